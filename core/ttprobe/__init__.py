@@ -1,0 +1,1 @@
+"""Kernel probes for Tenstorrent accelerators."""

@@ -1,0 +1,22 @@
+"""Where ttprobe keeps things. It writes nothing into the working directory."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+
+def cache_dir() -> Path:
+    """What can be fetched or built again: environments, SFPI, ttsim, compiled kernels."""
+    return _folder("TTPROBE_CACHE", "XDG_CACHE_HOME", ".cache")
+
+
+def state_dir() -> Path:
+    """What cannot: the results and logs of runs."""
+    return _folder("TTPROBE_STATE", "XDG_STATE_HOME", ".local/state")
+
+
+def _folder(own_variable: str, xdg_variable: str, below_home: str) -> Path:
+    if chosen := os.environ.get(own_variable):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get(xdg_variable) or Path.home() / below_home).absolute() / "ttprobe"

@@ -1,0 +1,1 @@
+"""The supervisor: plans a run, drives workers and keeps the record."""

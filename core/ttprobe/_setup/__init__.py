@@ -1,0 +1,1 @@
+"""Finds ttnn, and fetches what it needs beside it."""

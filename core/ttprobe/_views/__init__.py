@@ -1,0 +1,1 @@
+"""Views of result files. None needs a probe or ttnn."""

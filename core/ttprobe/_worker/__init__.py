@@ -1,0 +1,1 @@
+"""The worker process: the only one that imports a probe, torch or ttnn."""

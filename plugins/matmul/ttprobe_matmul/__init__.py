@@ -1,0 +1,1 @@
+"""Matmul probes, and the custom kernel that one of them sweeps."""
