@@ -1,0 +1,142 @@
+"""Finds probes, by entry point or by file, without importing any."""
+
+from __future__ import annotations
+
+import ast
+import fnmatch
+import functools
+import importlib.machinery
+import importlib.metadata
+import importlib.util
+import re
+import tokenize
+from dataclasses import dataclass
+from pathlib import Path
+
+from ttprobe._errors import UsageError, suggest
+
+_PROBE_GROUP = "ttprobe.probes"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An entry point, with the distribution that declares it."""
+
+    name: str
+    module: str
+    package: str
+    version: str
+
+
+@dataclass(frozen=True)
+class ProbeRef:
+    """Where a probe is: in an installed `module`, or in a `file`."""
+
+    id: str
+    module: str | None = None
+    file: str | None = None
+    package: str | None = None
+    version: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.id} (package {self.package})" if self.package else self.id
+
+    def summary(self) -> str:
+        """The first line of the probe's docstring."""
+        return self.docstring().partition("\n")[0]
+
+    def docstring(self) -> str:
+        source = self.file or locate_module(self.module or "")
+        return _read_docstring(source) if source else ""
+
+
+def entry_points(group: str) -> list[Entry]:
+    entries: list[Entry] = []
+    seen: set[str] = set()
+    for distribution in importlib.metadata.distributions():
+        if group not in (distribution.read_text("entry_points.txt") or ""):
+            continue
+        # Parsing whole METADATA files would be most of the time of `probe list`.
+        header = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or ""
+        package, version = (_header_field(header, field) for field in ("Name", "Version"))
+        if (normalised := re.sub(r"[-_.]+", "-", package).lower()) in seen:
+            continue
+        seen.add(normalised)
+        entries += [
+            Entry(point.name, point.value.strip(), package, version)
+            for point in distribution.entry_points
+            if point.group == group
+        ]
+    return entries
+
+
+def installed_probes() -> tuple[list[ProbeRef], list[str]]:
+    """The registered probes by id, and a message for each claim on an id that is already taken."""
+    probes: dict[str, ProbeRef] = {}
+    clashes = []
+    for entry in sorted(entry_points(_PROBE_GROUP), key=lambda e: (e.package != "ttprobe", e.package)):
+        if owner := probes.get(entry.name):
+            clashes.append(
+                f"Package {entry.package} claims the probe id {entry.name!r}, which {owner.package} already "
+                f"has. Rename the entry point in {entry.package}, or uninstall one of them."
+            )
+        else:
+            probes[entry.name] = ProbeRef(entry.name, entry.module, None, entry.package, entry.version)
+    return [probes[name] for name in sorted(probes)], clashes
+
+
+def select_probes(pattern: str, installed: list[ProbeRef]) -> list[ProbeRef]:
+    """The probes that an id, a glob or the path of a .py file names."""
+    if exact := [probe for probe in installed if probe.id == pattern]:
+        return exact
+    if pattern.endswith(".py"):
+        return [_file_probe(Path(pattern).expanduser())]
+    if matches := [p for p in installed if fnmatch.fnmatchcase(p.id.casefold(), pattern.casefold())]:
+        return matches
+    if Path(f"{pattern}.py").is_file():
+        raise UsageError(f"There is no probe {pattern!r}. Did you mean the file {pattern}.py?")
+    ids = [probe.id for probe in installed]
+    by_last_part = [name for name in ids if name.rpartition(".")[2] == pattern]
+    mend = f"Did you mean {by_last_part[0]!r}?" if by_last_part else suggest(pattern, ids)
+    raise UsageError(f"There is no probe {pattern!r}. {mend}")
+
+
+def _file_probe(path: Path) -> ProbeRef:
+    if not path.is_file():
+        siblings = [str(sibling) for sibling in path.parent.glob("*.py")]
+        raise UsageError(f"There is no file {path}. {suggest(str(path), siblings) if siblings else ''}".strip())
+    return ProbeRef(path.name, file=str(path.resolve()))
+
+
+def locate_module(name: str) -> str | None:
+    """A module's source file. `importlib.util.find_spec` would import its parents, and so torch."""
+    spec = _find_spec(name)
+    return spec.origin if spec else None
+
+
+@functools.cache
+def _find_spec(name: str) -> importlib.machinery.ModuleSpec | None:
+    parent, _, leaf = name.rpartition(".")
+    try:
+        if not parent:
+            return importlib.util.find_spec(name)
+        folders = getattr(_find_spec(parent), "submodule_search_locations", None)
+        return importlib.machinery.PathFinder.find_spec(leaf, list(folders)) if folders else None
+    except (ImportError, ValueError):
+        return None
+
+
+def _header_field(header: str, field: str) -> str:
+    found = re.search(rf"^{field}: *(\S+)", header, re.MULTILINE)
+    return found[1] if found else "unknown"
+
+
+def _read_docstring(path: str) -> str:
+    before_code = (tokenize.ENCODING, tokenize.COMMENT, tokenize.NL)
+    try:
+        with open(path, "rb") as source:
+            first = next(token for token in tokenize.tokenize(source.readline) if token.type not in before_code)
+        return str(ast.literal_eval(first.string)).strip() if first.type == tokenize.STRING else ""
+    except (OSError, SyntaxError, ValueError, tokenize.TokenError):
+        return ""

@@ -1,0 +1,150 @@
+"""Reads result files. The format is in docs/results.md."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ttprobe._errors import UsageError
+
+FORMAT = 1
+Record = dict[str, Any]
+
+RAN_WELL = ("pass", "xfail", "unchecked", "compiled")
+WENT_WRONG = ("fail", "xpass", "error", "crash", "hang")
+_CASE_FIELDS = {"run_id": str, "case_id": str, "probe": str, "params": dict, "status": str, "variants": list}
+
+
+def succeeded(statuses: Iterable[str], *, strict: bool = False) -> bool:
+    """Whether at least one case ran and none went wrong."""
+    seen = set(statuses)
+    wrong = (*WENT_WRONG, "skip", "unchecked") if strict else WENT_WRONG
+    return not seen.isdisjoint(RAN_WELL) and seen.isdisjoint(wrong)
+
+
+@dataclass
+class Results:
+    """What result files hold, as the plain records that docs/results.md describes."""
+
+    runs: list[Record] = field(default_factory=list)
+    cases: list[Record] = field(default_factory=list)
+    """One record for each variant of each case: the last complete attempt."""
+    reports: list[Record] = field(default_factory=list)
+    paths: list[Path] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, *paths: str | os.PathLike[str]) -> Results:
+        """Read files as one, such as the shards of a sweep. Where two hold a case, the later one wins."""
+        results = cls()
+        attempts: dict[str, list[Record]] = {}
+        for path in paths:
+            file = ResultFile(Path(path))
+            results.paths.append(file.path)
+            results.runs += file.runs
+            results.reports += file.reports.values()
+            results.warnings += file.warnings
+            attempts.update((attempt[0]["case_id"], attempt) for attempt in file.attempts())
+        results.cases = [record for attempt in attempts.values() for record in attempt]
+        return results
+
+    @property
+    def ok(self) -> bool:
+        """Whether at least one case ran and none went wrong."""
+        return succeeded(record["status"] for record in self.cases)
+
+
+class ResultFile:
+    """An index of one file. Case records stay on disk until asked for, so a long sweep costs little memory."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.runs: list[Record] = []
+        self.reports: dict[str, Record] = {}
+        self.sources: list[Record] = []
+        self.warnings: list[str] = []
+        self.complete: dict[str, tuple[int, ...]] = {}
+        """Case id -> where the lines of its last complete attempt start."""
+        with self._open() as stream:
+            self._index(stream)
+
+    def attempts(self) -> Iterator[list[Record]]:
+        with self._open() as stream:
+            for offsets in self.complete.values():
+                attempt = []
+                for offset in offsets:
+                    stream.seek(offset)
+                    attempt.append(_parse(stream.readline()))
+                yield attempt
+
+    def records(self) -> Iterator[Record]:
+        for attempt in self.attempts():
+            yield from attempt
+
+    def statuses(self) -> Counter[str]:
+        return Counter(record["status"] for record in self.records())
+
+    def _open(self) -> BinaryIO:
+        try:
+            return self.path.open("rb")
+        except OSError as error:
+            raise UsageError(f"Cannot read {self.path}: {error.strerror}.") from None
+
+    def _index(self, stream: BinaryIO) -> None:
+        unfinished: dict[tuple[str, str], dict[str | None, int]] = {}
+        damaged = []
+        offset = 0
+        for number, line in enumerate(stream, 1):
+            start, offset = offset, offset + len(line)
+            if number == 1 and line.startswith((b"\xff\xfe", b"\xfe\xff")):
+                raise UsageError(f"{self.path} was saved as UTF-16. Save it as UTF-8.")
+            if not line.strip():
+                continue
+            try:
+                record = _parse(line)
+            except ValueError:
+                damaged.append(number)
+                continue
+            if record["type"] != "case":
+                self._keep(record)
+                continue
+            key = record["run_id"], record["case_id"]
+            lines = unfinished.setdefault(key, {})
+            lines[record["variant"]] = start
+            if lines.keys() >= set(record["variants"]):
+                self.complete[record["case_id"]] = tuple(unfinished.pop(key).values())
+        if not self.runs:
+            raise UsageError(f"{self.path} is not a result file: it has no run record. `probe run --out` writes one.")
+        if damaged:
+            listed = ", ".join(map(str, damaged[:5])) + (", ..." if len(damaged) > 5 else "")
+            self.warnings.append(f"{self.path}: passed over a torn or damaged record at line {listed}.")
+
+    def _keep(self, record: Record) -> None:
+        if record["type"] == "run":
+            if not isinstance(record.get("format"), int) or record["format"] > FORMAT:
+                raise UsageError(
+                    f"{self.path} is in result format {record.get('format')}, and this ttprobe reads up to "
+                    f"{FORMAT}. Upgrade ttprobe."
+                )
+            self.runs.append(record)
+        elif record["type"] == "report":
+            self.reports[str(record.get("probe"))] = record
+        elif record["type"] == "sources":
+            self.sources.append(record)
+
+
+def _parse(line: bytes) -> Record:
+    record = json.loads(line.decode("utf-8-sig"))
+    if not isinstance(record, dict) or "type" not in record:
+        raise ValueError("not a record")
+    if record["type"] == "case":
+        if not all(isinstance(record.get(name), kind) for name, kind in _CASE_FIELDS.items()):
+            raise ValueError("not a whole case record")
+        for optional in ("variant", "accuracy", "time", "message"):
+            record.setdefault(optional, None)
+    return record
