@@ -1,0 +1,167 @@
+"""The columns of a probe's table, as text that any format can lay out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ttprobe._results import Record
+from ttprobe._views.records import distinct, figure_text, interval, names_in, number, part, text, time_of
+
+MARKS = {
+    "noisy": "the samples scatter widely; measure again on a quiet host",
+    "eager": "timed without a trace, so the host's dispatch is included",
+    "budget": "sampling stopped at its time budget, before the interval was narrow enough",
+}
+
+
+@dataclass
+class Column:
+    name: str
+    cells: list[str]
+    numeric: bool = False
+    key: bool = False
+    """Says which row this is, so it is repeated when a table is split."""
+    verdict: bool = False
+    """Holds statuses, which a format may colour."""
+    minor: bool = False
+    """The first to move to a further table."""
+
+
+@dataclass
+class Table:
+    title: str
+    columns: list[Column]
+
+    @property
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*(column.cells for column in self.columns), strict=True))
+
+
+def tone(verdict: str) -> str:
+    """Whether a status, or a verdict of `probe compare`, is good, bad or neither."""
+    if verdict in ("pass", "compiled", "faster", "better"):
+        return "good"
+    return "bad" if verdict in ("fail", "xpass", "error", "crash", "hang", "slower", "worse") else "neutral"
+
+
+def data_column(name: str, values: list[Any], *, key: bool = False) -> Column:
+    numeric = all(value is None or number(value) is not None for value in values)
+    return Column(text(name), [figure_text(value) for value in values], numeric=numeric, key=key)
+
+
+def case_table(records: list[Record], swept: list[str], metrics: list[str]) -> Table:
+    columns = [
+        *_identity_columns(records, swept),
+        Column("status", [text(record["status"]) for record in records], verdict=True),
+        *_accuracy_columns(records),
+        *_time_columns(records),
+        *_roofline_columns(records),
+        *(data_column(name, [part(record, "metrics").get(name) for record in records]) for name in metrics),
+    ]
+    return Table("", [column for column in columns if any(column.cells)])
+
+
+def split_metrics(records: list[Record]) -> tuple[dict[str, Any], list[str]]:
+    """The metrics that are the same wherever the hook ran, and the names of the others."""
+    every = [metrics for record in records if (metrics := part(record, "metrics"))]
+    constant = {
+        name: every[0][name]
+        for name in names_in(every[:1])
+        if every[0][name] is not None and len(distinct(metrics.get(name) for metrics in every)) == 1
+    }
+    # One variant's figure must not pass for that of all.
+    if any(not part(record, "metrics") and record.get("outputs") for record in records):
+        constant = {}
+    return constant, [name for name in names_in(every) if name not in constant]
+
+
+def marks(record: Record) -> list[str]:
+    time = part(record, "time")
+    found = {"noisy": time.get("noisy"), "eager": time.get("method") == "eager"}
+    return [mark for mark, holds in {**found, "budget": time.get("stopped") == "budget"}.items() if holds]
+
+
+def baseline_ratios(records: list[Record]) -> list[float | None]:
+    """Each time over that of its case's baseline, where both were taken the same way."""
+    baselines = {record["case_id"]: record for record in records if record.get("baseline")}
+
+    def ratio(record: Record) -> float | None:
+        baseline = baselines.get(record["case_id"], {})
+        own, other = time_of(record), time_of(baseline)
+        alike = part(record, "time").get("method") == part(baseline, "time").get("method")
+        return own / other if own is not None and other and alike else None
+
+    return [ratio(record) for record in records]
+
+
+def pcc_text(value: float) -> str:
+    # Rounding must not turn an imperfect correlation into a perfect one.
+    return "1" if value >= 1 else f"{min(value, 0.999999):.6f}"
+
+
+def time_text(value: float) -> str:
+    return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 10_000 else f"{value:,.2f}"
+
+
+def _numbers(name: str, values: Iterable[Any], show: Callable[[float], str] = figure_text) -> Column:
+    return Column(name, ["" if number(value) is None else show(value) for value in values], numeric=True)
+
+
+def _identity_columns(records: list[Record], swept: list[str]) -> Iterator[Column]:
+    for name in swept:
+        values = [record["params"].get(name) for record in records]
+        cells = [text(record["params"][name]) if name in record["params"] else "" for record in records]
+        yield Column(text(name), cells, numeric=all(number(value) is not None for value in values), key=True)
+    cases = {record["case_id"]: record["params"] for record in records}
+    if len(distinct(cases.values())) < len(cases):
+        # Equal parameters, but the files that they name have changed.
+        yield Column("case", [text(record["case_id"][:8]) for record in records], key=True)
+    variants = [record["variant"] for record in records]
+    if any(variant not in (None, "op") for variant in variants):
+        yield Column("variant", ["" if variant is None else text(variant) for variant in variants], key=True)
+    for name, heading in (("id", "device"), ("arch", "arch"), ("grid", "device grid")):
+        values = [part(record, "device").get(name) for record in records]
+        if len(distinct(value for value in values if value is not None)) > 1:
+            yield Column(heading, ["" if value is None else text(value) for value in values])
+
+
+def _accuracy_columns(records: list[Record]) -> Iterator[Column]:
+    accuracies = [part(record, "accuracy") for record in records]
+    yield _numbers("PCC", (accuracy.get("pcc") for accuracy in accuracies), pcc_text)
+    yield _numbers(
+        "rel L2", (accuracy.get("rel_l2") for accuracy in accuracies), lambda x: f"{x:.1e}" if x else "0"
+    )
+    yield _numbers("max ULP", (accuracy.get("max_ulp") for accuracy in accuracies), _ulp_text)
+    differing = _numbers("differing", (accuracy.get("differing") for accuracy in accuracies))
+    differing.minor = True
+    yield differing
+
+
+def _ulp_text(value: float) -> str:
+    return f"{value:.1e}" if value >= 1e7 else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _time_columns(records: list[Record]) -> Iterator[Column]:
+    times = [part(record, "time") for record in records]
+    for unit in distinct(time.get("unit") for time in times if time):
+        values = (time.get("value") if time.get("unit") == unit else None for time in times)
+        yield _numbers("cycles" if unit == "cycles" else f"time {text(unit)}", values, time_text)
+    spans = [interval(time) for time in times]
+    yield Column("95% interval", ["..".join(map(time_text, span or ())) for span in spans], numeric=True)
+    yield Column("timing", [" ".join(marks(record)) for record in records])
+    baselines = distinct(record["variant"] for record in records if record.get("baseline"))
+    if any(len(record["variants"]) > 1 for record in records):
+        heading = f"vs {text(baselines[0]) if len(baselines) == 1 else 'baseline'}"
+        yield _numbers(heading, baseline_ratios(records), "{:.3f}".format)
+    yield _numbers("kernel us", (time.get("kernel_us") for time in times), time_text)
+
+
+def _roofline_columns(records: list[Record]) -> Iterator[Column]:
+    rooflines = [part(record, "roofline") for record in records]
+    yield _numbers("TFLOP/s", (roofline.get("tflops") for roofline in rooflines))
+    yield _numbers("GB/s", (roofline.get("gbps") for roofline in rooflines))
+    shares = [(number(roofline.get("share")), roofline.get("bound")) for roofline in rooflines]
+    cells = ["" if share is None else f"{share:4.0%} {text(bound or '')}" for share, bound in shares]
+    yield Column("roofline", [cell.strip() for cell in cells], numeric=True)

@@ -1,0 +1,224 @@
+"""What there is to say about each probe of a result file, before any format lays it out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ttprobe._results import Record, Results
+from ttprobe._text import count_text, printable
+from ttprobe._views.columns import MARKS, Column, Table, case_table, data_column, marks, split_metrics
+from ttprobe._views.records import (
+    distinct,
+    figure_text,
+    in_order,
+    interval,
+    items,
+    label,
+    names_in,
+    part,
+    split_params,
+    text,
+    time_of,
+    unit_text,
+    words,
+)
+
+_STATUS_ORDER = ("pass", "compiled", "unchecked", "xfail", "skip", "fail", "xpass", "error", "crash", "hang")
+_REPORT_FIELDS = ("type", "run_id", "probe", "findings", "tables", "figures", "error")
+_LABELS_SHOWN = 4
+
+
+@dataclass
+class Message:
+    """One message, for all the rows that have it."""
+
+    status: str
+    text: str
+    labels: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+
+    @property
+    def heading(self) -> str:
+        labels = [name for name in self.labels if name]
+        rest = [f"and {len(labels) - _LABELS_SHOWN:,} more"] if len(labels) > _LABELS_SHOWN else []
+        return f"{self.status} ({'; '.join(labels[:_LABELS_SHOWN] + rest)})" if labels else self.status
+
+
+@dataclass
+class Report:
+    """What a probe's `report` hook returned."""
+
+    caveat: str
+    tables: list[Table]
+    findings: list[str]
+
+
+@dataclass
+class Section:
+    """One probe on one kind of device. All text in it is safe to print."""
+
+    probe: str
+    records: list[Record]
+    swept: list[str]
+    device: str
+    time_caveat: str
+    constants: list[tuple[str, str]]
+    table: Table
+    legend: list[str]
+    messages: list[Message]
+    reports: list[Report] = field(default_factory=list)
+
+    @property
+    def failures(self) -> list[tuple[str, Record]]:
+        """A heading for each record that says where its output is wrong; unexpected faults first."""
+        wrong = [r for r in self.records if part(r, "failure") and r["status"] in ("fail", "xfail")]
+        wrong.sort(key=lambda record: record["status"] != "fail")
+        return [(f"{record['status']} ({label(record, self.swept)})", record) for record in wrong]
+
+
+def sections(results: Results) -> list[Section]:
+    groups: dict[tuple[str, str], list[Record]] = {}
+    for record in in_order(results.cases):
+        groups.setdefault((record["probe"], text(part(record, "device").get("kind"))), []).append(record)
+    found = {key: _section(records) for key, records in groups.items()}
+    last_of_probe = {probe: section for (probe, _), section in found.items()}
+    for probe, section in last_of_probe.items():
+        section.reports = _reports(results, probe)
+    return list(found.values())
+
+
+def summary(statuses: Mapping[str, int]) -> str:
+    names = [*_STATUS_ORDER, *sorted(statuses.keys() - set(_STATUS_ORDER))]
+    return ", ".join(f"{statuses[name]:,} {text(name)}" for name in names if statuses.get(name)) or "no cases"
+
+
+def is_simulated(records: list[Record]) -> bool:
+    return any(
+        part(record, "device").get("simulated") or part(record, "time").get("method") == "simulated"
+        for record in records
+    )
+
+
+def device_text(records: list[Record]) -> str:
+    def only(name: str) -> Any:
+        values = distinct(part(record, "device").get(name) for record in records)
+        known = [value for value in values if value is not None]
+        return known[0] if len(known) == 1 else None
+
+    kind, arch, grid = only("kind"), only("arch"), only("grid")
+    name = (
+        f"card {text(only('id'))}" if kind == "card" and only("id") is not None else text(kind or "a device")
+    )
+    details = ([text(arch)] if arch else []) + ([f"{text(grid)} cores"] if grid else [])
+    return f"{name} ({', '.join(details)})" if details else name
+
+
+def _time_caveat(records: list[Record]) -> str:
+    if any(time_of(record) is not None for record in records):
+        return (
+            "Cycles are a simulator's estimate, not a measurement of silicon."
+            if is_simulated(records)
+            else ""
+        )
+    statuses = {record["status"] for record in records}
+    if "compiled" in statuses:
+        return "Compiled only: nothing ran, so there is no accuracy and no time."
+    if is_simulated(records) and statuses & {"pass", "fail", "xfail", "xpass", "unchecked"}:
+        return "This simulator checks results and gives no time."
+    return "Nothing was timed."
+
+
+def _section(records: list[Record]) -> Section:
+    params, swept = split_params(records)
+    metrics, varying = split_metrics(records)
+    constants = [("parameters", words(params)), ("metrics", figure_text(metrics))]
+    used = {mark for record in records for mark in marks(record)}
+    return Section(
+        probe=text(records[0]["probe"]),
+        records=records,
+        swept=swept,
+        device=device_text(records),
+        time_caveat=_time_caveat(records),
+        constants=[(name, line) for name, line in constants if line],
+        table=case_table(records, swept, varying),
+        legend=[f"{mark}: {meaning}." for mark, meaning in MARKS.items() if mark in used],
+        messages=_messages(records, swept),
+    )
+
+
+def _messages(records: list[Record], swept: list[str]) -> list[Message]:
+    grouped: dict[tuple[str, str], Message] = {}
+    for record in records:
+        files = [f"{name}: {text(record[name])}" for name in ("log", "saved") if record.get(name)]
+        if record["message"] or files:
+            key = text(record["status"]), text(record["message"] or "")
+            message = grouped.setdefault(key, Message(*key))
+            message.labels.append(label(record, swept))
+            message.files += [file for file in files if file not in message.files]
+    return list(grouped.values())
+
+
+def current_reports(results: Results, probe: str) -> list[tuple[Record, Record]]:
+    """A probe's last report, or that of each shard, with the `shard` of the run that made it."""
+    shards = {text(run.get("run_id")): part(run, "shard") for run in results.runs}
+    latest = {}
+    for report in results.reports:
+        if report.get("probe") == probe:
+            shard = shards.get(text(report.get("run_id")), {})
+            # Separate files that are not shards hold separate sweeps, each with its own report.
+            key = (
+                (text(shard.get("sweep")), text(shard.get("index"))) if shard else text(report.get("run_id"))
+            )
+            latest[key] = report, shard
+    return sorted(latest.values(), key=lambda pair: text(pair[1].get("index", "")).zfill(9))
+
+
+def _reports(results: Results, probe: str) -> list[Report]:
+    found = current_reports(results, probe)
+    reports = []
+    for report, shard in found:
+        caveat = ""
+        if shard and shard.get("count") != 1:
+            name = f"{text(shard.get('index'))}/{text(shard.get('count'))}"
+            caveat = f"Report of shard {name}: it saw that shard's cases only, not the whole sweep."
+        elif len(found) > 1:
+            caveat = f"Report of run {text(report.get('run_id'))}: it saw the cases in that run's file only."
+        reports.append(Report(caveat, _report_tables(report), _findings(report)))
+    return [report for report in reports if report.tables or report.findings]
+
+
+def _report_tables(report: Record) -> list[Table]:
+    tables = []
+    for table in items(report, "tables"):
+        table = table if isinstance(table, dict) else {"rows": table}
+        rows = [row if isinstance(row, dict) else {"value": row} for row in items(table, "rows")]
+        columns = [
+            data_column(name, [row.get(name) for row in rows], key=index == 0)
+            for index, name in enumerate(names_in(rows))
+        ]
+        tables.append(Table(text(table.get("title") or ""), columns))
+    if figures := [figure for figure in items(report, "figures") if isinstance(figure, dict)]:
+        spans = ["..".join(map(figure_text, interval(figure) or ())) for figure in figures]
+        columns = [
+            Column("figure", [text(figure.get("name")) for figure in figures], key=True),
+            Column("for", [words(part(figure, "params")) for figure in figures], key=True),
+            data_column("value", [figure.get("value") for figure in figures]),
+            Column("unit", [unit_text(figure.get("unit")) for figure in figures]),
+            Column("interval", spans, numeric=True),
+        ]
+        tables.append(Table("", [column for column in columns if any(column.cells)]))
+    return [table for table in tables if table.columns]
+
+
+def _findings(report: Record) -> list[str]:
+    others = [
+        f"{text(key)}: {figure_text(value)}" for key, value in report.items() if key not in _REPORT_FIELDS
+    ]
+    error = [f"The probe's report failed: {printable(str(report['error']))}"] if report.get("error") else []
+    return [*others, *map(text, items(report, "findings")), *error]
+
+
+def more_failures_text(count: int) -> str:
+    return f"Not drawn: {count_text(count, 'more error map')}."

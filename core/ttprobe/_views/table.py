@@ -1,0 +1,50 @@
+"""Results as tables for a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from ttprobe._results import Results
+from ttprobe._text import printable
+from ttprobe._views.layout import fitted, styled, wrapped
+from ttprobe._views.sections import Section, more_failures_text, sections, summary
+
+_FAILURES_SHOWN = 3
+
+
+def render_table(results: Results, *, width: int = 100, colour: bool = False) -> str:
+    """Each probe's table, messages, error maps and report. There is no final newline."""
+    blocks = (block for section in sections(results) for block in _blocks(section, width, colour))
+    return "\n\n".join(block for block in blocks if block)
+
+
+def render_summary(statuses: Mapping[str, int]) -> str:
+    """One line, such as "8 pass, 1 skip"."""
+    return summary(statuses)
+
+
+def _blocks(section: Section, width: int, colour: bool) -> Iterator[str]:
+    def paragraph(lines: list[str]) -> str:
+        return "\n".join(wrapped(line, width) for line in lines if line)
+
+    heading = styled(wrapped(f"{section.probe} on {section.device}", width), "bold", colour)
+    facts = paragraph([section.time_caveat, *(f"{name}: {line}" for name, line in section.constants)])
+    yield f"{heading}\n{facts}".rstrip()
+    yield fitted(section.table, width, colour)
+    yield paragraph(section.legend)
+    yield "\n".join(
+        "\n  ".join([wrapped(f"{message.heading}: {message.text}", width), *message.files])
+        for message in section.messages
+    )
+    failures = section.failures
+    for title, record in failures[:_FAILURES_SHOWN]:
+        from ttprobe._views.failure import render_failure
+
+        lines = map(printable, render_failure(record["failure"]))
+        yield "\n  ".join([styled(wrapped(f"Where it is wrong: {title}", width), "bold", colour), *lines])
+    if len(failures) > _FAILURES_SHOWN:
+        yield f"{more_failures_text(len(failures) - _FAILURES_SHOWN)} `probe report --format html` draws more."
+    for report in section.reports:
+        yield paragraph([report.caveat])
+        yield from (fitted(table, width, colour) for table in report.tables)
+        yield paragraph(report.findings)
