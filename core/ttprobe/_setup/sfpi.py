@@ -63,7 +63,8 @@ def _download(install: TtnnInstall, progress: Progress) -> Sfpi:
     if (release := named_release(install.root)) is None:
         raise NotReady(
             f"ttnn needs the SFPI compiler, and {install.root / 'tt_metal' / 'sfpi-version'} names no "
-            f"release for this machine. Install one from https://github.com/tenstorrent/sfpi as {SYSTEM_SFPI}."
+            "release for this machine. Install one from https://github.com/tenstorrent/sfpi "
+            f"as {SYSTEM_SFPI}."
         )
     progress.step(f"Downloading the SFPI {release.version} compiler from Tenstorrent")
     try:
