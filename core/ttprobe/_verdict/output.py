@@ -1,0 +1,56 @@
+"""An output as the device held it, and its two-dimensional form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+TILE = 32
+# A chunk's float64 temporaries stay in the processor's cache.
+_CHUNK = 16_384
+
+
+@dataclass(frozen=True)
+class Shards:
+    """A shard's height and width in the 2D form, and each shard's (x, y) core in row-major order."""
+
+    shape: tuple[int, int]
+    cores: tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """`values` holds the device's values exactly; `dtype` names their format on the device."""
+
+    values: Array
+    dtype: str
+    shards: Shards | None = None
+
+
+def without_leading_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
+    while shape and shape[0] == 1:
+        shape = shape[1:]
+    return shape
+
+
+def as_matrix(values: Array) -> Array:
+    return values.reshape(-1, values.shape[-1] if values.ndim else 1)
+
+
+def index_of(flat: int, shape: tuple[int, ...]) -> list[int]:
+    return [int(i) for i in np.unravel_index(flat, shape or (1,))]
+
+
+def chunks(shape: tuple[int, ...]) -> Iterator[tuple[slice, slice]]:
+    """Cover a matrix with small windows, none of which splits a block of shared exponent."""
+    rows, columns = shape
+    height = max(1, _CHUNK // columns)
+    for left in range(0, columns, _CHUNK):
+        for top in range(0, rows, height):
+            yield slice(top, top + height), slice(left, left + _CHUNK)
