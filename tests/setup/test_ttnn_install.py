@@ -1,0 +1,108 @@
+import os
+import shlex
+import sys
+
+import pytest
+
+from ttprobe._errors import NotReady
+from ttprobe._setup import ttnn_install
+from ttprobe._setup.ttnn_install import find_ttnn
+
+
+def interpreter(path):
+    """A Python that has nothing installed but what lies in `path`: not even ttprobe."""
+    path.mkdir(parents=True)
+    python = path / "python"
+    command = shlex.join(["env", f"PYTHONPATH={path}", sys.executable, "-S"])
+    python.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    python.chmod(0o755)
+    return str(python)
+
+
+def add(site, module, distribution=None, record=""):
+    (site / module).mkdir()
+    (site / module / "__init__.py").write_text("raise SystemExit('imported')")
+    if distribution:
+        info = site / f"{distribution}-1.2.dist-info"
+        info.mkdir()
+        (info / "METADATA").write_text(f"Name: {distribution}\nVersion: 1.2\n")
+        (info / "RECORD").write_text(record)
+
+
+def wheel_host(site, binary_hash="abc"):
+    python = interpreter(site)
+    add(site, "ttnn", "ttnn", f"ttnn/_ttnn.so,sha256={binary_hash},4\n../../../bin/tt-run,sha256={site},9\n")
+    (site / "ttnn" / "_ttnn.so").write_text("code")
+    add(site, "torch", "torch")
+    return python
+
+
+def test_a_wheel_is_described_without_being_imported(tmp_path):
+    python = wheel_host(site := tmp_path / "site-packages")
+    add(site, "framework", "wolfpine")
+    found = find_ttnn(python)
+    assert (found.package, found.root, found.wolfpine) == (site / "ttnn", site / "ttnn", site / "framework")
+    assert (found.version, found.versions) == ("1.2", {"torch": "1.2", "wolfpine": "1.2"})
+
+
+def test_another_package_named_framework_is_not_wolfpine(tmp_path):
+    python = wheel_host(site := tmp_path / "site-packages")
+    add(site, "framework")
+    assert find_ttnn(python).wolfpine is None
+
+
+def test_the_build_follows_the_wheel_and_not_the_host(tmp_path):
+    here, there = wheel_host(tmp_path / "a/site-packages"), wheel_host(tmp_path / "b/site-packages")
+    os.utime(tmp_path / "b/site-packages/ttnn/_ttnn.so", (1, 1))
+    rebuilt = wheel_host(tmp_path / "c/site-packages", binary_hash="xyz")
+    assert find_ttnn(here).build == find_ttnn(there).build != find_ttnn(rebuilt).build
+
+
+def test_a_source_tree_is_the_root_and_a_rebuild_shows(tmp_path):
+    python = interpreter(source := tmp_path / "tt-metal" / "ttnn")
+    add(source, "ttnn")
+    add(source, "torch", "torch")
+    library = source.parent / "build/lib/libtt_metal.so"
+    library.parent.mkdir(parents=True)
+    library.write_text("code")
+    before = find_ttnn(python)
+    os.utime(library, (1, 1))
+    assert before.root == source.parent
+    assert find_ttnn(python).build != before.build
+
+
+def test_the_users_runtime_root_is_honoured_and_checked(tmp_path, monkeypatch):
+    python = wheel_host(tmp_path / "site-packages")
+    monkeypatch.setenv("TT_METAL_RUNTIME_ROOT", str(tmp_path))
+    with pytest.raises(NotReady, match="has no tt_metal folder"):
+        find_ttnn(python)
+    (tmp_path / "tt_metal").mkdir()
+    assert find_ttnn(python).root == tmp_path
+
+
+def test_missing_torch_is_named(tmp_path):
+    python = interpreter(site := tmp_path / "site-packages")
+    add(site, "ttnn", "ttnn")
+    with pytest.raises(NotReady, match="pip install torch"):
+        find_ttnn(python)
+
+
+@pytest.mark.parametrize(
+    ("system", "version", "advice"),
+    [
+        ("Darwin", "3.12.1", "Linux only, and this is Darwin"),
+        ("Linux", "3.11.7", r"3\.10 and 3\.12 only, and this is 3\.11\.7"),
+        ("Linux", "3.12.1", r"-m pip install '/.*\[sim\]'"),
+    ],
+)
+def test_missing_ttnn_gets_advice_that_fits_the_machine(monkeypatch, system, version, advice):
+    facts = {"system": system, "python_version": version, "packages": {}}
+    monkeypatch.setattr(ttnn_install, "_ask", lambda _: facts)
+    with pytest.raises(NotReady, match=advice):
+        find_ttnn()
+
+
+@pytest.mark.parametrize(("python", "cause"), [("no-such-python", "Cannot run"), ("false", "not a working")])
+def test_what_is_not_a_python_is_refused(python, cause):
+    with pytest.raises(NotReady, match=cause):
+        find_ttnn(python)
