@@ -28,6 +28,7 @@ use_environment() {
     mention_active_ttnn
     # Without these, ~/.local would shadow the locked versions, and __pycache__ would litter the checkout.
     export PYTHONNOUSERSITE=1 PYTHONPYCACHEPREFIX=${PYTHONPYCACHEPREFIX:-$cache/bytecode}
+    unset PYTHONDONTWRITEBYTECODE  # Nothing comes precompiled, so every start would compile torch again.
     if is_current "$full"; then
         bin=$full/bin
     elif [[ $1 == unneeded && ! -d $full ]] && is_current "$light"; then

@@ -71,7 +71,6 @@ class Steps:
             "UV_CACHE_DIR": str(downloads / "uv"),
             "UV_PYTHON_INSTALL_DIR": str(self.cache / "pythons"),
             "CONDA_REGISTER_ENVS": "false",
-            "MAMBA_REGISTER_ENVS": "false",
             # Left alone, each tool spends minutes on a silent host.
             "CONDA_REMOTE_MAX_RETRIES": "1",
             "MAMBA_REMOTE_MAX_RETRIES": "1",

@@ -13,7 +13,8 @@ from ttprobe._setup import pypi, sfpi, sfpi_copy
 from ttprobe._setup.sfpi import COMPILER, ensure_sfpi, find_sfpi
 from ttprobe._setup.ttnn_install import TtnnInstall
 
-WORKING = b"#!/bin/sh\necho 'riscv-tt-elf-g++ (tenstorrent/sfpi:7.1.0[12]) 15.1.0'\n"
+# Like the real compiler, it refuses any work without an -mcpu option.
+WORKING = b"#!/bin/sh\n[ $1 = --version ] && echo 'riscv-tt-elf-g++ (tenstorrent/sfpi:7.1.0[12]) 15.1.0'\n"
 RELEASE_PATH = "/releases/download/7.89.0/sfpi_7.89.0_x86_64_debian.txz"
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import subprocess
 from dataclasses import dataclass
@@ -113,25 +112,30 @@ def _environment(install: TtnnInstall, sfpi: Path) -> dict[str, str]:
 
 
 def _version_of(path: Path) -> str:
-    found = re.search(r"sfpi:(\d[\w.-]*)", _run_compiler(path, "--version")[1])
+    found = re.search(r"sfpi:(\d[\w.-]*)", _ask_version(path / COMPILER)[1])
     return found[1] if found else "unknown"
 
 
 def _require_working(sfpi: Sfpi) -> None:
     """ttnn would report a compiler that cannot start as a failure to build its firmware."""
-    worked, said = _run_compiler(sfpi.path, "-fsyntax-only", "-x", "c++", os.devnull)
-    if worked:
-        return
-    if "shared libraries" in said:
-        mend = "Install that library (on Debian and Ubuntu: apt install libmpc3 libmpfr6 libgmp10)."
-    else:
-        mend = "Delete that folder, and ttprobe fetches SFPI again."
-    raise NotReady(f"The SFPI compiler in {sfpi.path} does not run: {said.strip()}\n{mend}")
+    broken = f"The SFPI compiler in {sfpi.path} does not run"
+    # The driver starts without the libraries that the compiler proper needs.
+    for program in [sfpi.path / COMPILER, *sfpi.path.glob("compiler/libexec/gcc/*/*/cc1plus")]:
+        worked, said = _ask_version(program)
+        if "shared libraries" in said:
+            raise NotReady(
+                f"{broken}: {said}\n"
+                "Install that library (on Debian and Ubuntu: apt install libmpc3 libmpfr6 libgmp10)."
+            )
+        if not worked and program == sfpi.path / COMPILER:
+            raise NotReady(f"{broken}: {said}\nDelete that folder, and ttprobe fetches SFPI again.")
 
 
-def _run_compiler(path: Path, *arguments: str) -> tuple[bool, str]:
+def _ask_version(program: Path) -> tuple[bool, str]:
     try:
-        done = subprocess.run([path / COMPILER, *arguments], capture_output=True, text=True, errors="replace")
+        done = subprocess.run(
+            [program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        )
     except OSError as error:
         return False, str(error)
-    return done.returncode == 0, done.stdout + done.stderr
+    return done.returncode == 0, (done.stdout + done.stderr).strip()
