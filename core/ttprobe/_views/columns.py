@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ttprobe._results import Record
+from ttprobe._results import WENT_WRONG, Record
 from ttprobe._views.records import distinct, figure_text, interval, names_in, number, part, text, time_of
 
 MARKS = {
@@ -26,7 +26,7 @@ class Column:
     verdict: bool = False
     """Holds statuses, which a format may colour."""
     minor: bool = False
-    """The first to move to a further table."""
+    """Not worth a further table of its own."""
 
 
 @dataclass
@@ -41,9 +41,11 @@ class Table:
 
 def tone(verdict: str) -> str:
     """Whether a status, or a verdict of `probe compare`, is good, bad or neither."""
-    if verdict in ("pass", "compiled", "faster", "better"):
+    if verdict in ("pass", "compiled", "same", "faster", "better"):
         return "good"
-    return "bad" if verdict in ("fail", "xpass", "error", "crash", "hang", "slower", "worse") else "neutral"
+    if verdict in (*WENT_WRONG, "slower", "worse", "vanished"):
+        return "bad"
+    return "neutral"
 
 
 def data_column(name: str, values: list[Any], *, key: bool = False) -> Column:
@@ -53,7 +55,7 @@ def data_column(name: str, values: list[Any], *, key: bool = False) -> Column:
 
 def case_table(records: list[Record], swept: list[str], metrics: list[str]) -> Table:
     columns = [
-        *_identity_columns(records, swept),
+        *identity_columns(records, swept),
         Column("status", [text(record["status"]) for record in records], verdict=True),
         *_accuracy_columns(records),
         *_time_columns(records),
@@ -109,7 +111,7 @@ def _numbers(name: str, values: Iterable[Any], show: Callable[[float], str] = fi
     return Column(name, ["" if number(value) is None else show(value) for value in values], numeric=True)
 
 
-def _identity_columns(records: list[Record], swept: list[str]) -> Iterator[Column]:
+def identity_columns(records: list[Record], swept: list[str]) -> Iterator[Column]:
     for name in swept:
         values = [record["params"].get(name) for record in records]
         cells = [text(record["params"][name]) if name in record["params"] else "" for record in records]

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import shutil
+import sys
 import textwrap
 from dataclasses import replace
 
@@ -10,7 +13,6 @@ from tabulate import tabulate
 from ttprobe._views.columns import Column, Table, tone
 
 _GAP = 2
-_HEADER_PADDING = 2  # What tabulate adds to each heading.
 _STYLES = {"bold": "1", "bad": "31", "good": "32", "neutral": "33"}
 
 
@@ -27,16 +29,19 @@ def wrapped(text: str, width: int, indent: str = "  ") -> str:
 
 def fitted(table: Table, width: int, colour: bool = False) -> str:
     """The table, followed by further ones for the columns that do not fit."""
-    drawn = "\n\n".join(_draw(columns, colour) for columns in _split(table.columns, width))
+    major = [column for column in table.columns if not column.minor]
+    if _width(major) <= width < _width(table.columns):
+        names = ", ".join(column.name for column in table.columns if column.minor)
+        note = wrapped(f"No room for: {names}. `probe report --format csv` has it.", width)
+        drawn = f"{_draw(major, colour)}\n{note}"
+    else:
+        drawn = "\n\n".join(_draw(columns, colour) for columns in _split(table.columns, width))
     return f"{styled(wrapped(table.title, width), 'bold', colour)}\n{drawn}" if table.title else drawn
 
 
 def _width(columns: list[Column]) -> int:
-    def longest(texts: list[str]) -> int:
-        return max((len(line) for text in texts for line in text.split("\n")), default=0)
-
-    widths = [max(longest([column.name]) + _HEADER_PADDING, longest(column.cells)) for column in columns]
-    return sum(widths) + _GAP * (len(widths) - 1)
+    texts = ("\n".join([column.name, *column.cells]) for column in columns)
+    return sum(max(map(len, text.split("\n"))) for text in texts) + _GAP * (len(columns) - 1)
 
 
 def _split(columns: list[Column], width: int) -> list[list[Column]]:
@@ -60,8 +65,8 @@ def _split(columns: list[Column], width: int) -> list[list[Column]]:
 def _narrowed(column: Column, room: int) -> Column:
     if _width([column]) <= room:
         return column
-    name = textwrap.fill(column.name, room - _HEADER_PADDING)
-    return replace(column, name=name, cells=[textwrap.fill(cell, room) for cell in column.cells])
+    cells = [textwrap.fill(cell, room) for cell in column.cells]
+    return replace(column, name=textwrap.fill(column.name, room), cells=cells)
 
 
 def _draw(columns: list[Column], colour: bool) -> str:
@@ -69,10 +74,20 @@ def _draw(columns: list[Column], colour: bool) -> str:
         [styled(cell, tone(cell), colour) for cell in column.cells] if column.verdict else column.cells
         for column in columns
     ]
+    # As plain rows, since tabulate pads real headers with two columns each, which a wide table cannot spare.
+    headers = [[column.name for column in columns], ["-" * _width([column]) for column in columns]]
     drawn = tabulate(
-        list(zip(*cells, strict=True)),
-        headers=[column.name for column in columns],
+        [*headers, *zip(*cells, strict=True)],
+        tablefmt="plain",
         colalign=["right" if column.numeric else "left" for column in columns],
         disable_numparse=True,
     )
     return "\n".join(line.rstrip() for line in drawn.split("\n"))
+
+
+def terminal_style() -> tuple[int, bool]:
+    """The width and whether to use colour, for standard output."""
+    if not sys.stdout.isatty():
+        return 100, False
+    plain = bool(os.environ.get("NO_COLOR")) or os.environ.get("TERM") == "dumb"
+    return max(shutil.get_terminal_size().columns, 40), not plain

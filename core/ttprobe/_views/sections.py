@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from ttprobe._results import Record, Results
 from ttprobe._text import count_text, printable
 from ttprobe._views.columns import MARKS, Column, Table, case_table, data_column, marks, split_metrics
+from ttprobe._views.failure import render_failure
 from ttprobe._views.records import (
     distinct,
     figure_text,
@@ -45,6 +47,10 @@ class Message:
         rest = [f"and {len(labels) - _LABELS_SHOWN:,} more"] if len(labels) > _LABELS_SHOWN else []
         return f"{self.status} ({'; '.join(labels[:_LABELS_SHOWN] + rest)})" if labels else self.status
 
+    @property
+    def sentence(self) -> str:
+        return f"{self.heading}: {self.text}" if self.text else self.heading
+
 
 @dataclass
 class Report:
@@ -75,7 +81,9 @@ class Section:
         """A heading for each record that says where its output is wrong; unexpected faults first."""
         wrong = [r for r in self.records if part(r, "failure") and r["status"] in ("fail", "xfail")]
         wrong.sort(key=lambda record: record["status"] != "fail")
-        return [(f"{record['status']} ({label(record, self.swept)})", record) for record in wrong]
+        return [
+            (Message(record["status"], "", [label(record, self.swept)]).heading, record) for record in wrong
+        ]
 
 
 def sections(results: Results) -> list[Section]:
@@ -148,10 +156,25 @@ def _section(records: list[Record]) -> Section:
     )
 
 
+def files_of(record: Record) -> list[str]:
+    return [f"{name}: {text(record[name])}" for name in ("log", "saved") if record.get(name)]
+
+
+def failure_lines(record: Record, *, with_map: bool = True) -> list[str]:
+    """Where a record's output is wrong, and a map of that in characters."""
+    if not (failure := part(record, "failure")):
+        return []
+    try:
+        lines = [printable(line) for line in render_failure(failure)]
+    except (LookupError, TypeError, ValueError):
+        return ["The record of this failure is damaged."]
+    return lines if with_map else list(takewhile(lambda line: not line.startswith("map "), lines))
+
+
 def _messages(records: list[Record], swept: list[str]) -> list[Message]:
     grouped: dict[tuple[str, str], Message] = {}
     for record in records:
-        files = [f"{name}: {text(record[name])}" for name in ("log", "saved") if record.get(name)]
+        files = files_of(record)
         if record["message"] or files:
             key = text(record["status"]), text(record["message"] or "")
             message = grouped.setdefault(key, Message(*key))

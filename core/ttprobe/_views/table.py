@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from ttprobe._results import Results
-from ttprobe._text import printable
 from ttprobe._views.layout import fitted, styled, wrapped
-from ttprobe._views.sections import Section, more_failures_text, sections, summary
+from ttprobe._views.sections import Section, failure_lines, more_failures_text, sections, summary
 
 _FAILURES_SHOWN = 3
 
@@ -33,17 +32,15 @@ def _blocks(section: Section, width: int, colour: bool) -> Iterator[str]:
     yield fitted(section.table, width, colour)
     yield paragraph(section.legend)
     yield "\n".join(
-        "\n  ".join([wrapped(f"{message.heading}: {message.text}", width), *message.files])
-        for message in section.messages
+        "\n  ".join([wrapped(message.sentence, width), *message.files]) for message in section.messages
     )
     failures = section.failures
     for title, record in failures[:_FAILURES_SHOWN]:
-        from ttprobe._views.failure import render_failure
-
-        lines = map(printable, render_failure(record["failure"]))
+        lines = failure_lines(record)
         yield "\n  ".join([styled(wrapped(f"Where it is wrong: {title}", width), "bold", colour), *lines])
     if len(failures) > _FAILURES_SHOWN:
-        yield f"{more_failures_text(len(failures) - _FAILURES_SHOWN)} `probe report --format html` draws more."
+        rest = more_failures_text(len(failures) - _FAILURES_SHOWN)
+        yield wrapped(f"{rest} See `probe report --format html`.", width)
     for report in section.reports:
         yield paragraph([report.caveat])
         yield from (fitted(table, width, colour) for table in report.tables)

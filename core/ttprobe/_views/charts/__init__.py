@@ -1,0 +1,1 @@
+"""The charts of the HTML page. Importing a module of this package needs matplotlib."""

@@ -1,0 +1,59 @@
+"""Results as JUnit XML: a suite for each probe, a test for each variant."""
+
+from __future__ import annotations
+
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from ttprobe._results import Record, Results
+from ttprobe._text import printable
+from ttprobe._views.csv import flattened
+from ttprobe._views.records import label, text
+from ttprobe._views.sections import Section, failure_lines, files_of, sections
+
+_OUTCOMES = {
+    **dict.fromkeys(("fail", "xpass"), "failure"),
+    **dict.fromkeys(("error", "crash", "hang"), "error"),
+    **dict.fromkeys(("skip", "xfail"), "skipped"),
+}
+_PROPERTIES = ("status", "device.", "accuracy.", "time.", "roofline.", "metrics.")
+
+
+def render_junit(results: Results) -> str:
+    root = Element("testsuites", name="ttprobe")
+    root.extend([_suite(section, results.warnings) for section in sections(results)])
+    _count(root)
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
+
+
+def _suite(section: Section, warnings: list[str]) -> Element:
+    suite = Element("testsuite", name=f"{section.probe} on {section.device}")
+    suite.extend([_test(record) for record in section.records])
+    reports = [line for report in section.reports for line in (report.caveat, *report.findings)]
+    for tag, lines in ("system-out", [section.time_caveat, *reports]), ("system-err", warnings):
+        if any(lines):
+            SubElement(suite, tag).text = "\n".join(printable(line) for line in lines if line)
+    _count(suite)
+    return suite
+
+
+def _test(record: Record) -> Element:
+    # Every parameter is in the name, so that a test keeps it when the sweep around it changes.
+    name = label(record, record["params"]) or "case"
+    test = Element("testcase", classname=text(record["probe"]), name=name)
+    properties = SubElement(test, "properties")
+    for key, value in flattened(record).items():
+        if key.startswith(_PROPERTIES) and value is not None:
+            SubElement(properties, "property", name=text(key), value=text(value))
+    if tag := _OUTCOMES.get(record["status"]):
+        message = text(record["message"] or record["status"])
+        outcome = SubElement(test, tag, type=record["status"], message=message)
+        outcome.text = "\n".join([message, *failure_lines(record), *files_of(record)])
+    return test
+
+
+def _count(element: Element) -> None:
+    totals = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    for attribute, tag in totals.items():
+        element.set(attribute, str(sum(1 for _ in element.iter(tag))))

@@ -1,0 +1,93 @@
+"""Reads the files of a sweep together, and says what is missing from them."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ttprobe._errors import UsageError
+from ttprobe._results import Record, ResultFile, Results
+from ttprobe._text import count_text
+from ttprobe._views.records import natural, part, text
+
+_PARTS_NAMED = 20
+
+
+def read_parts(arguments: Iterable[str]) -> Results:
+    """Read files, folders and globs as one. Missing shards and unfinished runs join the warnings."""
+    paths = {os.path.realpath(path): path for argument in arguments for path in _expand(argument)}
+    results = Results.read(*paths.values())
+    files = [ResultFile(path) for path in results.paths]
+    results.warnings += _missing_shards(results.runs)
+    results.warnings += [warning for file in files for warning in _unfinished_runs(file)]
+    holders = Counter(case_id for file in files for case_id in file.complete)
+    if repeated := sum(count > 1 for count in holders.values()):
+        results.warnings.append(
+            f"More than one file holds {count_text(repeated, 'case')}; the last file wins."
+        )
+    return results
+
+
+def source_hashes(results: Results) -> dict[tuple[str, str], str]:
+    """(Probe, path) -> SHA-256 of each source file behind the results."""
+    counted = {record["run_id"] for record in results.cases}
+    return {
+        (text(record.get("probe")), text(name)): text(digest)
+        for path in results.paths
+        for record in ResultFile(path).sources
+        if text(record.get("run_id")) in counted
+        for name, digest in part(record, "files").items()
+    }
+
+
+def _expand(argument: str) -> list[Path]:
+    if not argument:
+        raise UsageError("A file's name is empty. Is a shell variable unset?")
+    name = os.path.expanduser(argument)
+    if os.path.lexists(name) or not any(character in name for character in "*?["):
+        matches = [name]
+    elif not (matches := glob.glob(name, recursive=True)):
+        raise UsageError(f"No file matches {argument}.")
+    paths = []
+    for match in sorted(matches, key=natural):
+        if not os.path.isdir(match):
+            paths.append(Path(match))
+        elif found := glob.glob(os.path.join(glob.escape(match), "**", "*.jsonl"), recursive=True):
+            paths += map(Path, sorted(found, key=natural))
+    if not paths:
+        raise UsageError(f"{argument} holds no .jsonl file. Name the files that `probe run --out` wrote.")
+    return paths
+
+
+def _missing_shards(runs: list[Record]) -> Iterator[str]:
+    sweeps: dict[tuple[str, int], set[int]] = {}
+    for run in runs:
+        shard = part(run, "shard")
+        if isinstance(shard.get("index"), int) and isinstance(shard.get("count"), int):
+            sweeps.setdefault((text(shard.get("sweep")), shard["count"]), set()).add(shard["index"])
+    for (sweep, count), present in sweeps.items():
+        candidates = range(1, min(count, len(present) + _PARTS_NAMED) + 1)
+        if missing := [f"{index}/{count}" for index in candidates if index not in present]:
+            rest = count - len(present) - len(missing)
+            listed = ", ".join(missing) + (f" and {rest:,} more" if rest > 0 else "")
+            yield f"Sweep {sweep} lacks shard{'s' if len(missing) > 1 else ''} {listed}."
+
+
+def _unfinished_runs(file: ResultFile) -> list[str]:
+    recorded = Counter((attempt[0]["run_id"], attempt[0]["probe"]) for attempt in file.attempts())
+    since: Counter[str] = Counter()
+    unfinished: dict[str, str] = {}
+    # Backwards, because a later run in the file may have resumed or repeated an earlier one.
+    for run in {text(run.get("run_id")): run for run in reversed(file.runs)}.values():
+        for probe, planned in part(run, "planned").items():
+            since[probe] += recorded[text(run.get("run_id")), probe]
+            if isinstance(planned, int) and since[probe] < planned:
+                unfinished.setdefault(
+                    probe,
+                    f"{file.path}: the run of {probe} is unfinished, with {since[probe]:,} of "
+                    f"{count_text(planned, 'case')}. `probe run --resume` continues it.",
+                )
+    return list(unfinished.values())

@@ -1,0 +1,35 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+from click.testing import CliRunner
+
+from ttprobe import Results, _plugins
+from ttprobe._cli import compare, report
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Write records as a result file in the working directory, and return its name."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(name, *records):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("".join(json.dumps(record) + "\n" for record in records))
+        return name
+
+    return write
+
+
+@pytest.fixture
+def read(write):
+    return lambda *records: Results.read(write("read.jsonl", *records))
+
+
+@pytest.fixture
+def probe(monkeypatch):
+    """Call `probe report` or `probe compare`, with only the bundled formats installed."""
+    entry = SimpleNamespace(name="formats", package="ttprobe", module="ttprobe._views.formats")
+    monkeypatch.setattr(_plugins, "entry_points", lambda group: [entry])
+    commands = {"report": report.command, "compare": compare.command}
+    return lambda name, *words: CliRunner().invoke(commands[name], words, catch_exceptions=False)
