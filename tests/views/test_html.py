@@ -38,7 +38,7 @@ def test_the_page_has_every_chart_and_needs_no_network(read):
         record
         for kb in (2, 4, 8)
         for layout in ("out", "transposed")
-        for record in pair({"kb": kb, "layout": layout}, 3000 + kb, 4000, roofline=roofline)
+        for record in pair({"kb": kb, "layout": layout}, 3000 + 100 * kb, 4000, roofline=roofline)
     ]
     records[0] |= {"status": "fail", "failure": failure()}
     page = Page(render_html(read(run(), *records, report(findings=["kb=4 is best."]))))
@@ -46,15 +46,14 @@ def test_the_page_has_every_chart_and_needs_no_network(read):
         "Time against kb",
         "Time against layout",
         "Time over kb and layout: cmm",
-        "Time over kb and layout: lib",
         "Roofline",
         "Error by tile",
     ]
     *timed, error_map = page.charts.values()
     assert all(any("(simulated)" in text for text in chart) for chart in timed)
     assert "wrong output" in timed[0]
-    assert "3,008" in timed[2]
-    assert {"right", "more", "NaN or inf"} <= set(error_map)
+    assert "3,800" in timed[2]
+    assert {"right", "50% or more", "NaN or inf"} <= set(error_map)
     assert "kb=4 is best." in page.text
     assert all(link.startswith("data:") for link in page.links)
 

@@ -70,7 +70,7 @@ def test_shards_are_read_together_and_gaps_are_named(probe, write, words):
 
 def test_a_resumed_run_is_finished(probe, write):
     first = run(planned={"demo": 2}), case({"n": 1})
-    second = run("r2", planned={"demo": 1}), case({"n": 2}, run_id="r2")
+    second = run("r2", planned={"demo": 2}), case({"n": 2}, run_id="r2")
     assert probe("report", write("a.jsonl", *first, *second)).stderr == ""
 
 

@@ -42,7 +42,7 @@ def test_a_card_time_has_its_interval_and_its_marks(read):
     ours, theirs = pair({}, 10.0, 20.0, card_case, roofline=roofline)
     ours["time"] |= doubtful
     table = render_table(read(run(), ours, theirs), width=200)
-    assert "10.00 9.96..10.04 noisy eager budget 7.50 12.5 215 42% dram" in " ".join(table.split())
+    assert "10.00 9.96..10.04 noisy eager budget 7.50 12.5 215.0 42% dram" in " ".join(table.split())
     assert "eager: timed without a trace" in table
     assert "0.500" not in table, "an eager time has no ratio to a traced one"
     assert "simulator" not in table

@@ -160,10 +160,14 @@ def _time_columns(records: list[Record]) -> Iterator[Column]:
     yield _numbers("kernel us", (time.get("kernel_us") for time in times), time_text)
 
 
+def _rate_text(value: float) -> str:
+    return f"{value:,.1f}" if value >= 1 else f"{value:.2g}"
+
+
 def _roofline_columns(records: list[Record]) -> Iterator[Column]:
     rooflines = [part(record, "roofline") for record in records]
-    yield _numbers("TFLOP/s", (roofline.get("tflops") for roofline in rooflines))
-    yield _numbers("GB/s", (roofline.get("gbps") for roofline in rooflines))
+    yield _numbers("TFLOP/s", (roofline.get("tflops") for roofline in rooflines), _rate_text)
+    yield _numbers("GB/s", (roofline.get("gbps") for roofline in rooflines), _rate_text)
     shares = [(number(roofline.get("share")), roofline.get("bound")) for roofline in rooflines]
-    cells = ["" if share is None else f"{share:4.0%} {text(bound or '')}" for share, bound in shares]
+    cells = ["" if share is None else f"{share:.0%} {text(bound or '')}" for share, bound in shares]
     yield Column("roofline", [cell.strip() for cell in cells], numeric=True)

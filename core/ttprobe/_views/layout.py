@@ -35,7 +35,8 @@ def fitted(table: Table, width: int, colour: bool = False) -> str:
         note = wrapped(f"No room for: {names}. `probe report --format csv` has it.", width)
         drawn = f"{_draw(major, colour)}\n{note}"
     else:
-        drawn = "\n\n".join(_draw(columns, colour) for columns in _split(table.columns, width))
+        parts = enumerate(_split(table.columns, width))
+        drawn = "\n\n".join(_draw(columns, colour, further=at > 0) for at, columns in parts)
     return f"{styled(wrapped(table.title, width), 'bold', colour)}\n{drawn}" if table.title else drawn
 
 
@@ -52,7 +53,10 @@ def _split(columns: list[Column], width: int) -> list[list[Column]]:
     if _width(keys) > width // 2 or not rest:
         # The keys would crowd out the figures, so a row number stands in for them.
         numbers = [str(number) for number in range(1, len(columns[0].cells) + 1)]
-        keys, rest = [Column("#", numbers, numeric=True)], keys + rest
+        keys, rest = (
+            [Column("#", numbers, numeric=True, key=True)],
+            [replace(c, key=False) for c in keys + rest],
+        )
     room = max(width - _width(keys) - _GAP, 8)
     tables = [list(keys)]
     for column in (_narrowed(column, room) for column in rest):
@@ -69,15 +73,19 @@ def _narrowed(column: Column, room: int) -> Column:
     return replace(column, name=textwrap.fill(column.name, room), cells=cells)
 
 
-def _draw(columns: list[Column], colour: bool) -> str:
+def _draw(columns: list[Column], colour: bool, *, further: bool = False) -> str:
     cells = [
         [styled(cell, tone(cell), colour) for cell in column.cells] if column.verdict else column.cells
         for column in columns
     ]
     # As plain rows, since tabulate pads real headers with two columns each, which a wide table cannot spare.
     headers = [[column.name for column in columns], ["-" * _width([column]) for column in columns]]
+    rows = list(zip(*cells, strict=True))
+    if further:
+        # A skipped case has nothing more to show.
+        rows = [row for row in rows if any(cell for cell, c in zip(row, columns, strict=True) if not c.key)]
     drawn = tabulate(
-        [*headers, *zip(*cells, strict=True)],
+        [*headers, *rows],
         tablefmt="plain",
         colalign=["right" if column.numeric else "left" for column in columns],
         disable_numparse=True,

@@ -11,7 +11,7 @@ from pathlib import Path
 from ttprobe._errors import UsageError
 from ttprobe._results import Record, ResultFile, Results
 from ttprobe._text import count_text
-from ttprobe._views.records import natural, part, text
+from ttprobe._views.records import identity, natural, part, text
 
 _PARTS_NAMED = 20
 
@@ -53,6 +53,8 @@ def _expand(argument: str) -> list[Path]:
         raise UsageError(f"No file matches {argument}.")
     paths = []
     for match in sorted(matches, key=natural):
+        if os.path.exists(match) and Path(match).is_fifo():
+            raise UsageError(f"{match} is a pipe, and results are read more than once. Save them to a file.")
         if not os.path.isdir(match):
             paths.append(Path(match))
         elif found := glob.glob(os.path.join(glob.escape(match), "**", "*.jsonl"), recursive=True):
@@ -76,18 +78,18 @@ def _missing_shards(runs: list[Record]) -> Iterator[str]:
             yield f"Sweep {sweep} lacks shard{'s' if len(missing) > 1 else ''} {listed}."
 
 
-def _unfinished_runs(file: ResultFile) -> list[str]:
-    recorded = Counter((attempt[0]["run_id"], attempt[0]["probe"]) for attempt in file.attempts())
-    since: Counter[str] = Counter()
-    unfinished: dict[str, str] = {}
-    # Backwards, because a later run in the file may have resumed or repeated an earlier one.
-    for run in {text(run.get("run_id")): run for run in reversed(file.runs)}.values():
-        for probe, planned in part(run, "planned").items():
-            since[probe] += recorded[text(run.get("run_id")), probe]
-            if isinstance(planned, int) and since[probe] < planned:
-                unfinished.setdefault(
-                    probe,
-                    f"{file.path}: the run of {probe} is unfinished, with {since[probe]:,} of "
-                    f"{count_text(planned, 'case')}. `probe run --resume` continues it.",
-                )
-    return list(unfinished.values())
+def _unfinished_runs(file: ResultFile) -> Iterator[str]:
+    """A resumed run's `planned` includes the cases done before it, so the last plan is held against all."""
+    shard_of = {text(run.get("run_id")): identity(part(run, "shard")) for run in file.runs}
+    recorded = Counter((shard_of.get(first["run_id"]), first["probe"]) for first, *_ in file.attempts())
+    plans = {
+        (identity(part(run, "shard")), probe): planned
+        for run in file.runs
+        for probe, planned in part(run, "planned").items()
+    }
+    for (shard, probe), planned in plans.items():
+        if isinstance(planned, int) and (done := recorded[shard, probe]) < planned:
+            yield (
+                f"{file.path}: the run of {probe} is unfinished, with {done:,} of "
+                f"{count_text(planned, 'case')}. `probe run --resume` continues it."
+            )

@@ -166,7 +166,7 @@ def failure_lines(record: Record, *, with_map: bool = True) -> list[str]:
         return []
     try:
         lines = [printable(line) for line in render_failure(failure)]
-    except (LookupError, TypeError, ValueError):
+    except (AttributeError, LookupError, TypeError, ValueError):
         return ["The record of this failure is damaged."]
     return lines if with_map else list(takewhile(lambda line: not line.startswith("map "), lines))
 

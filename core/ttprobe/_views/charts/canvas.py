@@ -21,7 +21,7 @@ from ttprobe._results import Record
 from ttprobe._views.records import figure_text, part, text, time_of
 from ttprobe._views.sections import is_simulated
 
-INK, MUTED, RED = "#1f2933", "#66737f", "#c62828"
+INK, MUTED, RED, BASELINE = "#1f2933", "#66737f", "#c62828", "#97a3af"
 COLOURS = ("#2563c9", "#e08a1e", "#1a9b77", "#8e5cc7", "#3aaed8", "#c95f9c", "#8a6d3b", "#5f6b76")
 MARKERS = "osD^vP<>"
 
@@ -72,6 +72,10 @@ def svg_of(figure: Figure) -> str:
     return stream.getvalue()
 
 
+def caption(sentences: dict[str, bool]) -> str:
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+
 def short(label: str, width: int = 22) -> str:
     """For an axis or a legend; the table has the whole text."""
     return "\n".join(textwrap.wrap(label, width, max_lines=2, placeholder="...", break_on_hyphens=False))
@@ -112,6 +116,12 @@ def timed(records: list[Record]) -> list[Record]:
 def time_label(records: list[Record]) -> str:
     unit = text(part(records[0], "time").get("unit"))
     return f"estimated {unit} (simulated)" if is_simulated(records) else f"time ({unit.replace('us', 'µs')})"
+
+
+def is_flat(records: list[Record]) -> bool:
+    """Whether the times are too close to tell apart, as those of a baseline that ignores the sweep."""
+    times: list[float] = [record["time"]["value"] for record in records]
+    return max(times) <= 1.02 * min(times)
 
 
 def is_wrong(record: Record) -> bool:

@@ -19,7 +19,7 @@ _SHADES = {
     "under 1%": "#fde0a8",
     "under 10%": "#f9a35a",
     "under 50%": "#e0532f",
-    "more": "#97151b",
+    "50% or more": "#97151b",
     "NaN or inf": "#4a2a85",
 }
 

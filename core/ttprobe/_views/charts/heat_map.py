@@ -19,22 +19,26 @@ _MOST_VALUES = 64
 
 
 def heat_maps(records: list[Record]) -> Iterator[Chart]:
-    """For each variant, over the pairs of parameters with the most values."""
+    """For each variant whose time varies, over the pairs of parameters with the most values."""
     if not (records := canvas.timed(records)):
         return
     _, swept = split_params(records)
     counts = {name: len(distinct(record["params"].get(name) for record in records)) for name in swept}
     names = sorted((name for name in swept if counts[name] <= _MOST_VALUES), key=lambda name: -counts[name])
     variants = distinct(record["variant"] for record in records)
-    wanted = itertools.product(itertools.combinations(names, 2), variants)
-    for (across, down), variant in itertools.islice(wanted, _MOST_MAPS):
-        members = [record for record in records if record["variant"] == variant]
-        title = f"Time over {text(across)} and {text(down)}" + (
-            f": {text(variant)}" if len(variants) > 1 else ""
-        )
-        caption = "Each cell is its fastest case. " * (len(swept) > 2)
-        caption += "A cross marks a wrong output. " * any(map(canvas.is_wrong, members))
-        yield Chart(title, f"{caption}Grey cells have no time.", _svg(members, records, across, down))
+    groups = [[record for record in records if record["variant"] == variant] for variant in variants]
+    varying = [members for members in groups if not canvas.is_flat(members)] or groups[:1]
+    wanted = itertools.product(itertools.combinations(names, 2), varying)
+    for (across, down), members in itertools.islice(wanted, _MOST_MAPS):
+        whose = f": {text(members[0]['variant'])}" if len(variants) > 1 else ""
+        filled = distinct([record["params"].get(name) for name in (across, down)] for record in members)
+        notes = {
+            "Each cell is its fastest case.": len(filled) < len(members),
+            "A cross marks a wrong output.": any(map(canvas.is_wrong, members)),
+            "Grey cells have no time.": len(filled) < counts[across] * counts[down],
+        }
+        title = f"Time over {text(across)} and {text(down)}{whose}"
+        yield Chart(title, canvas.caption(notes), _svg(members, records, across, down))
 
 
 def _svg(members: list[Record], records: list[Record], across: str, down: str) -> str:
@@ -68,7 +72,7 @@ def _svg(members: list[Record], records: list[Record], across: str, down: str) -
             axes.text(x, y, " ".join(words), ha="center", va="center", color=colour, fontsize=8.5)
     for axis, name, values in (axes.xaxis, across, xs), (axes.yaxis, down, ys):
         canvas.name_ticks(axis, [text(value) for value in values])
-        axis.set_label_text(canvas.short(text(name), 40))
+        axis.set_label_text(canvas.short(text(name), 28))
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
     return canvas.svg_of(figure)

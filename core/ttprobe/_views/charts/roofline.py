@@ -47,8 +47,10 @@ def _roofline(records: list[Record]) -> Chart:
         axes.annotate(words, (1, 1), (offset, 6), textcoords="offset points", ha=align, color=canvas.MUTED)
     legend: list[tuple[Artist, str]] = []
     for index, variant in enumerate(distinct(record["variant"] for record in records)):
-        points = zip(*(_point(record) for record in records if record["variant"] == variant), strict=True)
-        colour, marker = COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)]
+        members = [record for record in records if record["variant"] == variant]
+        points = zip(*map(_point, members), strict=True)
+        colour = canvas.BASELINE if members[0].get("baseline") else COLOURS[index % len(COLOURS)]
+        marker = MARKERS[index % len(MARKERS)]
         legend.append(
             (axes.plot(*points, marker, color=colour, ms=6, mec="white", mew=0.6)[0], text(variant))
         )
@@ -81,7 +83,9 @@ def _shares(records: list[Record], swept: list[str]) -> Chart:
     axes.set_yticks(range(len(best)), [canvas.short(label(record, swept), 32) for record in best])
     axes.invert_yaxis()
     axes.set_xlabel("percent of the roofline" + " (simulated)" * is_simulated(records))
-    caption = "These declare FLOPs or DRAM bytes but not both, so they have one limit."
-    caption += f" The best {len(best)} of {len(records):,}." * (len(best) < len(records))
-    caption += " Red is a wrong output." * any(map(canvas.is_wrong, best))
-    return Chart("Share of the roofline", caption, canvas.svg_of(figure))
+    notes = {
+        "These declare FLOPs or DRAM bytes but not both, so they have one limit.": True,
+        f"The best {len(best)} of {len(records):,}.": len(best) < len(records),
+        "Red is a wrong output.": any(map(canvas.is_wrong, best)),
+    }
+    return Chart("Share of the roofline", canvas.caption(notes), canvas.svg_of(figure))

@@ -28,7 +28,9 @@ def sweep_charts(records: list[Record]) -> Iterator[Chart]:
     for name in swept:
         yield _chart(records, name, [other for other in swept if other != name])
     if not swept:
-        by_variant = [{**r, "params": {"variant": r["variant"]}, "variant": None} for r in records]
+        by_variant = [
+            {**r, "params": {"variant": r["variant"]}, "variant": None, "baseline": False} for r in records
+        ]
         yield _chart(by_variant, "variant", [], sort=False)
 
 
@@ -52,6 +54,8 @@ def _chart(records: list[Record], name: str, others: list[str], *, sort: bool = 
             return float(value) if numeric else places[identity(value)] + offset
 
         colour, marker = COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)]
+        if index == len(series) - 1 and members[0].get("baseline"):
+            colour = canvas.BASELINE
         if bars:
             axes.bar([position(r) for r in members], _times(members), step * 0.9, color=colour)
             handle: Artist = Patch(color=colour)
@@ -66,12 +70,13 @@ def _chart(records: list[Record], name: str, others: list[str], *, sort: bool = 
         canvas.add_legend(figure, legend)
     _scale(axes, values, _times(records), numeric=numeric)
     axes.set(xlabel=canvas.short(text(name), 60), ylabel=canvas.time_label(records))
-    notes = [
-        "Faint points are the other cases; a solid one is the fastest that is not wrong." * pooled,
-        "Whiskers are 95% intervals." * (not pooled and any(interval(record["time"]) for record in records)),
-        "Eager times include the host's dispatch." * any(r["time"].get("method") == "eager" for r in records),
-    ]
-    return Chart(f"Time against {text(name)}", " ".join(filter(None, notes)), canvas.svg_of(figure))
+    has_intervals = any(interval(record["time"]) for record in records)
+    notes = {
+        "A solid point is the fastest case that is not wrong; faint ones are the others.": pooled,
+        "Whiskers are 95% intervals.": has_intervals and not pooled,
+        "Eager times include the host's dispatch.": any(r["time"].get("method") == "eager" for r in records),
+    }
+    return Chart(f"Time against {text(name)}", canvas.caption(notes), canvas.svg_of(figure))
 
 
 def _times(records: list[Record]) -> list[float]:
@@ -79,9 +84,13 @@ def _times(records: list[Record]) -> list[float]:
 
 
 def _grouped(records: list[Record], names: list[str]) -> dict[str, list[Record]]:
+    """A series for each variant and value of `names`, but only one for a baseline that ignores them."""
+    baselines = [record for record in records if record.get("baseline")]
+    shared = bool(baselines) and canvas.is_flat(baselines)
     groups: dict[str, list[Record]] = {}
-    for record in records:
-        groups.setdefault(label(record, names), []).append(record)
+    for record in sorted(records, key=lambda record: bool(record.get("baseline"))):
+        title = text(record["variant"]) if shared and record.get("baseline") else label(record, names)
+        groups.setdefault(title, []).append(record)
     return groups
 
 
@@ -105,9 +114,8 @@ def _points(
             x, time = position(record), record["time"]["value"]
             fastest[x] = min(time, fastest.get(x, time))
     xs = sorted(fastest)
-    return axes.plot(
-        xs, [fastest[x] for x in xs], color=colour, marker=marker, ms=5, ls="-" if joined else ""
-    )[0]
+    line = ("--" if records[0].get("baseline") else "-") if joined else ""
+    return axes.plot(xs, [fastest[x] for x in xs], color=colour, marker=marker, ms=5, ls=line)[0]
 
 
 def _annotate(axes: Axes, records: list[Record], position: Position, *, intervals: bool) -> None:
@@ -134,3 +142,5 @@ def _scale(axes: Axes, values: list[Any], times: list[float], *, numeric: bool) 
     if len(values) <= 10:
         axes.set_xticks([float(value) for value in values], [f"{value:.7g}" for value in values])
         axes.set_xticks([], minor=True)
+    elif axes.get_xscale() == "linear":
+        axes.locator_params("x", integer=all(isinstance(value, int) for value in values))
