@@ -20,6 +20,8 @@ class Format:
     largest: float
     shared_exponent: bool = False
     """Each run of 16 values along a row has the exponent of its largest."""
+    packed_from_bits: int | None = None
+    """The device's packer rounds to this many bits and then truncates, whereas the host rounds."""
 
     @property
     def coarse(self) -> bool:
@@ -38,9 +40,13 @@ class Format:
         return step
 
     def round(self, values: Array, step: Array, truncate: bool = False) -> Array:
-        """Round to nearest even, or toward zero. The exponent is unbounded above."""
+        """Round to nearest even, or truncate as the packer does. The exponent is unbounded above."""
         steps: Array = values / step
-        (np.trunc if truncate else np.rint)(steps, out=steps)
+        if truncate and self.packed_from_bits:
+            steps += np.copysign(2.0 ** (self.bits - self.packed_from_bits - 1), steps)
+            np.trunc(steps, out=steps)
+        else:
+            np.rint(steps, out=steps)
         if self.shared_exponent:
             # A value cannot round up into the next exponent, which its whole block would have to share.
             np.clip(steps, 1 - 2**self.bits, 2**self.bits - 1, out=steps)
@@ -56,7 +62,7 @@ FLOATS = {
     "float16": Format(11, 2.0**-14, 65504.0),
     "bfloat16": Format(8, 2.0**-126, 255 * 2.0**120),
     "bfloat8_b": Format(7, 2.0**-126, _FLOAT32_MAX, shared_exponent=True),
-    "bfloat4_b": Format(3, 2.0**-126, _FLOAT32_MAX, shared_exponent=True),
+    "bfloat4_b": Format(3, 2.0**-126, _FLOAT32_MAX, shared_exponent=True, packed_from_bits=7),
     "fp8_e4m3": Format(4, 2.0**-6, 448.0),
 }
 INTEGERS = ("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")

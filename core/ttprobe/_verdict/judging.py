@@ -92,9 +92,8 @@ def _cause(scan: Scan) -> str | None:
     if limits is None:
         return None
 
-    # A limit that the user gave is held against the figure that the user sees.
     by_default = tolerance.rel_l2 is None
-    rel_l2 = figures.rel_l2(net_of_rounding=by_default)
+    rel_l2 = scan.judged_rel_l2()
     if by_default and figures.rel_l2() > 0.999 and not scan.actual.any():
         return "the output is all zero and the reference is not"
     if rel_l2 == np.inf and not scan.expected.any():

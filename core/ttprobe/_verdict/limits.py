@@ -30,7 +30,7 @@ DEFAULT_LIMITS = {
     "float32": Limits(rel_l2=0.03, scale=0.03, offset=0.03, element=0.3),
     "float16": Limits(rel_l2=0.04, scale=0.035, offset=0.03, element=0.4),
     "bfloat16": Limits(rel_l2=0.04, scale=0.035, offset=0.03, element=0.4),
-    "bfloat8_b": Limits(rel_l2=0.04, scale=0.035, offset=0.03, element=0.4),
-    "bfloat4_b": Limits(rel_l2=0.04, scale=0.035, offset=0.03, element=0.4),
-    "fp8_e4m3": Limits(rel_l2=0.04, scale=0.035, offset=0.03, element=0.4),
+    "bfloat8_b": Limits(rel_l2=0.04, scale=0.035, offset=0.025, element=0.4),
+    "bfloat4_b": Limits(rel_l2=0.04, scale=0.035, offset=0.025, element=0.4),
+    "fp8_e4m3": Limits(rel_l2=0.04, scale=0.035, offset=0.025, element=0.4),
 }

@@ -62,6 +62,8 @@ def _affected(scan: Scan) -> tuple[Array, bool]:
         return scan.wrong, False
     severity = scan.severity
     if scan.wrong.any():
+        if scan.judged_rel_l2() <= scan.limits.rel_l2:
+            return scan.wrong, False
         blamed = total = 0.0
         for window in chunks(severity.shape):
             squares = np.square(severity[window], dtype=np.float64)
@@ -95,7 +97,7 @@ def _worst(scan: Scan, severity: Array, wrong: Array) -> list[dict[str, Any]]:
     found = []
     for row in _largest(peaks):
         line = np.where(wrong[row], severity[row], -1)
-        found += [(-float(line[column]), row, column) for column in _largest(line)]
+        found += [(-float(severity[row, column]), row, column) for column in _largest(line)]
     return [
         {
             "index": index_of(row * width + column, scan.output.values.shape),

@@ -43,6 +43,10 @@ class Scan:
             else:
                 self._compare_floats(window, self.form)
 
+    def judged_rel_l2(self) -> float:
+        """A limit that the user gave is held against the recorded figure; the default, net of rounding."""
+        return self.figures.rel_l2(net_of_rounding=self.tolerance.rel_l2 is None)
+
     def _compare_integers(self, window: Window) -> None:
         actual, expected = self.actual[window], self.expected[window]
         wrong = actual != expected
@@ -116,7 +120,9 @@ class Scan:
     def _stands_out(self, window: Window, error: Array, size: Array, step: Array, limits: Limits) -> Array:
         """Errors too large both for the element's own size and for the typical value around it."""
         # After exp or softmax all errors are relative, and the largest of millions is far above the median.
-        relative = min(limits.element, max(limits.element / 4, _NOISE_HEADROOM * self.survey.noise))
+        # A coarse format hides that median under its rounding.
+        least = limits.element / (2 if self.form and self.form.coarse else 4)
+        relative = min(limits.element, max(least, _NOISE_HEADROOM * self.survey.noise))
         allowed = limits.element * self.survey.typical
         suspect: Array = error > np.maximum(np.maximum(relative * size, 0.5 * step), allowed)
         if suspect.any():

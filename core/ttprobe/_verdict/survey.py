@@ -17,9 +17,9 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 @dataclass(frozen=True)
 class Survey:
     typical: float
-    """The upper quartile of the reference's non-zero magnitudes, which neither zeros nor outliers move."""
+    """The upper quartile of the reference's non-zero magnitudes, or more if their tail is heavy."""
     truncated: bool = False
-    """Whether a coarse format was reached by truncation, which fits the output better than rounding."""
+    """Whether the packer's truncation fits the output better than the host's rounding."""
     scale: float = 0.0
     """The gain less 1; 0 where noise explains it."""
     offset: float = 0.0
@@ -37,25 +37,29 @@ def survey(actual: Array, expected: Array, form: Format | None) -> Survey:
     # The device flushes float32's subnormals to zero, so nothing smaller counts as typical.
     typical = max(typical, 16 * min(form.smallest_normal, 2.0**-126))
     step = form.step(ref)
-    model = form.round(ref, step)
-    truncated = False
-    if form.coarse:
-        cut = form.round(ref, step, truncate=True)
-        truncated = bool(np.abs((out - cut) / step).sum() < np.abs((out - model) / step).sum())
-        model = cut if truncated else model
-
+    if form.shared_exponent:
+        # A little noise can lift a block into the next exponent, which then rounds all of it more coarsely.
+        step = np.maximum(step, form.step(out))
     # Each value weighs at most as much as a typical one, so an outlier neither hides nor fakes a fault.
     unit = np.maximum(np.maximum(size, typical), step)
-    error = ((out - model) / unit).ravel()
-    signal = (ref / unit).ravel()
-    large = np.abs(error[size.ravel() >= typical])
-    return Survey(
-        typical,
-        truncated,
-        scale=_beyond_noise(error, signal, dot(signal, (model / unit).ravel())),
-        offset=_beyond_noise(error, np.ones_like(error), error.size),
-        noise=_quantile(large, 0.5),
-    )
+    model = form.round(ref, step)
+    truncated = False
+    if form.packed_from_bits:
+        cut = form.round(ref, step, truncate=True)
+        truncated = bool(np.abs((out - cut) / unit).sum() < np.abs((out - model) / unit).sum())
+        model = cut if truncated else model
+
+    error, signal, stored = ((values / unit).ravel() for values in (out - model, ref, model))
+    large = size.ravel() >= typical
+    scale = _beyond_noise(error, signal, dot(signal, stored))
+    if form.packed_from_bits:
+        # Overall, a gain of 1.2 before truncation looks like rounding, and 0.85 before rounding like
+        # truncation. Large and small values, fitted apart, tell which it is.
+        scale = max(scale, _beyond_noise(error, signal * large, dot(signal * large, stored)), key=abs)
+        scale = max(scale, _beyond_noise(error, signal * ~large, dot(signal * ~large, signal)), key=abs)
+    offset = _beyond_noise(error, np.ones_like(error), error.size)
+    resolved = large & (size >= 32 * step).ravel()
+    return Survey(typical, truncated, scale, offset, noise=_quantile(np.abs(error[resolved]), 0.5))
 
 
 def line_factors(lines: Array, typical: float) -> Array:
@@ -118,10 +122,14 @@ def _finite(values: Array) -> Array:
 
 
 def _typical(size: Array) -> float:
-    # Where most rows and most columns have a peak, as after a sharp softmax, peaks are no outliers, and
-    # what lies far below them is noise.
-    peak = min(_quantile(size.max(axis=0), 0.5), _quantile(size.max(axis=1), 0.5))
-    return max(_quantile(size[size > 0], 0.75), peak / 100)
+    live = size[size > 0]
+    # A peak that most rows and most columns reach is no outlier.
+    peaks = [_quantile(size.max(axis=axis), 0.5) for axis in (0, 1)]
+    # After GELU or a sigmoid most values are squashed, yet errors are as large as the rest make them.
+    ceiling = min((peak for peak, length in zip(peaks, size.shape, strict=True) if length >= 8), default=0.0)
+    upper_tail = min(_quantile(live, 0.95), ceiling)
+    # After a sharp softmax, what lies far below the peaks is noise.
+    return max(_quantile(live, 0.75), upper_tail / 2, min(peaks) / 100)
 
 
 def _quantile(scratch: Array, share: float) -> float:

@@ -1,0 +1,96 @@
+"""A failure says where, and how."""
+
+import json
+
+import numpy as np
+import pytest
+
+from ttprobe._verdict import Shards
+from ttprobe._views.failure import render_failure
+from verdict.numbers_model import check, check_stored, normal
+
+X = normal(128, 128)
+COMPUTED = X + 0.01 * normal(128, 128, seed=1)
+TILE = np.s_[32:64, 96:128]
+SHARDS = Shards((64, 32), tuple((x, y) for y in range(2) for x in range(4)))
+
+
+def with_tile(values):
+    computed = COMPUTED.copy()
+    computed[TILE] = values
+    return computed
+
+
+def test_one_tile_is_found_by_row_column_tile_and_core():
+    verdict = check_stored(with_tile(np.nan), X, shards=SHARDS)
+    assert verdict.message == (
+        "NaN or inf does not match the reference in 1,024 of 16,384 elements; looks never written (all NaN), "
+        "in rows 32-63 (32 of 128) and columns 96-127 (32 of 128), on core (3,0)"
+    )
+    assert render_failure(verdict.failure)[-5:-1] == [
+        "        0 ....",
+        "        1 ...N",
+        "        2 ....",
+        "        3 ....",
+    ]
+
+
+def test_worst_elements_come_first_with_their_full_index():
+    computed = COMPUTED.reshape(2, 64, 128).copy()
+    computed[0, 5, 6] += 3
+    computed[1, 7, 8] = 512
+    worst = check_stored(computed, X.reshape(2, 64, 128)).failure["worst"]
+    assert [element["index"] for element in worst] == [[1, 7, 8], [0, 5, 6]]
+    assert (worst[0]["actual"], worst[0]["expected"]) == (512, X[71, 8])
+
+
+@pytest.mark.parametrize(
+    ("computed", "pattern"),
+    [
+        (1.07 * COMPUTED, {"kind": "scaled", "scale": 1.07}),
+        (COMPUTED - 0.07, {"kind": "offset", "offset": -0.07}),
+        (2 * COMPUTED + 1, {"kind": "scaled", "scale": 2, "offset": 1}),
+        (with_tile(2 * COMPUTED[TILE]), {"kind": "scaled", "scale": 2}),
+        (with_tile(0), {"kind": "never_written", "fill": "zero"}),
+        (COMPUTED.T, {"kind": "transposed"}),
+        (COMPUTED + normal(128, 1, seed=2), {"kind": "row_offset"}),
+        (np.roll(COMPUTED, 32, axis=1), {"kind": "tiles_permuted"}),
+    ],
+)
+def test_patterns(computed, pattern):
+    found = check_stored(computed, X).failure["pattern"]
+    assert {name: found[name] for name in pattern} == pytest.approx(pattern, abs=0.005)
+
+
+def test_a_misplaced_tile_names_its_source():
+    pattern = check_stored(with_tile(COMPUTED[64:96, :32]), X).failure["pattern"]
+    assert pattern["moves"] == [{"tile": [1, 3], "holds": [2, 0]}]
+
+
+@pytest.mark.parametrize("computed", [normal(128, 128, seed=3), X + 0.2 * normal(128, 128, seed=3)])
+def test_noise_has_no_pattern(computed):
+    assert check_stored(computed, X).failure["pattern"] is None
+
+
+@pytest.mark.parametrize(("dtype", "poison"), [("uint8", 0x5A), ("uint16", 0x5A5A), ("int32", 0x5A5A5A5A)])
+def test_integer_poison_is_recognised(dtype, poison):
+    values = np.ones((8, 8), dtype)
+    values[5] = poison
+    assert check(values, np.ones((8, 8)), dtype).message.endswith("never written (all poison), in row 5")
+
+
+def test_shards_that_do_not_cover_the_output_are_left_out():
+    assert check_stored(with_tile(0), X, shards=Shards((32, 32), ((0, 0),))).failure["cores"] is None
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (100_000,), (50_000, 2), (3, 5, 33, 70), (800, 2100)])
+def test_any_failure_is_small_and_fits_the_terminal(shape):
+    reference = np.ones(shape, np.float32)
+    computed = reference.copy()
+    computed.reshape(-1)[::7] = -1.2345678e30
+    shards = Shards((32, 32), tuple((x, y) for x in range(60) for y in range(60)))
+    failure = check(computed, reference, shards=shards).failure
+    assert len(json.dumps(failure)) < 20_000
+    lines = render_failure(json.loads(json.dumps(failure)))
+    assert len(lines) < 50
+    assert max(map(len, lines)) <= 100
