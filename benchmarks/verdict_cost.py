@@ -63,10 +63,19 @@ def cost(output: Output, reference: np.ndarray) -> tuple[bool, float, float]:
     return verdict.passed, min(seconds), peak / (8 * reference.size)
 
 
+def first_check_seconds() -> float:
+    """A process's first check meets a cold allocator, which the best of several runs would hide."""
+    output, reference = build("bfloat16", "right", SIDES[-1])
+    start = time.perf_counter()
+    judge([output], [reference], Tolerance())
+    return time.perf_counter() - start
+
+
 def main() -> int:
+    first = first_check_seconds()
     print("| Output | Verdict | 32x32 (ms) | 1296x1296 (ms) | 4096x4096 (ms) | Growth | Memory |")
     print("|---|---" + "|---:" * 5 + "|")
-    met = True
+    met = first <= 1
     for dtype, kind in CASES:
         (_, small, _), (_, tenth, _), (passed, large, memory) = (cost(*build(dtype, kind, s)) for s in SIDES)
         print(
@@ -75,7 +84,8 @@ def main() -> int:
             flush=True,
         )
         met &= large <= 1 and memory <= 3 and large / tenth <= 13
-    print(f"\nWithin 1 s, 3x the memory and linear growth: {'met' if met else 'MISSED'}")
+    print(f"\nA process's first check, of a right 4096x4096 bfloat16 output, takes {first * 1e3:.0f} ms.")
+    print(f"Within 1 s, 3x the memory and linear growth: {'met' if met else 'MISSED'}")
     return 0 if met else 1
 
 

@@ -37,6 +37,8 @@ class Scan:
         self.wrong: Array = np.zeros(self.actual.shape, bool)
         self.severity: Array = np.empty(self.actual.shape, np.float32)
         self._column_factors: dict[int, Array] = {}
+        if self.actual.size > 2**18:
+            _keep_freed_memory()
         for window in chunks(self.actual.shape):
             if self.form is None:
                 self._compare_integers(window)
@@ -134,6 +136,12 @@ class Scan:
             by_row = allowed * line_factors(self.expected[rows], self.survey.typical)
             suspect &= error > by_row[:, None] * self._column_factors[columns.start]
         return suspect
+
+
+def _keep_freed_memory() -> None:
+    # glibc hands each chunk's temporaries back to the kernel, and faulting them in again triples the time.
+    # Freeing one larger block raises its threshold for doing so (see M_MMAP_THRESHOLD in mallopt(3)).
+    np.empty(4 * 2**20, np.uint8)
 
 
 def _limits(dtype: str, tolerance: Tolerance) -> Limits | None:
