@@ -105,7 +105,9 @@ def select_probes(pattern: str, installed: list[ProbeRef]) -> list[ProbeRef]:
 def _file_probe(path: Path) -> ProbeRef:
     if not path.is_file():
         siblings = [str(sibling) for sibling in path.parent.glob("*.py")]
-        raise UsageError(f"There is no file {path}. {suggest(str(path), siblings) if siblings else ''}".strip())
+        raise UsageError(
+            f"There is no file {path}. {suggest(str(path), siblings) if siblings else ''}".strip()
+        )
     return ProbeRef(path.name, file=str(path.resolve()))
 
 
@@ -136,7 +138,19 @@ def _read_docstring(path: str) -> str:
     before_code = (tokenize.ENCODING, tokenize.COMMENT, tokenize.NL)
     try:
         with open(path, "rb") as source:
-            first = next(token for token in tokenize.tokenize(source.readline) if token.type not in before_code)
+            first = next(
+                token for token in tokenize.tokenize(source.readline) if token.type not in before_code
+            )
         return str(ast.literal_eval(first.string)).strip() if first.type == tokenize.STRING else ""
     except (OSError, SyntaxError, ValueError, tokenize.TokenError):
         return ""
+
+
+def probe_root(probe: ProbeRef) -> Path | None:
+    """The folder of a probe's own files: a file's folder, or that of its top-level package."""
+    if probe.file:
+        return Path(probe.file).parent
+    spec = _find_spec((probe.module or "").partition(".")[0])
+    if spec and spec.submodule_search_locations:
+        return Path(next(iter(spec.submodule_search_locations)))
+    return Path(spec.origin).parent if spec and spec.origin else None

@@ -87,7 +87,10 @@ def register(manager: pluggy.PluginManager, specs: type, module: object) -> None
         if inspect.isfunction(spec)
     }
     for name, member in list(vars(module).items()):
-        if not (inspect.isfunction(member) or inspect.isfunction(inspect.getattr_static(member, "__wrapped__", None))):
+        if not (
+            inspect.isfunction(member)
+            or inspect.isfunction(inspect.getattr_static(member, "__wrapped__", None))
+        ):
             continue
         options = getattr(member, "ttprobe_impl", None)
         if options is None:
@@ -96,7 +99,9 @@ def register(manager: pluggy.PluginManager, specs: type, module: object) -> None
             continue
         hook = options.get("specname") or name
         if hook not in known:
-            raise UsageError(f"{hook}() is marked @hookimpl, but there is no such hook. {suggest(hook, known)}")
+            raise UsageError(
+                f"{hook}() is marked @hookimpl, but there is no such hook. {suggest(hook, known)}"
+            )
         _check_arguments(hook, member, known[hook])
     manager.register(module)
 
@@ -107,6 +112,8 @@ def _check_arguments(hook: str, function: Callable[..., Any], offered: list[str]
             mend = suggest(argument.name, offered) if offered else "It takes none."
             raise UsageError(f"The hook {hook}() has no argument {argument.name!r}. {mend}")
         if argument.default is not argument.empty:
-            raise UsageError(f"{hook}() gives {argument.name!r} a default, so it would never be passed. Remove it.")
+            raise UsageError(
+                f"{hook}() gives {argument.name!r} a default, so it would never be passed. Remove it."
+            )
         if argument.kind is not argument.POSITIONAL_OR_KEYWORD:
             raise UsageError(f"{hook}() must take {argument.name!r} as a plain argument, without * or /.")

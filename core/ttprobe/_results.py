@@ -17,6 +17,7 @@ Record = dict[str, Any]
 
 RAN_WELL = ("pass", "xfail", "unchecked", "compiled")
 WENT_WRONG = ("fail", "xpass", "error", "crash", "hang")
+_RUN_START = b'{"type": "run"'
 _CASE_FIELDS = {"run_id": str, "case_id": str, "probe": str, "params": dict, "status": str, "variants": list}
 
 
@@ -60,9 +61,10 @@ class Results:
 
 
 class ResultFile:
-    """An index of one file. Case records stay on disk until asked for, so a long sweep costs little memory."""
+    """An index of one file. Case records stay on disk until asked for, to keep memory flat."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, may_be_torn: bool = False) -> None:
+        """`may_be_torn` accepts a file that was cut off within its first record."""
         self.path = path
         self.runs: list[Record] = []
         self.reports: dict[str, Record] = {}
@@ -72,15 +74,25 @@ class ResultFile:
         """Case id -> where the lines of its last complete attempt start."""
         with self._open() as stream:
             self._index(stream)
+            stream.seek(0)
+            torn = may_be_torn and _RUN_START.startswith(stream.read(len(_RUN_START)))
+        if not self.runs and not torn:
+            raise UsageError(
+                f"{path} is not a result file: it has no run record. `probe run --out` writes one."
+            )
 
     def attempts(self) -> Iterator[list[Record]]:
         with self._open() as stream:
             for offsets in self.complete.values():
-                attempt = []
-                for offset in offsets:
-                    stream.seek(offset)
-                    attempt.append(_parse(stream.readline()))
-                yield attempt
+                yield _attempt_at(stream, offsets)
+
+    def faults_of_unfinished(self, case_id: str) -> list[Record]:
+        """The crashes and hangs in a case's last attempt, if that was cut short."""
+        if case_id not in self._unfinished:
+            return []
+        with self._open() as stream:
+            attempt = _attempt_at(stream, self._unfinished[case_id])
+        return [record for record in attempt if record["status"] in ("crash", "hang")]
 
     def records(self) -> Iterator[Record]:
         for attempt in self.attempts():
@@ -118,8 +130,7 @@ class ResultFile:
             lines[record["variant"]] = start
             if lines.keys() >= set(record["variants"]):
                 self.complete[record["case_id"]] = tuple(unfinished.pop(key).values())
-        if not self.runs:
-            raise UsageError(f"{self.path} is not a result file: it has no run record. `probe run --out` writes one.")
+        self._unfinished = {case: tuple(lines.values()) for (_, case), lines in unfinished.items()}
         if damaged:
             listed = ", ".join(map(str, damaged[:5])) + (", ..." if len(damaged) > 5 else "")
             self.warnings.append(f"{self.path}: passed over a torn or damaged record at line {listed}.")
@@ -136,6 +147,16 @@ class ResultFile:
             self.reports[str(record.get("probe"))] = record
         elif record["type"] == "sources":
             self.sources.append(record)
+
+
+def _attempt_at(stream: BinaryIO, offsets: tuple[int, ...]) -> list[Record]:
+    """In the probe's order of variants, though a crash is written before the others have run."""
+    records = []
+    for offset in offsets:
+        stream.seek(offset)
+        records.append(_parse(stream.readline()))
+    order = {name: index for index, name in enumerate(records[0]["variants"])}
+    return sorted(records, key=lambda record: order.get(record["variant"], 0))
 
 
 def _parse(line: bytes) -> Record:

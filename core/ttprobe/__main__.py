@@ -1,0 +1,3 @@
+from ttprobe._cli import main
+
+main()

@@ -1,0 +1,73 @@
+"""`ttprobe.run`, for scripts and notebooks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ttprobe._errors import NotReady, UsageError
+from ttprobe._results import Results
+
+
+def run(
+    probe: str | os.PathLike[str],
+    *words: str,
+    params: Mapping[str, Any] | None = None,
+    cases: Sequence[str] = (),
+    device: str | None = None,
+    variants: Sequence[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    timeout: float | None = None,
+    tolerance: str | float | None = None,
+    seed: int = 0,
+    note: str | None = None,
+    quick: bool = False,
+    reset: bool = False,
+    python: str | None = None,
+    quiet: bool = False,
+) -> Results:
+    """Do what `probe run` does, and return the results. The probe runs in a worker, never in this process.
+
+    `words` are those of the command line (`"rows=32,64"`); `params` gives the same as Python values
+    (`{"rows": [32, 64]}`). A case that goes wrong is a result: see `Results.ok`. A wrong call raises
+    `UsageError`, and a machine or card that cannot go on raises `NotReady`.
+    """
+    from ttprobe._progress import Progress
+    from ttprobe._run.options import Options
+    from ttprobe._run.supervisor import Supervisor
+    from ttprobe._worker.plain import plain
+
+    options = Options(
+        probe=os.fspath(probe),
+        words=list(words),
+        # A tuple is one value and a list is a sweep; JSON could not tell them apart.
+        values={
+            name: plain(value if isinstance(value, (list, range)) else [value])
+            for name, value in (params or {}).items()
+        },
+        singles=[cases] if isinstance(cases, str) else list(cases),
+        device=device,
+        variants=[variants] if isinstance(variants, str) else list(variants) if variants else None,
+        out=None if out is None else Path(out),
+        resume=resume,
+        overwrite=overwrite,
+        timeout=timeout,
+        tolerance=None if tolerance is None else str(tolerance),
+        seed=seed,
+        note=note,
+        quick=quick,
+        reset=reset,
+        python=python,
+        command=["ttprobe.run", os.fspath(probe), *words],
+    )
+    with Supervisor(options, Progress(quiet=quiet)) as supervisor:
+        supervisor.run()
+    if supervisor.wrong_call:
+        raise UsageError(supervisor.wrong_call)
+    if supervisor.stopped:
+        raise NotReady(f"{' '.join(supervisor.stopped)} What is done is in {supervisor.recorder.path}.")
+    return Results.read(supervisor.recorder.path)

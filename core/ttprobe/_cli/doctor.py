@@ -1,0 +1,78 @@
+"""`probe doctor`."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable
+
+import click
+
+from ttprobe._discovery import installed_probes
+from ttprobe._errors import NotReady, UsageError
+from ttprobe._paths import cache_dir, state_dir
+from ttprobe._plugins import Plugins
+from ttprobe._run.devices import choose_devices, default_device
+from ttprobe._run.foreign import find_python
+from ttprobe._run.options import TeamDefaults
+from ttprobe._setup.sfpi import find_sfpi
+from ttprobe._setup.ttnn_install import find_ttnn
+from ttprobe._text import count_text
+from ttprobe._version import __version__
+from ttprobe._views.layout import terminal_style
+
+
+@click.command()
+@click.option("--python", metavar="PATH", help="Examine this environment's ttnn.")
+@click.pass_context
+def command(ctx: click.Context, python: str | None) -> None:
+    """Say what this machine has and lacks. Exits 2 if the default device cannot run."""
+    interpreter, plugins = find_python(python), Plugins()
+    probes, clashes = installed_probes()
+    _line(
+        "ttprobe", True, f"{__version__}, with {count_text(len(probes), 'probe')}; workers run {interpreter}"
+    )
+    _line("folders", True, f"cache {cache_dir()}, results {state_dir() / 'runs'}")
+    if _examine("ttnn", lambda: _ttnn(interpreter)):
+        _examine("SFPI", lambda: _sfpi(interpreter))
+        for name, kind in plugins.devices.items():
+            _examine(name, lambda: kind()._status(interpreter))  # noqa: B023 (called at once)
+    for problem in (*clashes, *plugins.problems):
+        _line("plugin", False, problem)
+
+    named = TeamDefaults.read().device
+    default, why = (named, "your settings name it") if named else default_device()
+
+    def readiness() -> str:
+        choose_devices(plugins, default, 1)[0]._status(interpreter)
+        return f"{default}, because {why}"
+
+    ctx.exit(0 if _examine("default", readiness) else 2)
+
+
+def _ttnn(python: str) -> str:
+    install = find_ttnn(python)
+    others = ", ".join(f"{name} {version}" for name, version in install.versions.items())
+    return f"{install.version} at {install.package} (Python {install.python_version}, {others})"
+
+
+def _sfpi(python: str) -> str:
+    if (sfpi := find_sfpi(find_ttnn(python))) is None:
+        raise NotReady("The kernel compiler is not here yet. The first run, or `probe setup`, fetches it.")
+    return f"{sfpi.version} at {sfpi.path} ({sfpi.origin})"
+
+
+def _examine(name: str, status: Callable[[], str]) -> bool:
+    try:
+        _line(name, True, status())
+    except UsageError as error:
+        _line(name, False, str(error))
+        return False
+    return True
+
+
+def _line(name: str, ready: bool, text: str) -> None:
+    head = f"{name:<12} {'ok' if ready else 'no':<3} "
+    wrapped = textwrap.wrap(
+        text, terminal_style()[0] - len(head), break_long_words=False, break_on_hyphens=False
+    )
+    click.echo(head + f"\n{' ' * len(head)}".join(wrapped))

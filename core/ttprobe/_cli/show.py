@@ -1,0 +1,63 @@
+"""`probe show`."""
+
+from __future__ import annotations
+
+import inspect
+import textwrap
+from typing import Any
+
+import click
+from tabulate import tabulate
+
+from ttprobe._cli.common import complete_probe, one_probe
+from ttprobe._plugins import Plugins
+from ttprobe._run.devices import choose_devices, default_device
+from ttprobe._run.inspection import STOCK_P150, inspector
+from ttprobe._run.options import TeamDefaults
+from ttprobe._run.process import Fault
+from ttprobe._setup.ttnn_install import find_ttnn
+from ttprobe._text import count_text, params_text, printable, value_text
+from ttprobe._views.layout import terminal_style
+
+_MOST_CASES_SHOWN = 40
+
+
+@click.command()
+@click.argument("probe", shell_complete=complete_probe)
+@click.option("--device", metavar="D", help="Show the defaults for this device.")
+@click.pass_context
+def command(ctx: click.Context, probe: str, device: str | None) -> None:
+    """Describe a probe and its parameters. No device is opened."""
+    ref, defaults = one_probe(probe), TeamDefaults.read()
+    chosen = choose_devices(Plugins(), device or defaults.device or default_device()[0], 1)[0]
+    click.echo(f"{ref.id} ({f'{ref.package} {ref.version}' if ref.package else ref.file})\n")
+    if docstring := ref.docstring():
+        click.echo("\n".join(map(printable, inspect.cleandoc(docstring).splitlines())) + "\n")
+    target = chosen.target("worker")
+    with inspector(target or STOCK_P150, defaults.dispatch) as describe:
+        try:
+            described = describe(ref)
+        except Fault as fault:
+            if "No module named" in fault.message:
+                find_ttnn()  # says what is needed, if that is the cause
+            click.echo(f"Error: {printable(fault.message)}", err=True)
+            ctx.exit(1)
+    click.echo(f"Parameters, with their defaults on {chosen.label if target else 'a stock p150'}:\n")
+    click.echo(_parameter_table(described["parameters"]))
+    if cases := described["cases"]:
+        click.echo(f"\nBy default it runs {count_text(len(cases), 'case')}:\n")
+        for case in cases[:_MOST_CASES_SHOWN]:
+            click.echo(f"  {printable(params_text(case))}")
+        if len(cases) > _MOST_CASES_SHOWN:
+            click.echo("  ...")
+
+
+def _parameter_table(parameters: list[dict[str, Any]]) -> str:
+    rows = []
+    for parameter in parameters:
+        choices = f" ({', '.join(map(value_text, parameter['choices']))})" if parameter["choices"] else ""
+        defaults = textwrap.fill(printable(", ".join(map(value_text, parameter["defaults"]))), 28)
+        rows.append([parameter["name"], defaults, printable(parameter["help"] + choices).strip()])
+    room = max(terminal_style()[0] - 32 - max((len(row[0]) for row in rows), default=0) - 4, 30)
+    wrapped = [[name, defaults, textwrap.fill(meaning, room)] for name, defaults, meaning in rows]
+    return tabulate(wrapped, ["name", "default", "meaning"], disable_numparse=True)

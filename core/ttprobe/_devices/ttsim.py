@@ -1,0 +1,112 @@
+"""The `ttsim` devices: Tenstorrent's bit-exact simulator. It holds model sizes, and gives no time."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ttprobe._device import Device, Session, Setup
+from ttprobe._devices.card import with_trace_region
+from ttprobe._devices.ttnn_device import BLACKHOLE_L1_BYTES, STAND_IN_ENVIRONMENT, TtnnDevice
+from ttprobe._errors import NotReady
+from ttprobe._hooks import hookimpl
+from ttprobe._model import Skip, Target
+
+if TYPE_CHECKING:
+    from ttprobe._setup.ttnn_install import TtnnInstall
+
+_ERROR = re.compile(r"ERROR: (\w+: .*)")
+_WORMHOLE = re.compile(r"(?<![a-z])(wh|wormhole)(?![a-z])")
+
+
+@hookimpl
+def devices() -> list[type[Device]]:
+    return [Ttsim, TtsimTrace]
+
+
+class Ttsim(TtnnDevice):
+    name = "ttsim"
+    summary = "Tenstorrent's bit-exact simulator: correctness at model size, and no time"
+    simulated = True
+    timeout = 900.0
+
+    def _library(self) -> Path:
+        from ttprobe._setup.ttsim import find_ttsim
+
+        ttnn_setting = os.environ.get("TT_METAL_SIMULATOR", "")
+        named = (
+            self.argument
+            or os.environ.get("TTPROBE_TTSIM")
+            or (ttnn_setting.endswith(".so") and ttnn_setting)
+        )
+        library = Path(named).expanduser().absolute() if named else find_ttsim()
+        if library is None:
+            raise NotReady(
+                "ttsim is not installed. Run `probe setup --ttsim` to download it, or name a library with "
+                "--device ttsim:/path/to/libttsim_bh.so or TTPROBE_TTSIM."
+            )
+        if not library.is_file():
+            raise NotReady(
+                f"There is no ttsim library at {library}. Name the .so file, or run `probe setup --ttsim`."
+            )
+        return library
+
+    def _require(self, install: TtnnInstall) -> str:
+        return str(self._library())
+
+    def _is_wormhole(self) -> bool:
+        library = self._library()
+        built_here = library.name == "libttsim.so"  # a local build has the chip in its folder's name
+        return bool(_WORMHOLE.search(library.parent.name if built_here else library.name))
+
+    def target(self, dispatch: str) -> Target | None:
+        if dispatch == "eth":
+            raise Skip("ttsim has no Ethernet dispatch. Use dispatch=worker, or a card")
+        return None if self._is_wormhole() else Target("blackhole", (13, 10), 8, True, BLACKHOLE_L1_BYTES)
+
+    def settle(self, wanted: Setup) -> Setup:
+        return replace(wanted, grid=None)
+
+    def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:
+        # ttnn looks for the chip's descriptor beside the library, so both are laid out in the scratch folder.
+        descriptor = "wormhole_b0_80_arch.yaml" if self._is_wormhole() else "blackhole_140_arch.yaml"
+        shutil.copyfile(
+            self.install.root / "tt_metal/soc_descriptors" / descriptor, scratch / "soc_descriptor.yaml"
+        )
+        shutil.copyfile(self._library(), scratch / "libttsim.so")
+        return {
+            **super().environment(setup, scratch),
+            **STAND_IN_ENVIRONMENT,
+            "TT_METAL_SIMULATOR": str(scratch / "libttsim.so"),
+            "TT_METAL_SLOW_DISPATCH_MODE": "1",
+            "TT_METAL_DISABLE_SFPLOADMACRO": "1",
+        }
+
+    def open(self, setup: Setup, scratch: Path) -> Session:
+        from ttprobe._devices.ttnn_session import TtnnSession
+
+        return TtnnSession(setup, simulated=True)
+
+    def explain(self, status: str, log: str) -> tuple[str, str] | None:
+        errors = _ERROR.findall(log)
+        return ("crash", f"ttsim stopped: {errors[-1].strip()}") if errors and status == "crash" else None
+
+
+class TtsimTrace(Ttsim):
+    name = "ttsim-trace"
+    summary = "ttsim under fast dispatch: rehearses a card's trace capture and replay, and gives no time"
+
+    def settle(self, wanted: Setup) -> Setup:
+        return with_trace_region(wanted)
+
+    def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:
+        return {**super().environment(setup, scratch), "TT_METAL_SLOW_DISPATCH_MODE": None}
+
+    def open(self, setup: Setup, scratch: Path) -> Session:
+        from ttprobe._devices.traced_session import TracedSession
+
+        return TracedSession(setup, simulated=True)

@@ -1,0 +1,105 @@
+"""The `wolfpine` device: a cycle-approximate Blackhole simulator that ttnn starts as a server."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ttprobe._device import Device, Session, Setup
+from ttprobe._devices.ttnn_device import BLACKHOLE_L1_BYTES, STAND_IN_ENVIRONMENT, TtnnDevice
+from ttprobe._devices.wolfpine import limits
+from ttprobe._errors import NotReady, UsageError
+from ttprobe._hooks import hookimpl
+from ttprobe._model import Skip, Target
+from ttprobe._paths import cache_dir
+
+if TYPE_CHECKING:
+    from ttprobe._progress import Progress
+    from ttprobe._setup.ttnn_install import TtnnInstall
+
+VERSION = "2.2"
+"""The mends reach into wolfpine's internals, so they hold for this release alone."""
+VERDICT_PREFIX = "[ttprobe wolfpine]"
+_VERDICT = re.compile(rf"{re.escape(VERDICT_PREFIX)} (skip|crash): (.*)")
+_DEFAULT_GRID = (2, 2)
+
+
+@hookimpl
+def devices() -> list[type[Device]]:
+    return [Wolfpine]
+
+
+class Wolfpine(TtnnDevice):
+    name = "wolfpine"
+    summary = "a cycle-approximate simulator: correctness and estimated cycles, on a few cores"
+    simulated = True
+    timeout = 600.0
+    _server_arguments = ("-m", "ttprobe._devices.wolfpine.server")
+
+    def __init__(self, argument: str = "") -> None:
+        if argument:
+            raise UsageError(f"wolfpine takes no {argument!r}. Write --device wolfpine.")
+        super().__init__()
+
+    def prepare(self, python: str, progress: Progress) -> dict[str, Any]:
+        self._python = python
+        limits.scale()
+        return super().prepare(python, progress)
+
+    def _require(self, install: TtnnInstall) -> str:
+        found = install.versions.get("wolfpine")
+        if found != VERSION or install.wolfpine is None:
+            has = (
+                f"wolfpine {found} is installed, but ttprobe mends {VERSION} only"
+                if found
+                else "wolfpine is not installed"
+            )
+            raise NotReady(
+                f"{has}. Run `pip install wolfpine=={VERSION} numba`, which is ttprobe's `sim` extra."
+            )
+        return f"version {found}"
+
+    def target(self, dispatch: str) -> Target:
+        if dispatch == "eth":
+            raise Skip("wolfpine has no dispatcher, and no Ethernet cores. Use dispatch=worker, or a card")
+        return Target("blackhole", (13, 10), 8, True, BLACKHOLE_L1_BYTES)
+
+    def settle(self, wanted: Setup) -> Setup:
+        # Many ops launch on every core, and every core costs time, so the grid is cut to what was asked for.
+        return replace(wanted, grid=wanted.grid or _DEFAULT_GRID)
+
+    def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:
+        assert self.install.wolfpine and setup.grid
+        for descriptor in ("soc_descriptor.yaml", "cluster_descriptor.yaml"):
+            shutil.copyfile(self.install.wolfpine / "sim/blackhole" / descriptor, scratch / descriptor)
+        # It starts in its own folder, where no module of the user's can shadow one of wolfpine's.
+        server = shlex.join([self._python, "-u", *self._server_arguments, str(scratch)])
+        (scratch / "run.sh").write_text(f"#!/bin/sh\ncd {shlex.quote(str(scratch))} && exec {server}\n")
+        (scratch / "run.sh").chmod(0o755)
+        return {
+            **super().environment(setup, scratch),
+            **STAND_IN_ENVIRONMENT,
+            "TT_METAL_SIMULATOR": str(scratch),
+            "TT_METAL_MOCK_CLUSTER_DESC_PATH": str(scratch / "cluster_descriptor.yaml"),
+            "TT_METAL_SLOW_DISPATCH_MODE": "1",
+            "TT_METAL_DISABLE_SFPLOADMACRO": "1",
+            "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE": f"{setup.grid[0] - 1},{setup.grid[1] - 1}",
+            "TT_SIMULATOR_LOCALHOST": "1",
+            "TT_SIM_COST_MODEL": "1",
+            "TT_SIM_NO_HOST_STOP": "1",
+            "NUMBA_CACHE_DIR": os.environ.get("NUMBA_CACHE_DIR", str(cache_dir() / "numba")),
+        }
+
+    def open(self, setup: Setup, scratch: Path) -> Session:
+        from ttprobe._devices.wolfpine.session import WolfpineSession
+
+        return WolfpineSession(setup, scratch)
+
+    def explain(self, status: str, log: str) -> tuple[str, str] | None:
+        verdicts = _VERDICT.findall(log)
+        return verdicts[-1] if verdicts else None

@@ -1,0 +1,50 @@
+"""Runs wolfpine's Blackhole server with the mends. ttnn starts it, as a child of the worker."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from framework.sim.blackhole.__main__ import main as serve
+
+from ttprobe._devices.wolfpine import VERDICT_PREFIX, launches, limits
+from ttprobe._devices.wolfpine.mends import MENDS
+
+
+def main(mends: Iterable[Callable[[], None]] = MENDS) -> None:
+    worker = os.getppid()
+    threading.Thread(target=_exit_with, args=(worker,), daemon=True).start()
+    try:
+        for mend in mends:
+            mend()
+        launches.count_cycles(Path(sys.argv[1]) / limits.LAUNCH_LOG)
+        serve([])
+        return
+    except launches.TooLarge as error:
+        verdict = f"skip: {error}"
+    except NotImplementedError as error:
+        place = traceback.extract_tb(error.__traceback__)[-1].name
+        verdict = f"crash: wolfpine does not model this ({error or place}). Try --device ttsim"
+    except Exception as error:
+        traceback.print_exc()
+        verdict = f"crash: wolfpine stopped: {type(error).__name__}: {error}"
+    print(f"\n{VERDICT_PREFIX} {' '.join(verdict.split())}", file=sys.stderr, flush=True)
+    if os.getppid() == worker:
+        os.kill(worker, signal.SIGKILL)  # it would wait for our answer for ever
+
+
+def _exit_with(worker: int) -> None:
+    """As shipped, the server outlives a killed host and spins at full CPU."""
+    while os.getppid() == worker:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

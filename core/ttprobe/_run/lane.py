@@ -1,0 +1,213 @@
+"""One device and the worker that holds it. The worker is replaced after a fault or for another set-up."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ttprobe._device import Device, Setup
+from ttprobe._discovery import ProbeRef
+from ttprobe._errors import NotReady
+from ttprobe._model import Skip
+from ttprobe._progress import Progress
+from ttprobe._run.foreign import shared_modules_environment
+from ttprobe._run.log import Log
+from ttprobe._run.options import Options
+from ttprobe._run.process import Aborted, Fault, Watcher, WorkerProcess
+
+CHORE_SECONDS = 180.0
+"""The least time limit of importing, planning, opening and reporting."""
+_CLOSE_SECONDS = 30.0
+
+
+@dataclass
+class _Held:
+    process: WorkerProcess
+    probe: ProbeRef
+    setup: Setup
+    scratch: Path
+    loaded: dict[str, Any] = field(default_factory=dict)
+    target: dict[str, Any] | None = None
+    """Set once the device is open."""
+
+
+class Display(Watcher):
+    """Shows what the worker is at, and notices when it waits for a card that another process holds."""
+
+    def __init__(self, lane: Lane) -> None:
+        self._lane = lane
+        self.doing = ""
+        self.holder: str | None = None
+
+    def tick(self, compiling: bool, log: str) -> float | None:
+        lane = self._lane
+        lane.progress.detail("compiling kernels" if compiling else self.doing, lasting=compiling)
+        if self.holder is None and (holder := lane.device.holder(log)):
+            self.holder, self.doing = holder, f"waiting for {holder}"
+            lane.progress.notice(
+                f"{lane.device.label} is held by {holder}. Waiting up to {lane.options.wait:g} s."
+            )
+            return lane.options.wait
+        return None
+
+
+class Lane:
+    def __init__(
+        self, device: Device, options: Options, python: str, folder: Path, progress: Progress, name: str = ""
+    ) -> None:
+        self.device = device
+        self.options = options
+        self.progress = progress
+        self.timeout = options.timeout or device.timeout
+        self.log = Log(folder / f"ttnn{name}.log", progress.notice if options.live else None)
+        self._python = python
+        self._scratch_prefix = folder / f"worker{name}"
+        self._workers_started = 0
+        self._held: _Held | None = None
+        self.aborted = False
+        self._targets: dict[str, dict[str, Any] | str] = {}
+        self._unopenable: list[tuple[Setup, Fault]] = []
+
+    def load(self, probe: ProbeRef, dispatch: str = "worker") -> dict[str, Any]:
+        """Make sure that a worker has the probe, whatever its set-up. Returns what loading found."""
+        if self._held is None or self._held.probe != probe:
+            self._start(probe, self._plain_setup(dispatch))
+        assert self._held
+        return self._held.loaded
+
+    def target(self, probe: ProbeRef, dispatch: str) -> dict[str, Any] | str:
+        """What the device offers with that dispatch, or why it has none."""
+        if dispatch not in self._targets:
+            try:
+                known = self.device.target(dispatch)
+                self._targets[dispatch] = (
+                    asdict(known) if known else self.open(probe, self._plain_setup(dispatch))
+                )
+            except Skip as skip:
+                self._targets[dispatch] = str(skip)
+            except Fault as fault:
+                if fault.status != "skip":
+                    raise
+                self._targets[dispatch] = fault.message
+        return self._targets[dispatch]
+
+    def open(self, probe: ProbeRef, setup: Setup) -> dict[str, Any]:
+        """Make sure that a worker has the probe, and the device open with that set-up. Returns its target."""
+        for refused, fault in self._unopenable:
+            if refused == setup:
+                raise Fault(fault.status, fault.message)
+        if self._held is None or (self._held.probe, self._held.setup) != (probe, setup):
+            self._start(probe, setup)
+        assert self._held
+        if self._held.target is None:
+            try:
+                self._held.target = self._open_device(self._held)
+            except Fault as fault:
+                self.stop(tidy=False)
+                if fault.status == "skip":
+                    self._unopenable.append((setup, fault))
+                    raise
+                message = f"{self.device.label} did not open: {fault.message}"
+                if fault.status == "hang" or setup.options == self._plain_setup(setup.dispatch).options:
+                    mend = "" if self.device.simulated else " If it is hung, reset it with tt-smi."
+                    raise NotReady(f"{message}.{mend} The log is {self.log.path}") from None
+                self._unopenable.append(
+                    (setup, Fault("error", message))
+                )  # the probe's own options are to blame
+                raise Fault("error", message) from None
+        return self._held.target
+
+    def ask(
+        self, do: str, limit: float | None = None, display: Display | None = None, /, **arguments: Any
+    ) -> Any:
+        assert self._held
+        display = display or Display(self)
+        try:
+            return self._held.process.request(
+                do, limit or max(self.timeout, CHORE_SECONDS), display, **arguments
+            )
+        except Fault as fault:
+            if not fault.fatal:
+                raise
+            self._held = None  # its scratch folder stays, with whatever ttnn's watcher wrote there
+            if fault.status == "hang" and display.holder:
+                raise NotReady(
+                    f"{self.device.label} is still held by {display.holder} after {self.options.wait:g} s. "
+                    "Try later, raise --wait, or pick another card."
+                ) from None
+            explained = self.device.explain(fault.status, self.log.since_mark())
+            raise (Fault(*explained) if explained else fault) from None
+
+    @property
+    def has_worker(self) -> bool:
+        return self._held is not None
+
+    def recover(self, probe: ProbeRef, dispatch: str) -> None:
+        """After a hang. Raises `NotReady` unless the device can be trusted again."""
+        if not self.device.recover(self.options.reset, self.progress):
+            return
+        try:
+            self.open(probe, self._plain_setup(dispatch))
+            self.ask("prove", self.timeout)
+        except (Fault, NotReady) as error:
+            self.stop(tidy=False)
+            cause = error.message if isinstance(error, Fault) else error
+            raise NotReady(
+                f"{self.device.label} does not work after its reset ({cause}). The host may need a reboot."
+            ) from None
+
+    def stop(self, *, tidy: bool = True) -> None:
+        held, self._held = self._held, None
+        if held is None:
+            return
+        if tidy and held.target and not self.aborted:
+            with contextlib.suppress(Fault, Aborted):
+                held.process.request("close", _CLOSE_SECONDS)
+        held.process.kill()
+        shutil.rmtree(held.scratch, ignore_errors=True)
+
+    def abort(self) -> None:
+        """End the work in hand, from another thread."""
+        self.aborted = True
+        if held := self._held:
+            held.process.abort()
+
+    def _plain_setup(self, dispatch: str) -> Setup:
+        return self.device.settle(Setup(dispatch))
+
+    def _start(self, probe: ProbeRef, setup: Setup) -> None:
+        self.stop()
+        self._workers_started += 1
+        scratch = Path(f"{self._scratch_prefix}-{self._workers_started}")
+        scratch.mkdir()
+        kind = type(self.device)
+        changes = {
+            **self.device.environment(setup, scratch),
+            **shared_modules_environment(self._python, [probe.module, kind.__module__], scratch),
+            **({"TT_LOGGER_FILE": str(self.log.path), "LOGURU_LEVEL": "INFO"} if self.options.debug else {}),
+        }
+        environment = {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
+        process = WorkerProcess(self._python, environment, self.log, foreground=self.options.debug)
+        self._held = _Held(process, probe, setup, scratch)
+        if self.aborted:
+            raise Aborted
+        display = Display(self)
+        display.doing = "importing the probe"
+        try:
+            self.ask(
+                "use_device", module=kind.__module__, name=kind.__qualname__, argument=self.device.argument
+            )
+            self._held.loaded = self.ask("load", None, display, probe=asdict(probe))
+        except Fault as fault:
+            self.stop()
+            raise Fault(fault.status, f"{probe.label} does not load: {fault.message}") from None
+
+    def _open_device(self, held: _Held) -> dict[str, Any]:
+        display = Display(self)
+        display.doing = f"opening {self.device.label}"
+        self.progress.detail(display.doing, lasting=True)
+        return dict(self.ask("open", None, display, setup=asdict(held.setup), scratch=str(held.scratch)))

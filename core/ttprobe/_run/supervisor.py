@@ -1,0 +1,303 @@
+"""One run from start to end: plan, spread the cases over the devices, record, report."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import itertools
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ttprobe._discovery import installed_probes, probe_root, select_probes
+from ttprobe._errors import NotReady, UsageError, suggest
+from ttprobe._paths import state_dir
+from ttprobe._plugins import Plugins
+from ttprobe._progress import Progress
+from ttprobe._results import Record, ResultFile
+from ttprobe._run import provenance
+from ttprobe._run.attempt import Attempt
+from ttprobe._run.devices import choose_devices, default_device
+from ttprobe._run.foreign import find_python
+from ttprobe._run.lane import Lane
+from ttprobe._run.options import Options, TeamDefaults, seconds
+from ttprobe._run.plan import Plan, make_plan, refuse_unknown_words
+from ttprobe._run.process import Aborted, Fault
+from ttprobe._run.recorder import Recorder
+from ttprobe._run.resume import check_same_experiment
+from ttprobe._text import count_text, params_text, printable
+from ttprobe._tolerance import parse_tolerance
+
+
+@dataclass(frozen=True)
+class Job:
+    plan: Plan
+    case: dict[str, Any]
+    label: str
+
+
+class Supervisor:
+    """Use it in a `with` block, which ends every worker."""
+
+    def __init__(self, options: Options, progress: Progress) -> None:
+        defaults = TeamDefaults.read()
+        timeout = defaults.timeout if options.timeout is None else seconds(options.timeout, "--timeout")
+        self.options = options = replace(options, timeout=timeout)
+        self.progress = progress
+        self.dispatch = defaults.dispatch
+        self.earlier: ResultFile | None = None
+        """The file as it stood, when it is resumed."""
+        self.stopped: list[str] = []
+        """Why a device dropped out before the work was done."""
+        self.wrong_call: str | None = None
+        """A slip in the call that only running the cases could show."""
+        self._offered: set[str] = set()
+        _check_options(options)
+
+        installed, clashes = installed_probes()
+        plugins = Plugins()
+        for problem in (*clashes, *plugins.problems):
+            progress.notice(problem)
+        self.probes = select_probes(options.probe, installed)
+        named = options.device or defaults.device
+        device, self._why_device = (named, "") if named else default_device()
+        devices = choose_devices(plugins, device, options.jobs)
+        if options.debug and len(devices) > 1:
+            raise UsageError(
+                "--debug runs one worker in the foreground. Leave out --jobs, and name one device."
+            )
+        if options.kernel_time:
+            for each in devices:
+                each._enable_kernel_time()
+
+        self._python = find_python(options.python)
+        run_id = provenance.new_run_id()
+        self.folder = _new_folder(run_id)
+        self.lanes = [
+            Lane(each, options, self._python, self.folder, progress, f"-{index}" if index else "")
+            for index, each in enumerate(devices)
+        ]
+        path = options.out or self.folder / "results.jsonl"
+        self.recorder = Recorder(path, run_id, lambda record: plugins.observe(record, progress.notice))
+
+    def __enter__(self) -> Supervisor:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        for lane in self.lanes:
+            lane.stop(tidy=kind is None or issubclass(kind, Exception))  # an interrupted worker may be busy
+        self.recorder.close()
+        for plan in self.folder.glob("plan-*"):
+            plan.unlink()
+        with contextlib.suppress(OSError):
+            self.folder.rmdir()
+        self.progress.clear()
+
+    def run(self) -> None:
+        self.prepare()
+        selection = {
+            "words": self.options.words,
+            "values": self.options.values,
+            "singles": self.options.singles,
+        }
+        plans = [self.plan(index, selection) for index in range(len(self.probes))]
+        refuse_unknown_words(plans)
+        planned = dict.fromkeys((plan.probe.id for plan in plans), 0)
+        done = 0
+        for plan, case in self._share(plans):
+            planned[plan.probe.id] += 1
+            done += self._is_done(case)
+        self.begin(plans, planned=planned, shard=self._shard_record(plans))
+        if self.earlier:
+            self.progress.notice(f"Resuming {self.recorder.path}: {count_text(done, 'case')} done.")
+        self.work(self._jobs(plans, done, sum(planned.values())))
+        self._check_variants()
+        for plan in plans:
+            if planned[plan.probe.id]:
+                self.report(plan)
+
+    def prepare(self) -> None:
+        """Everything that can refuse the run before a probe is imported."""
+        options, device = self.options, self.lanes[0].device
+        if not self.recorder.is_empty:
+            if options.resume:
+                self.earlier = ResultFile(self.recorder.path, may_be_torn=True)
+            elif not options.overwrite:
+                raise UsageError(
+                    f"{self.recorder.path} already exists. Add --resume to continue it or --overwrite to "
+                    "replace it, or choose another --out."
+                )
+        for lane in self.lanes:
+            facts = lane.device.prepare(self._python, self.progress)
+        labels = ", ".join(dict.fromkeys(lane.device.label for lane in self.lanes))
+        because = f", because {self._why_device}" if self._why_device else ""
+        self.progress.step(f"Device: {labels}{because}")
+        if ttnn := facts.get("ttnn"):
+            self.progress.step(f"ttnn {ttnn['version']} at {ttnn['path']}")
+        self._run = provenance.run_record(
+            self.recorder.run_id, options, device, facts, probe_root(self.probes[0])
+        )
+        self._check_resume()
+
+    def plan(self, index: int, selection: dict[str, Any]) -> Plan:
+        self.progress.step(f"Planning {self.probes[index].id}")
+        return make_plan(
+            self.lanes[0], self.probes[index], selection, self.dispatch, self.folder / f"plan-{index}"
+        )
+
+    def begin(self, plans: list[Plan], **fields: Any) -> None:
+        """Write the run record. Up to here the result file is untouched."""
+        if targets := [plan.target for plan in plans if plan.target]:
+            self._run["device"] |= {name: targets[0][name] for name in ("arch", "grid", "dram_banks")}
+        self._check_resume()
+        self.recorder.begin({**self._run, **fields}, overwrite=self.options.overwrite)
+        for plan in plans:
+            self.recorder.note_sources(plan.probe.id, plan.sources)
+
+    def work(self, jobs: Iterable[Job]) -> list[Record]:
+        """Run the jobs, each on whichever device is free. Returns the records of the last to end."""
+        queue, lock = iter(jobs), threading.Lock()
+        failures: list[BaseException] = []
+        last: list[Record] = []
+
+        def serve(lane: Lane, finished: threading.Event) -> None:
+            try:
+                while True:
+                    with lock:
+                        job = next(queue, None)
+                    if job is None:
+                        return
+                    last[:] = self._attempt(lane, job)
+            except Aborted:
+                pass
+            except NotReady as error:
+                self.stopped.append(str(error))
+            except BaseException as error:
+                failures.append(error)
+                self._abort()
+            finally:
+                finished.set()
+
+        events = [threading.Event() for _ in self.lanes]
+        try:
+            for lane, finished in zip(self.lanes, events, strict=True):
+                threading.Thread(target=serve, args=(lane, finished), daemon=True).start()
+            for finished in events:
+                finished.wait()
+        except BaseException:
+            self._abort()
+            for finished in events:
+                finished.wait(20)
+            raise
+        if failures:
+            raise failures[0]
+        return last
+
+    def report(self, plan: Plan) -> None:
+        """A report that fails is recorded as such, and costs no result."""
+        lane = self.lanes[0]
+        if not (plan.has_report and lane.device._computes):
+            return
+        self.progress.step(f"Reporting on {plan.probe.id}")
+        try:
+            lane.load(plan.probe)
+            fields = lane.ask("report", path=str(self.recorder.path.absolute()))
+        except Fault as fault:
+            fields = {"error": fault.message}
+        except UsageError as error:
+            fields = {"error": str(error)}
+        if fields is not None:
+            own = {"type": "report", "run_id": self.recorder.run_id, "probe": plan.probe.id}
+            try:
+                self.recorder.write([{**own, **fields, **own}])
+            except NotReady as error:
+                self.stopped.append(str(error))
+
+    def _abort(self) -> None:
+        for lane in self.lanes:
+            lane.abort()
+
+    def _check_resume(self) -> None:
+        if self.earlier and self.earlier.runs:
+            check_same_experiment(self.earlier, self._run, self.probes)
+
+    def _is_done(self, case: dict[str, Any]) -> bool:
+        return self.earlier is not None and case["id"] in self.earlier.complete
+
+    def _share(self, plans: list[Plan]) -> Iterator[tuple[Plan, dict[str, Any]]]:
+        index, count = self.options.shard or (1, 1)
+        return itertools.islice(
+            ((plan, case) for plan in plans for case in plan.cases()), index - 1, None, count
+        )
+
+    def _shard_record(self, plans: list[Plan]) -> dict[str, Any] | None:
+        if self.options.shard is None:
+            return None
+        sweep = hashlib.sha256()
+        for plan in plans:
+            for case in plan.cases():
+                sweep.update(case["id"].encode())
+        return {
+            "index": self.options.shard[0],
+            "count": self.options.shard[1],
+            "sweep": sweep.hexdigest()[:16],
+        }
+
+    def _jobs(self, plans: list[Plan], done: int, total: int) -> Iterator[Job]:
+        varying = {plan.probe.id: _varying(plan) for plan in plans}
+        missing = ((plan, case) for plan, case in self._share(plans) if not self._is_done(case))
+        for number, (plan, case) in enumerate(missing, done + 1):
+            params = params_text({name: case["params"][name] for name in varying[plan.probe.id]})
+            yield Job(plan, case, f"[{number}/{total}] {plan.probe.id} {params}".strip())
+
+    def _attempt(self, lane: Lane, job: Job) -> list[Record]:
+        if lane.aborted:
+            raise Aborted
+        label = printable(job.label)
+        self.progress.step(label)
+        attempt = Attempt(lane, job.plan.probe, job.case, self.recorder)
+        attempt.run(
+            self.earlier.faults_of_unfinished(job.case["id"]) if self.earlier else [],
+            lambda record: self.progress.notice(
+                f"{label}: {record['status']}: {printable(record['message'])}"
+            ),
+        )
+        self._offered.update(attempt.offered)
+        return attempt.records
+
+    def _check_variants(self) -> None:
+        offered = {name.casefold() for name in self._offered}
+        for name in self.options.variants or ():
+            if offered and name.casefold() not in offered:
+                self.wrong_call = (
+                    f"--variants: no case has a variant {name!r}. {suggest(name, self._offered)}"
+                )
+
+
+def _check_options(options: Options) -> None:
+    if options.resume and options.overwrite:
+        raise UsageError("--resume keeps the file and --overwrite replaces it. Choose one.")
+    if options.resume and options.out is None:
+        raise UsageError("--resume continues the --out file. Add --out with the file of the run to continue.")
+    if options.tolerance is not None:
+        parse_tolerance(options.tolerance)
+
+
+def _new_folder(run_id: str) -> Path:
+    folder = state_dir() / "runs" / run_id
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        raise NotReady(
+            f"Cannot make {folder}: {error.strerror}. Set TTPROBE_STATE to a folder that you can write."
+        ) from None
+    return folder
+
+
+def _varying(plan: Plan) -> list[str]:
+    cases = plan.cases()
+    first: dict[str, Any] = next(cases, {"params": {}})["params"]
+    changed = {name for case in cases for name, value in case["params"].items() if first[name] != value}
+    return [name for name in first if name in changed]

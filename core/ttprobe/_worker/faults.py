@@ -1,0 +1,56 @@
+"""Turns an exception into the one line that a result holds."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from pathlib import Path
+
+from ttprobe._errors import UsageError
+
+_LONGEST = 600
+_COMPILER_ERROR = re.compile(r"^(?:.*?Log: )?(\S[^\n]*?:\d+):\d+: (?:fatal )?error: (.*)", re.MULTILINE)
+_TTNN_ERROR = re.compile(r"TT_(?:FATAL|THROW|ASSERT) @ \S+: (.*?)(?:\ninfo:\n(.*))?$", re.DOTALL)
+_CORE = str(Path(__file__).parents[1])
+
+
+class ProbeFault(Exception):
+    """A probe broke the contract of a hook. The message says how to mend it."""
+
+
+def reason(error: BaseException) -> str:
+    """What went wrong, without ttnn's source location and backtrace."""
+    text = str(error)
+    if isinstance(error, (ProbeFault, UsageError)):
+        return text
+    if isinstance(error, SystemExit):
+        return f"it called sys.exit({error.code!r}); raise Skip or an exception instead"
+    if isinstance(error, RuntimeError) and "TT_" in text:
+        if compiled := _COMPILER_ERROR.search(text):
+            return f"kernel does not compile: {compiled[1]}: {compiled[2].strip()}"
+        if refused := _TTNN_ERROR.search(text.partition("backtrace:")[0].strip()):
+            return _one_line(f"ttnn: {refused[2] or refused[1]}")
+    return _one_line(f"{type(error).__name__}: {text}" if text else type(error).__name__)
+
+
+def describe(error: BaseException, root: Path | None) -> str:
+    """The reason, and the innermost line of the probe whose files lie under `root`. The log gets it all."""
+    traceback.print_exception(error)
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_CORE)
+    ]
+    own = [frame for frame in frames if root and _belongs(Path(frame.filename), root)]
+    if not own or isinstance(error, SyntaxError):
+        return reason(error)
+    frame = own[-1]
+    return f"{reason(error)} [{Path(frame.filename).name}:{frame.lineno} in {frame.name}: {frame.line}]"
+
+
+def _belongs(file: Path, root: Path) -> bool:
+    # A virtual environment may lie in the probe's folder.
+    return file.is_relative_to(root) and "site-packages" not in file.relative_to(root).parts
+
+
+def _one_line(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _LONGEST else f"{line[:_LONGEST]}..."

@@ -1,0 +1,71 @@
+"""Brings what a call or a reference returned to the host. It imports ttnn and torch only if the probe did."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from ttprobe._verdict import Output, Shards
+from ttprobe._worker.faults import ProbeFault
+
+
+def leaves(result: Any) -> list[Any]:
+    """The tensors of a result: itself, or the members of a tuple or list."""
+    if isinstance(result, (tuple, list)):
+        return [leaf for member in result for leaf in leaves(member)]
+    return [] if result is None else [result]
+
+
+def is_ttnn(value: Any) -> bool:
+    return _is_tensor_of("ttnn", value)
+
+
+def _is_tensor_of(library: str, value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get(library), "Tensor", ()))
+
+
+def to_host(tensor: Any) -> Any:
+    return sys.modules["ttnn"].to_torch(tensor) if is_ttnn(tensor) else tensor
+
+
+def as_output(tensor: Any, on_host: Any) -> Output:
+    values = as_array(on_host, "A call")
+    dtype = tensor.dtype.name.lower() if is_ttnn(tensor) else _host_dtype(tensor, values)
+    if dtype in ("uint16", "uint32"):  # torch may hand them over as signed
+        values = values.astype(dtype, copy=False)
+    return Output(values, dtype, _shards(tensor))
+
+
+def as_array(value: Any, giver: str) -> Any:
+    """A copy, so that an op that works in place cannot change what it is compared with."""
+    if _is_tensor_of("torch", value):
+        value = value.detach().cpu()
+        if value.is_floating_point() and value.element_size() < 4:
+            return value.float().numpy()
+        return value.numpy().copy()
+    if isinstance(value, (np.ndarray, np.generic, int, float)):
+        array = np.array(value)
+        if array.dtype.kind in "biuf" and array.dtype.name != "float16":
+            return array
+        if array.dtype.name in ("float16", "bfloat16"):
+            return array.astype(np.float32)
+    kind = f"{type(value).__name__} of {value.dtype}" if hasattr(value, "dtype") else type(value).__name__
+    raise ProbeFault(
+        f"{giver} must give ttnn tensors, torch tensors or numpy arrays of real numbers, not {kind}."
+    )
+
+
+def _host_dtype(tensor: Any, values: Any) -> str:
+    return str(getattr(tensor, "dtype", values.dtype)).removeprefix("torch.")
+
+
+def _shards(tensor: Any) -> Shards | None:
+    if not is_ttnn(tensor):
+        return None
+    ttnn, config = sys.modules["ttnn"], tensor.memory_config()
+    if (spec := config.shard_spec) is None or config.buffer_type == ttnn.BufferType.DRAM:
+        return None
+    cores = ttnn.corerange_to_cores(spec.grid, row_wise=spec.orientation == ttnn.ShardOrientation.ROW_MAJOR)
+    return Shards((spec.shape[0], spec.shape[1]), tuple((core.x, core.y) for core in cores))

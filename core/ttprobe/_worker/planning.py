@@ -1,0 +1,112 @@
+"""Plans a probe's cases as plain JSON, grouped by the device set-up that they need."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ttprobe._device import Device, Setup
+from ttprobe._digest import case_id, file_digest
+from ttprobe._errors import UsageError
+from ttprobe._model import Case, Skip, Target
+from ttprobe._worker.faults import ProbeFault, describe
+from ttprobe._worker.probe import Probe
+from ttprobe._worker.sweep import Space
+
+
+def space_of(probe: Probe, target: Target, dispatch: str) -> Space:
+    declared = probe.call("parameters", target=target)
+    return Space({} if declared is None else declared, probe.call("cases", target=target), dispatch)
+
+
+class Planner:
+    def __init__(
+        self, probe: Probe, device: Device, space: Space, targets: Mapping[str, Target | str]
+    ) -> None:
+        """`targets` has, for each dispatch, what the device offers or why it cannot."""
+        self._probe = probe
+        self._device = device
+        self._targets = targets
+        self._files = [name for name, parameter in space.parameters.items() if parameter.spec.file]
+        self._input_digest = functools.cache(_input_digest)
+
+    def write(self, cases: Iterable[dict[str, Any]], path: Path) -> int:
+        groups: dict[str, dict[str, str]] = {}
+        for params in cases:
+            planned = self.plan(params)
+            groups.setdefault(json.dumps(planned.get("setup"), sort_keys=True), {})[planned["id"]] = (
+                json.dumps(planned)
+            )
+        with path.open("w") as plan:
+            plan.writelines(f"{line}\n" for group in groups.values() for line in group.values())
+        return sum(map(len, groups.values()))
+
+    def plan(self, params: dict[str, Any]) -> dict[str, Any]:
+        """A case with its `setup`, or with the `status` and `message` that it gets without running."""
+        inputs = [self._input_digest(name, path) for name in self._files for path in _paths(params[name])]
+        planned = {"id": case_id(self._probe.ref.id, params, inputs), "params": params}
+        try:
+            return {**planned, "setup": asdict(self._device.settle(self._wanted(params)))}
+        except Skip as skip:
+            return {**planned, "status": "skip", "message": str(skip)}
+        except (Exception, SystemExit) as error:
+            return {**planned, "status": "error", "message": describe(error, self._probe.root)}
+
+    def _wanted(self, params: dict[str, Any]) -> Setup:
+        target = self._targets[params["dispatch"]]
+        if isinstance(target, str):
+            raise Skip(target)
+        required = self._probe.call("requires", case=Case(params), target=target) or {}
+        if not isinstance(required, Mapping):
+            raise ProbeFault(f"requires() must return a dict such as {{'grid': (2, 2)}}, not {required!r}.")
+        options = {name: _plain_option(name, value) for name, value in required.items() if name != "grid"}
+        grid = _grid(required["grid"]) if required.get("grid") is not None else None
+        if grid and (grid[0] > target.grid[0] or grid[1] > target.grid[1]):
+            raise Skip(_grid_misfit(grid, target, params["dispatch"]))
+        return Setup(params["dispatch"], grid, options)
+
+
+def _grid_misfit(grid: tuple[int, int], target: Target, dispatch: str) -> str:
+    misfit = f"needs {grid[0]}x{grid[1]} cores, and this device has {target.grid[0]}x{target.grid[1]}"
+    one_column_short = grid[0] == target.grid[0] + 1 and grid[1] <= target.grid[1]
+    if target.arch == "blackhole" and dispatch == "worker" and one_column_short and not target.simulated:
+        return f"{misfit}. A p150 gains a column with dispatch=eth, on a tt-metal build patched for it"
+    return f"{misfit}. Use a smaller case, or a device with a larger grid"
+
+
+def _grid(grid: Any) -> tuple[int, int]:
+    if hasattr(grid, "x") and hasattr(grid, "y"):
+        grid = grid.x, grid.y
+    elif isinstance(grid, str) and (found := re.fullmatch(r"(\d+)x(\d+)", grid.lower())):
+        grid = int(found[1]), int(found[2])
+    if not (
+        isinstance(grid, (tuple, list)) and len(grid) == 2 and all(type(n) is int and n > 0 for n in grid)
+    ):
+        raise ProbeFault(f"requires() gave the grid {grid!r}. Give (columns, rows), such as (8, 10).")
+    return grid[0], grid[1]
+
+
+def _plain_option(name: str, value: Any) -> Any:
+    if name == "device_id":
+        raise ProbeFault("requires() may not set device_id. The user picks the card, with --device card:N.")
+    if name == "dispatch_core_config" and hasattr(value, "axis"):
+        return {"type": value.type.name, "axis": value.axis.name}
+    if not isinstance(value, (int, float, str)):
+        raise ProbeFault(f"requires() gave {name}={value!r}. An option of ttnn.open_device must be a number.")
+    return value
+
+
+def _paths(value: Any) -> list[str]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def _input_digest(name: str, path: str) -> str:
+    try:
+        return file_digest(Path(path))
+    except OSError as error:
+        raise UsageError(f"{name}={path}: cannot read that file: {error.strerror}.") from None

@@ -1,0 +1,58 @@
+"""Imports one probe, and calls its hooks and no other's."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ttprobe import _hooks
+from ttprobe._discovery import ProbeRef, probe_root
+from ttprobe._errors import UsageError
+from ttprobe._worker.faults import ProbeFault
+
+
+class Probe:
+    def __init__(self, ref: ProbeRef) -> None:
+        self.ref = ref
+        self.root = probe_root(ref)
+        module = _import_file(Path(ref.file)) if ref.file else _import_module(ref.module or "")
+        manager = _hooks.new_manager(_hooks.ProbeHooks)
+        try:
+            _hooks.register(manager, _hooks.ProbeHooks, module)
+        except UsageError as error:
+            raise ProbeFault(str(error)) from None
+        self._hooks = manager.hook
+        for required in ("setup_tensors", "build_op"):
+            if not self.has(required):
+                raise ProbeFault(f"It has no {required}() hook. Add one, marked @hookimpl.")
+
+    def has(self, hook: str) -> bool:
+        return bool(getattr(self._hooks, hook).get_hookimpls())
+
+    def call(self, hook: str, **arguments: Any) -> Any:
+        return getattr(self._hooks, hook)(**arguments)
+
+
+def _import_module(name: str) -> ModuleType:
+    if ":" in name:
+        raise ProbeFault(
+            f"Its entry point must name a module. Write {name.partition(':')[0]!r}, without the colon."
+        )
+    return importlib.import_module(name)
+
+
+def _import_file(path: Path) -> ModuleType:
+    """As `python file.py` would run it, except that its `__main__` block stays out."""
+    sys.argv = [str(path)]
+    sys.path.insert(0, str(path.parent))
+    sys.dont_write_bytecode = True  # no __pycache__ in the user's folder
+    name = path.stem if path.stem.isidentifier() and path.stem not in sys.modules else "_ttprobe_file"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,125 @@
+"""One variant of one case, while it is checked and timed."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ttprobe._model import Skip, Variant
+from ttprobe._tolerance import Tolerance
+from ttprobe._verdict import Output, Verdict, differences, judge
+from ttprobe._worker import outputs
+from ttprobe._worker.faults import ProbeFault, describe
+
+FIRST_CALL = "first call"
+
+
+class Reopen(BaseException):
+    """The case must start again on a device opened with other options. No probe's `except` may catch it."""
+
+    def __init__(self, options: dict[str, Any], why: str) -> None:
+        super().__init__(why)
+        self.options = options
+
+
+class Trial:
+    def __init__(
+        self,
+        name: str,
+        variant: Variant,
+        tolerance: Tolerance,
+        announce: Callable[[str], None],
+        root: Path | None,
+    ) -> None:
+        self.name = name
+        self.variant = variant
+        self.tolerance = tolerance
+        self.expected: list[Any] | None = None
+        self.outputs: list[Output] = []
+        """Of the first check that failed, else of the first call."""
+        self.verdict: Verdict | None = None
+        self.broken: tuple[str, str] | None = None
+        """The status and message of a variant that raised."""
+        self.remarks: list[str] = []
+        self._failed_at: str | None = None
+        self._announce = announce
+        self._root = root
+
+    @contextlib.contextmanager
+    def attempt(self, *, reraise: bool = False) -> Iterator[None]:
+        """Work on this variant: a crash or hang is put down to it, and an exception ends it alone."""
+        self._announce(self.name)
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            # Only text is kept: a stored exception would keep its frames' tensors on the device.
+            self.broken = self.broken or fault_of(error, self._root)
+            if reraise:
+                raise
+
+    def call(self) -> Any:
+        return self.variant.call()
+
+    def reset(self) -> None:
+        if self.variant.reset:
+            self.variant.reset()
+
+    def remark(self, text: str) -> None:
+        self.remarks.append(text)
+
+    def on_device(self, result: Any) -> bool:
+        return all(outputs.is_ttnn(leaf) and leaf.device() is not None for leaf in outputs.leaves(result))
+
+    def read_back(self, result: Any) -> Any:
+        readback: Callable[..., Any] | None = self.variant.readback
+        if readback is None:
+            return result
+        return readback() if _takes_nothing(readback) else readback(result)
+
+    def check(self, result: Any, stage: str) -> Any:
+        """Judge one call's result, and return it as host tensors."""
+        result = self.read_back(result)
+        if self.expected is None and not self._holds_tensors(result):
+            return result
+        tensors = outputs.leaves(result)
+        if not tensors:
+            raise ProbeFault(
+                "The call returned nothing to check. Return its output, or give the Variant a readback."
+            )
+        on_host = [outputs.to_host(tensor) for tensor in tensors]
+        found = [outputs.as_output(*pair) for pair in zip(tensors, on_host, strict=True)]
+        if stage == FIRST_CALL:
+            self.outputs = found
+        already_judged = stage != FIRST_CALL and (self._failed_at or differences(found, self.outputs) is None)
+        if self.expected is not None and not already_judged:
+            verdict = judge(found, self.expected, self.tolerance)
+            if self.verdict is None or not verdict.passed:
+                self.verdict = verdict
+            if not verdict.passed:
+                self._failed_at, self.outputs = stage, found
+        return tuple(on_host) if isinstance(result, (tuple, list)) else on_host[0]
+
+    def wrongness(self) -> str | None:
+        """Why the output is out of tolerance, if it is."""
+        if self.verdict is None or self.verdict.passed:
+            return None
+        if self._failed_at == FIRST_CALL:
+            return self.verdict.message
+        hint = "" if self.variant.reset else " (an op that works in place needs a Variant with reset)"
+        return f"right on the first call, wrong on the {self._failed_at}{hint}: {self.verdict.message}"
+
+    @staticmethod
+    def _holds_tensors(result: Any) -> bool:
+        tensors = outputs.leaves(result)
+        return bool(tensors) and all(hasattr(tensor, "dtype") for tensor in tensors)
+
+
+def fault_of(error: BaseException, root: Path | None) -> tuple[str, str]:
+    return ("skip", str(error)) if isinstance(error, Skip) else ("error", describe(error, root))
+
+
+def _takes_nothing(function: Callable[..., Any]) -> bool:
+    return inspect.isfunction(function) and not inspect.signature(function).parameters

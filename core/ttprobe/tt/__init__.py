@@ -1,0 +1,31 @@
+"""Thin helpers over ttnn, for probes and for models that use a probe's kernel. See docs/helpers.md."""
+
+from ttprobe.tt._program import Program
+from ttprobe.tt._tensors import (
+    TILE,
+    block_sharded,
+    compute_config,
+    cores,
+    dram_sharded,
+    free_l1_bytes,
+    poison,
+    refill,
+    tile_bytes,
+    upload,
+    width_sharded,
+)
+
+__all__ = [
+    "TILE",
+    "Program",
+    "block_sharded",
+    "compute_config",
+    "cores",
+    "dram_sharded",
+    "free_l1_bytes",
+    "poison",
+    "refill",
+    "tile_bytes",
+    "upload",
+    "width_sharded",
+]
