@@ -1,0 +1,111 @@
+"""Test-only devices that run a probe on the host, with numpy alone.
+
+  host          a simulator whose clock counts what a call passes to `device.spend`
+  host-check    validates and computes nothing, as the device of `probe check` does
+  host-card     the real `card` device's supervisor side, over the /dev and /sys tree under HOST_PCI_ROOT
+
+HOST_OPEN is Python that runs as a device opens, and HOST_PROVE as it is proved after a reset. HOST_BUILD and
+HOST_GRID change what it claims to be.
+"""
+
+import os
+from pathlib import Path
+
+from ttprobe import Skip, Target, hookimpl
+from ttprobe._devices import card, pci
+from ttprobe.plugin import Device, Session
+
+if root := os.environ.get("HOST_PCI_ROOT"):
+    pci.ROOT = Path(root)
+
+
+@hookimpl
+def devices():
+    return [Host, HostCheck, HostCard]
+
+
+def _target(simulated):
+    columns, rows = map(int, os.environ.get("HOST_GRID", "4x4").split("x"))
+    return Target("blackhole", (columns, rows), 8, simulated, 1 << 20)
+
+
+class Handle:
+    """What hooks receive as `device`. Whatever is left in `held` after a case is a leak."""
+
+    def __init__(self, setup):
+        self.setup = setup
+        self.cycles = 0
+        self.held = []
+
+    def spend(self, cycles):
+        self.cycles += cycles
+
+
+class HostSession(Session):
+    def __init__(self, setup, simulated):
+        exec(os.environ.get("HOST_OPEN", ""), {"setup": setup})
+        self.handle = Handle(setup)
+        self._simulated = simulated
+        self._cycles = {}
+
+    def target(self):
+        return _target(self._simulated)
+
+    def run(self, name, call):
+        self.handle.cycles = 0
+        result = call()
+        self._cycles[name] = self.handle.cycles or 100
+        return result
+
+    def measure(self, trials, quick):
+        return {
+            trial.name: {"value": self._cycles[trial.name], "unit": "cycles", "method": "simulated"}
+            for trial in trials
+        }
+
+    def prove(self):
+        exec(os.environ.get("HOST_PROVE", ""), {})
+
+    def clean(self):
+        return not self.handle.held
+
+
+class Host(Device):
+    name = "host"
+    summary = "numpy on the host, for tests"
+    simulated = True
+    timeout = 60.0
+
+    def prepare(self, python, progress):
+        return {"ttnn": {"path": "none", "version": "0", "build": os.environ.get("HOST_BUILD", "first")}}
+
+    def target(self, dispatch):
+        if dispatch == "eth":
+            raise Skip("the host has no Ethernet cores")
+        return _target(True)
+
+    def open(self, setup, scratch):
+        return HostSession(setup, True)
+
+
+class HostCheck(Host):
+    name = "host-check"
+    _computes = False
+
+
+class HostCard(card.Card):
+    name = "host-card"
+
+    def prepare(self, python, progress):
+        self._require(None)
+        return {}
+
+    def _status(self, python):
+        return self._require(None)
+
+    def environment(self, setup, scratch):
+        self.sfpi = type("NoSfpi", (), {"environment": {}})
+        return super().environment(setup, scratch)
+
+    def open(self, setup, scratch):
+        return HostSession(setup, False)
