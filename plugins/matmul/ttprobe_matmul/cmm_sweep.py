@@ -1,0 +1,193 @@
+"""Which block size and ring depth make cmm_linear fastest, against ttnn.linear?
+
+Both compute a @ w + bias for one of ViT-H's linear layers: bf16 activations in L1, bfloat8_b weights in
+DRAM, HiFi2 with fp32 accumulation, and a block-sharded output.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import ttnn
+
+from ttprobe import Case, Param, Skip, Target, Variant, hookimpl, tt
+from ttprobe_matmul import library
+from ttprobe_matmul.cmm import Misfit, _Plan, cmm_linear, pack_weights
+from ttprobe_matmul.shapes import SHAPES, Shape
+
+_ABLATIONS = ("CMM_NO_WEIGHT_READS", "CMM_NO_MATH")
+_WHAT_IS_COMPUTED = ("shape", "size", "gelu", "dispatch")
+
+
+@dataclass
+class Tensors:
+    host_a: torch.Tensor
+    host_bias: torch.Tensor
+    a: ttnn.Tensor
+    w: ttnn.Tensor
+    packed_w: ttnn.Tensor | None
+    bias: ttnn.Tensor
+
+
+def _configuration(text: str) -> str:
+    if not (found := re.fullmatch(r"0*([1-9]\d*) *[x*\u00d7] *0*([1-9]\d*)", text, re.IGNORECASE)):
+        raise ValueError("write KBxSLOTS with both at least 1, such as 8x3")
+    return f"{found[1]}x{found[2]}"
+
+
+def _define(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*(=[\w.+-]+)?", text, re.ASCII):
+        raise ValueError("write a define as NAME or NAME=VALUE, with no spaces or quotes")
+    return text
+
+
+@hookimpl
+def parameters(target: Target) -> dict[str, Param]:
+    return {
+        "shape": Param("fc2", "the layer", list(SHAPES["model"])),
+        "size": Param("small" if target.simulated else "model", "ViT-H's own, or 2x2 cores", list(SHAPES)),
+        "cfgs": Param(
+            ["2x4", "4x2", "4x4", "8x3"],
+            "KBxSLOTS: K tiles in a block, blocks in the ring",
+            parser=_configuration,
+        ),
+        "packed": Param(False, "lay the weights out so that a block is one contiguous read"),
+        "rot": Param(False, "start each column at another K block, to spread the load on DRAM banks"),
+        "gelu": Param(False, "apply GELU to the activations: fused in cmm, ttnn.gelu in lib"),
+        "layout": Param("out", "core rows carry M, or core columns do", ["out", "transposed"]),
+        "v1": Param(False, "no multicast: every core reads its own operands"),
+        "defs": Param(
+            (),
+            f"defines for the kernels, such as {' and '.join(_ABLATIONS)}",
+            parser=_define,
+            comma_list=True,
+        ),
+        "lib": Param(True, "run ttnn.linear as the baseline"),
+    }
+
+
+def _shape(case: Case) -> Shape:
+    return SHAPES[case.size][case.shape]
+
+
+def _ring(case: Case) -> tuple[int, int]:
+    kb, slots = case.cfgs.split("x")
+    return int(kb), int(slots)
+
+
+@hookimpl
+def requires(case: Case, target: Target) -> dict[str, Any]:
+    shape = _shape(case)
+    grid = shape.grid(case.layout == "transposed")
+    # L1 also holds a share of the activations, which the device may spread over no more than this grid,
+    # and two outputs while the second call is checked.
+    tensors = (-(-shape.kt // shape.n_cores) + 2 * shape.nt) * tt.tile_bytes(ttnn.bfloat16)
+    try:
+        _Plan(shape.m_cores, shape.n_cores, shape.kt, shape.nt, *_ring(case)).check(target.l1_bytes - tensors)
+    except Misfit as misfit:
+        raise Skip(str(misfit)) from None
+    return {"grid": grid}
+
+
+@hookimpl
+def setup_tensors(device: ttnn.MeshDevice, case: Case) -> Tensors:
+    shape = _shape(case)
+    a = (0.5 * torch.randn(1, 1, shape.m, shape.k)).bfloat16()
+    w = (torch.randn(shape.k, shape.n) / shape.k**0.5).bfloat16()
+    bias = (0.1 * torch.randn(1, 1, 1, shape.n)).bfloat16()
+    return Tensors(
+        host_a=a,
+        host_bias=bias,
+        a=tt.upload(a, device, memory=ttnn.L1_MEMORY_CONFIG),
+        w=tt.upload(w, device, dtype=ttnn.bfloat8_b),
+        packed_w=pack_weights(w, device, n_cores=shape.n_cores, kb=_ring(case)[0]) if case.packed else None,
+        bias=tt.upload(bias, device),
+    )
+
+
+@hookimpl
+def build_op(device: ttnn.MeshDevice, case: Case, tensors: Tensors) -> dict[str, Variant]:
+    shape, transposed = _shape(case), case.layout == "transposed"
+    memory = tt.block_sharded((shape.m, shape.n), shape.grid(transposed), transposed=transposed)
+    work = shape.work(shape.m_cores * shape.n_cores)
+    kb, slots = _ring(case)
+    w = tensors.w if tensors.packed_w is None else tensors.packed_w
+    options = {"kb": kb, "slots": slots, "rotate": case.rot, "gelu": case.gelu, "multicast": not case.v1}
+    cmm = functools.partial(cmm_linear, tensors.a, w, tensors.bias, memory, defines=case.defs, **options)
+    is_ablation = any(define.partition("=")[0] in _ABLATIONS for define in case.defs)
+    variants = {"cmm": Variant(cmm, work=work, checked=not is_ablation)}
+
+    config = library.config_2d(shape, transposed=transposed)
+    precision = tt.compute_config(device, "HiFi2", fp32=True)
+
+    def lib() -> ttnn.Tensor:
+        a = ttnn.gelu(tensors.a, memory_config=ttnn.L1_MEMORY_CONFIG) if case.gelu else tensors.a
+        return ttnn.linear(
+            a,
+            tensors.w,
+            bias=tensors.bias,
+            program_config=config,
+            memory_config=memory,
+            compute_kernel_config=precision,
+        )
+
+    return {**variants, "lib": Variant(lib, baseline=True, work=work)} if case.lib else variants
+
+
+@hookimpl
+def reference(case: Case, tensors: Tensors) -> torch.Tensor:
+    a = torch.nn.functional.gelu(tensors.host_a.double()).bfloat16() if case.gelu else tensors.host_a
+    return a.double() @ ttnn.to_torch(tensors.w).double() + tensors.host_bias.double()
+
+
+@hookimpl
+def metrics(case: Case) -> dict[str, str]:
+    shape = _shape(case)
+    return {
+        "MxKxN": f"{shape.m}x{shape.k}x{shape.n}",
+        "cores": "{}x{}".format(*shape.grid(case.layout == "transposed")),
+    }
+
+
+@hookimpl
+def report(results: list[dict[str, Any]]) -> dict[str, Any]:
+    """For each layer, the fastest configuration that passed, and its ratio to lib in the same case."""
+    timed = [record for record in results if record["status"] == "pass" and record["time"]]
+    lib = {record["case_id"]: record["time"]["value"] for record in timed if record["variant"] == "lib"}
+    layers: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
+    for record in timed:
+        if record["variant"] == "cmm":
+            layers.setdefault(tuple(record["params"][name] for name in _WHAT_IS_COMPUTED), []).append(record)
+
+    findings, figures = [], []
+    for layer, records in layers.items():
+        best = min(records, key=lambda record: record["time"]["value"])
+        params, time, about = best["params"], best["time"], dict(zip(_WHAT_IS_COMPUTED, layer, strict=True))
+        words = [f"cfgs={params['cfgs']}", *(name for name in ("packed", "rot", "v1") if params[name])]
+        words += ["transposed"] * (params["layout"] == "transposed") + [
+            f"defs={','.join(params['defs'])}"
+        ] * bool(params["defs"])
+        name = " ".join(
+            [
+                params["shape"],
+                params["size"],
+                *["gelu"] * params["gelu"],
+                *["eth"] * (params["dispatch"] == "eth"),
+            ]
+        )
+        finding = f"{name}: the best is {' '.join(words)}, at {time['value']:,.5g} {time['unit']}"
+        if best["case_id"] in lib:
+            ratio = time["value"] / lib[best["case_id"]]
+            finding += f", {ratio:.2f} of lib"
+            figures.append(
+                {"name": "best cmm / lib", "value": ratio, "unit": "", "params": about, "better": "lower"}
+            )
+        findings.append(f"{finding}.")
+    return {
+        "findings": findings or ["No configuration of cmm both passed and was timed."],
+        "figures": figures,
+    }

@@ -1,0 +1,46 @@
+"""Program configs for `ttnn.linear`, derived from a shape and a grid. Every matmul probe's come from here."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import ttnn
+
+from ttprobe_matmul.cmm import largest_divisor
+from ttprobe_matmul.shapes import Shape
+
+_SUBBLOCK_TILES = 4
+"""What the destination registers hold with fp32 accumulation."""
+_K_BLOCK_TILES = 8
+
+
+def config_2d(
+    shape: Shape, *, transposed: bool = False, k_block: int | None = None, subblock: int | None = None
+) -> Any:
+    """Activations multicast along one side of the grid, and weights along the other."""
+    return ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
+        compute_with_storage_grid_size=ttnn.CoreCoord(*shape.grid(transposed)),
+        in0_block_w=k_block or largest_divisor(shape.kt, _K_BLOCK_TILES),
+        out_subblock_h=1,
+        out_subblock_w=subblock or largest_divisor(shape.nt, _SUBBLOCK_TILES),
+        per_core_M=1,
+        per_core_N=shape.nt,
+        transpose_mcast=transposed,
+    )
+
+
+def config_1d(shape: Shape, grid: tuple[int, int], *, k_block: int) -> Any:
+    """Activations multicast to every core, and each core reads its own columns of the weights."""
+    per_core_n = math.ceil(shape.nt * shape.n_cores / math.prod(grid))
+    subblock_w = largest_divisor(per_core_n, _SUBBLOCK_TILES)
+    return ttnn.MatmulMultiCoreReuseMultiCast1DProgramConfig(
+        compute_with_storage_grid_size=ttnn.CoreCoord(*grid),
+        in0_block_w=k_block,
+        out_subblock_h=largest_divisor(shape.m_cores, _SUBBLOCK_TILES // subblock_w),
+        out_subblock_w=subblock_w,
+        per_core_M=shape.m_cores,
+        per_core_N=per_core_n,
+        fuse_batch=True,
+        mcast_in0=True,
+    )
