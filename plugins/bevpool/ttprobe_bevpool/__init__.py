@@ -1,0 +1,1 @@
+"""A BEVPoolv2 kernel for Tensix, the geometry that feeds it, and its probe."""

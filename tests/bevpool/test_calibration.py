@@ -1,0 +1,142 @@
+"""Reading a rig: the layouts that users have, and what each mistake is told."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+from ttprobe import UsageError
+from ttprobe_bevpool.calibration import load_calibration
+
+INTRINSIC = [[1266, 0, 816], [0, 1266, 492], [0, 0, 1]]
+FORWARD = [[0, 0, 1], [-1, 0, 0], [0, -1, 0]]
+TRANSLATION = [1.7, 0.02, 1.51]
+FRONT = {"intrinsic": INTRINSIC, "rotation": FORWARD, "translation": TRANSLATION}
+NAMED = {"name": "front", **FRONT}
+NUSCENES = {"camera_intrinsic": INTRINSIC, "rotation": [0.5, -0.5, 0.5, -0.5], "translation": TRANSLATION}
+LIDAR = {"camera_intrinsic": [], "rotation": [1, 0, 0, 0], "translation": [0, 0, 2]}
+BEVDET = {"cam_intrinsic": INTRINSIC, "sensor2ego_rotation": FORWARD, "sensor2ego_translation": TRANSLATION}
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, encoding="utf-8"):
+        file = tmp_path / "rig.json"
+        file.write_bytes((content if isinstance(content, str) else json.dumps(content)).encode(encoding))
+        return load_calibration(file)
+
+    return load
+
+
+def test_the_sample_is_six_cameras_tilted_by_less_than_a_degree():
+    cameras = load_calibration(None)
+    assert len(cameras) == 6
+    for camera in cameras:
+        roll_and_pitch = np.degrees(np.abs(np.arcsin(camera.rotation[2, [0, 2]])))
+        assert ((roll_and_pitch > 0.05) & (roll_and_pitch < 1)).all()
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        NAMED,
+        [NAMED],
+        {"channel": "front", **NUSCENES},
+        [{**NAMED, "translation": [[1.7], [0.02], [1.51]]}],
+        {"cameras": [NAMED], "vehicle": {"make": "any"}},
+        {"cameras": {"front": FRONT}},
+        {"front": FRONT, "version": 2, "note": "measured in May"},
+        [LIDAR, {"channel": "front", **NUSCENES}],
+        {"cams": {"front": BEVDET}},
+    ],
+)
+def test_every_layout_gives_the_same_camera(load, document):
+    (camera,) = load(document)
+    assert camera.name == "front"
+    assert camera.intrinsic.tolist() == INTRINSIC
+    assert camera.rotation.tolist() == FORWARD
+    assert camera.translation.tolist() == TRANSLATION
+
+
+def test_cameras_keep_the_order_of_the_file(load):
+    assert [camera.name for camera in load({"cam2": FRONT, "cam1": FRONT})] == ["cam2", "cam1"]
+    assert [camera.name for camera in load([FRONT] * 7)] == [f"#{n}" for n in range(1, 8)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_files_from_windows_are_read(load, encoding):
+    text = json.dumps({"arrière": FRONT}, indent=2, ensure_ascii=False).replace("\n", "\r\n")
+    assert [camera.name for camera in load(text, encoding)] == ["arrière"]
+
+
+@pytest.mark.parametrize("scale", [1, -1, 1.005])
+def test_a_quaternion_agrees_with_its_matrix(load, scale):
+    axis, angle = np.array([2, -3, 6]) / 7, 1.1
+    quaternion = scale * np.array([np.cos(angle / 2), *np.sin(angle / 2) * axis])
+    turned_axes = [
+        v * np.cos(angle) + np.cross(axis, v) * np.sin(angle) + axis * (axis @ v) * (1 - np.cos(angle))
+        for v in np.eye(3)
+    ]
+    rotations = quaternion, np.column_stack(turned_axes)
+    first, second = load([{**FRONT, "rotation": rotation.tolist()} for rotation in rotations])
+    np.testing.assert_allclose(first.rotation, second.rotation, atol=1e-12)
+
+
+def test_a_rounded_matrix_is_still_a_rotation(load):
+    rounded = load_calibration(None)[1].rotation.round(2).tolist()
+    assert load({**FRONT, "rotation": rounded})[0].rotation.tolist() == rounded
+
+
+@pytest.mark.parametrize(
+    ("change", "told"),
+    [
+        ({"translation": ...}, "'translation' is missing; it has .*rotation.* Add it as"),
+        ({"intrinsic": ..., "Intrinsics": INTRINSIC}, "'intrinsic' is missing; the nearest is 'Intrinsics'"),
+        ({"camera_intrinsic": INTRINSIC}, "both 'intrinsic' and 'camera_intrinsic'. Keep one"),
+        ({"translation": [1, 2]}, r"'translation' has the wrong shape.* Give \[x, y, z\]"),
+        ({"rotation": [0, 0, 90]}, "'rotation' has the wrong shape.*quaternion"),
+        ({"intrinsic": [[1, 0, 0], [0, 1], [0, 0, 1]]}, "'intrinsic' has the wrong shape"),
+        ({"translation": [1, 2, float("nan")]}, "holds NaN, which is not a finite number"),
+        ({"translation": [1, 2, 10**400]}, "holds Infinity"),
+        ({"translation": [1, 2, None]}, "holds null"),
+        ({"translation": [1, 2, True]}, "holds true"),
+        ({"translation": [1, 2, "1,5"]}, 'holds "1,5".* without quotes'),
+        ({"intrinsic": [[0, 0, 816], [0, 1266, 492], [0, 0, 1]]}, "intrinsic matrix is singular. Give"),
+        ({"intrinsic": np.transpose(INTRINSIC).tolist()}, "Transpose it"),
+        ({"rotation": [[0, 0, 0]] * 3}, "rotation matrix is singular"),
+        ({"rotation": [[2, 0, 0], [0, 1, 0], [0, 0, 1]]}, "not orthonormal"),
+        ({"rotation": [[-1, 0, 0], [0, 1, 0], [0, 0, 1]]}, "reflection. Check its signs"),
+        ({"rotation": [0, 0, 0, 0]}, "quaternion has length 0, not 1"),
+    ],
+)
+def test_a_flawed_camera_is_named_with_its_file(load, change, told):
+    back = {key: value for key, value in {**FRONT, **change}.items() if value is not ...}
+    with pytest.raises(UsageError, match=rf"rig\.json: camera 'back': .*{told}"):
+        load({"front": FRONT, "back": back})
+
+
+@pytest.mark.parametrize(
+    ("content", "told"),
+    [
+        ("\n", "the file is empty"),
+        ('{\n"front": {} // ahead\n}', "not valid JSON at line 2, column 13"),
+        ('{"front": {}, "front": {}}', "the key 'front' appears twice"),
+        ('{"cameras": [], "cameras": []}', "the key 'cameras' appears twice"),
+        ('{"front": {"rotation": 1, "rotation": 2}}', "camera 'front': the key 'rotation' appears twice"),
+        ([NAMED, NAMED], "two cameras are named 'front'"),
+        ({"front": FRONT, "back": None}, "camera 'back': it is null"),
+        ({"cameras": []}, "it holds no camera"),
+        ([LIDAR], "it holds no camera"),
+        (6, "it holds no camera"),
+    ],
+)
+def test_a_flawed_file_is_named(load, content, told):
+    with pytest.raises(UsageError, match=rf"rig\.json: {told}"):
+        load(content)
+
+
+@pytest.mark.parametrize("name", ["absent.json", "."])
+def test_a_path_that_is_no_file_is_shown_the_sample(tmp_path, name):
+    with pytest.raises(UsageError, match=f"{re.escape(str(tmp_path / name))}: cannot read.*synthetic_6cam"):
+        load_calibration(str(tmp_path / name))
