@@ -9,6 +9,7 @@ from ttprobe._errors import NotReady, UsageError
 from ttprobe._hooks import hookimpl
 from ttprobe._model import Case, Param, Skip, Target, Variant, Work
 from ttprobe._results import Results
+from ttprobe._timing.combine import combine
 from ttprobe._tolerance import Tolerance
 from ttprobe._version import __version__
 
@@ -24,6 +25,7 @@ __all__ = [
     "Variant",
     "Work",
     "__version__",
+    "combine",
     "hookimpl",
     "run",
 ]

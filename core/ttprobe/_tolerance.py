@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
+from typing import Any
 
 from ttprobe._errors import UsageError
 
@@ -15,12 +16,14 @@ class Tolerance:
 
     exact: every element equals the reference, rounded to the output's dtype.
     max_ulp: no element is further than this from the rounded reference. Replaces the default checks.
+    ulp_floor: the magnitude below which a ULP shrinks no further, as a number or one for each element.
     rel_l2: the limit on the relative L2 error. Above the default, the other checks loosen with it.
     same_as: another variant, whose outputs must be bit-equal too.
     """
 
     exact: bool = False
     max_ulp: float | None = None
+    ulp_floor: Any = field(default=None, compare=False, repr=False)
     rel_l2: float | None = None
     same_as: str | None = None
 

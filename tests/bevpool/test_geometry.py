@@ -144,7 +144,7 @@ def test_a_cut_is_a_window_with_all_of_its_points(sample, small):
     ((top, left),) = np.argwhere((windows == counts_of(small).reshape(2, 32)).all(axis=(2, 3)))
     y, x = np.divmod(sample.bev, 128)
     inside = (top <= y) & (y < top + 2) & (left <= x) & (x < left + 32)
-    used = np.unique(sample.feat[inside])
+    used = np.array(sorted(set(sample.feat[inside]), key=lambda pixel: (pixel // 704, pixel % 44, pixel)))
     assert small.pixels == used.size
     np.testing.assert_array_equal(used[small.feat], sample.feat[inside])
     np.testing.assert_array_equal(small.depth_bin, sample.depth_bin[inside])

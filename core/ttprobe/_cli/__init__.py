@@ -14,7 +14,9 @@ from ttprobe._version import __version__
 _MODULES = {
     "list": "listing",
     "show": "show",
+    "new": "new",
     "run": "run",
+    "check": "check",
     "report": "report",
     "compare": "compare",
     "setup": "setup",

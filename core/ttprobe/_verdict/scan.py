@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import math
+from typing import Any
 
 import numpy as np
 
+from ttprobe._errors import UsageError
 from ttprobe._tolerance import Tolerance
 from ttprobe._verdict.figures import Figures
 from ttprobe._verdict.formats import FLOATS, Format
@@ -34,6 +35,7 @@ class Scan:
         self.survey = survey(self.actual, self.expected, self.form)
         typical = self.survey.typical
         self.figures = Figures(self.actual.size, unit=1.0 if 1e-60 < typical < 1e60 else max(typical, 1e-150))
+        self._ulp_floor = _given_floor(tolerance.ulp_floor, expected.shape, self.actual.shape)
         self.wrong: Array = np.zeros(self.actual.shape, bool)
         self.severity: Array = np.empty(self.actual.shape, np.float32)
         self._column_factors: dict[int, Array] = {}
@@ -84,7 +86,8 @@ class Scan:
         figures.differing += np.count_nonzero(differs)
         # A reference that rounds up to a power of two has the wider spacing above it.
         ulp = step if form.shared_exponent else form.step(rounded)
-        ulps = distance / np.maximum(ulp, _floor_step(form, typical * ULP_FLOOR))
+        floor = typical * ULP_FLOOR if self._ulp_floor is None else self._ulp_floor[window]
+        ulps = distance / np.maximum(ulp, _floor_step(form, floor))
         figures.max_ulp = max(figures.max_ulp, float(ulps.max()))
 
         net = np.minimum(self._beyond_rounding(out, ref, error, form) if form.coarse else error, distance)
@@ -152,8 +155,24 @@ def _limits(dtype: str, tolerance: Tolerance) -> Limits | None:
     return None if tolerance.exact or tolerance.max_ulp is not None else DEFAULT_LIMITS[dtype]
 
 
-def _floor_step(form: Format, floor: float) -> float:
-    return math.ldexp(1.0, math.frexp(floor)[1] - form.bits)
+def _given_floor(floor: Any, expected: tuple[int, ...], matrix: tuple[int, ...]) -> Array | None:
+    if floor is None:
+        return None
+    try:
+        floors = np.broadcast_to(np.asarray(floor, np.float64), expected).reshape(matrix)
+    except (TypeError, ValueError):
+        raise UsageError(
+            f"ulp_floor must be a number, or an array of the reference's shape {expected}."
+        ) from None
+    if not (np.isfinite(floors) & (floors >= 0)).all():
+        raise UsageError("ulp_floor must be finite, and 0 or more.")
+    return floors
+
+
+def _floor_step(form: Format, floor: float | Array) -> Array:
+    mantissa, exponent = np.frexp(floor)
+    step: Array = np.ldexp(np.ceil(mantissa), exponent - form.bits)  # a floor of 0 is no floor
+    return step
 
 
 def _non_finite(out: Array, ref: Array, form: Format) -> tuple[Array, Array]:

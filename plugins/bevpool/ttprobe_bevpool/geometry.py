@@ -54,6 +54,18 @@ class Ranks:
         """Each point's index among its own pixel's depths."""
         return self.depth // self.pixels_per_camera % self.depths
 
+    @property
+    def ray(self) -> Indices:
+        """For each point, a number that is near for pixels of one image column, which look along one ray.
+
+        In BEVDet's layout it counts the columns. A cut numbers its pixels ray by ray, so there it is the pixel.
+        """
+        return _ray(self.feat) if self.pixels_per_camera == PIXELS_PER_CAMERA else self.feat
+
+
+def _ray(pixels: Indices) -> Indices:
+    return pixels // PIXELS_PER_CAMERA * FEATURE_COLUMNS + pixels % FEATURE_COLUMNS
+
 
 def ranks_from(cameras: Sequence[Camera]) -> Ranks:
     """The points of a rig that fall inside the grid. Within a cell they are in the order of `depth`."""
@@ -144,7 +156,7 @@ def _window(ranks: Ranks, starts: Indices, corner: Indices, window: tuple[int, i
     first_cells = np.arange(top, top + rows) * GRID_SIDE + left
     points = np.concatenate([np.arange(starts[cell], starts[cell + columns]) for cell in first_cells])
     y, x = np.divmod(ranks.bev[points], GRID_SIDE)
-    used, feat = np.unique(ranks.feat[points], return_inverse=True)
+    used, feat = np.unique(_ray(ranks.feat[points]) * ranks.pixels + ranks.feat[points], return_inverse=True)
     depth_bin = ranks.depth[points] // ranks.pixels_per_camera % ranks.depths
     return Ranks(
         bev=(y - top) * columns + x - left,

@@ -8,39 +8,52 @@ from typing import Any
 import ttnn
 
 from ttprobe_matmul.cmm import largest_divisor
-from ttprobe_matmul.shapes import Shape
+from ttprobe_matmul.shapes import SHAPES, Shape
 
 _SUBBLOCK_TILES = 4
 """What the destination registers hold with fp32 accumulation."""
 _K_BLOCK_TILES = 8
+_SEARCHED = {
+    SHAPES["small"]["fc2"]: (8, 1),
+    SHAPES["small"]["proj"]: (8, 1),
+    SHAPES["small"]["qkv"]: (4, 3),
+    SHAPES["small"]["fc1"]: (4, 2),
+}
+"""The K block and subblock that won benchmarks/library_search.py on wolfpine. A model size needs a card."""
 
 
 def config_2d(
     shape: Shape, *, transposed: bool = False, k_block: int | None = None, subblock: int | None = None
 ) -> Any:
     """Activations multicast along one side of the grid, and weights along the other."""
+    by_rule = largest_divisor(shape.kt, _K_BLOCK_TILES), largest_divisor(shape.nt, _SUBBLOCK_TILES)
+    best_k_block, best_subblock = _SEARCHED.get(shape, by_rule)
     return ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
         compute_with_storage_grid_size=ttnn.CoreCoord(*shape.grid(transposed)),
-        in0_block_w=k_block or largest_divisor(shape.kt, _K_BLOCK_TILES),
+        in0_block_w=k_block or best_k_block,
         out_subblock_h=1,
-        out_subblock_w=subblock or largest_divisor(shape.nt, _SUBBLOCK_TILES),
+        out_subblock_w=subblock or best_subblock,
         per_core_M=1,
         per_core_N=shape.nt,
         transpose_mcast=transposed,
     )
 
 
+def per_core_n(shape: Shape, grid: tuple[int, int]) -> int:
+    return math.ceil(shape.nt * shape.n_cores / math.prod(grid))
+
+
 def config_1d(shape: Shape, grid: tuple[int, int], *, k_block: int) -> Any:
     """Activations multicast to every core, and each core reads its own columns of the weights."""
-    per_core_n = math.ceil(shape.nt * shape.n_cores / math.prod(grid))
-    subblock_w = largest_divisor(per_core_n, _SUBBLOCK_TILES)
+    columns = per_core_n(shape, grid)
+    subblock_w = largest_divisor(columns, _SUBBLOCK_TILES)
     return ttnn.MatmulMultiCoreReuseMultiCast1DProgramConfig(
         compute_with_storage_grid_size=ttnn.CoreCoord(*grid),
         in0_block_w=k_block,
         out_subblock_h=largest_divisor(shape.m_cores, _SUBBLOCK_TILES // subblock_w),
         out_subblock_w=subblock_w,
         per_core_M=shape.m_cores,
-        per_core_N=per_core_n,
+        per_core_N=columns,
         fuse_batch=True,
         mcast_in0=True,
     )

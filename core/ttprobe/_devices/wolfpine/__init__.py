@@ -91,6 +91,7 @@ class Wolfpine(TtnnDevice):
             "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE": f"{setup.grid[0] - 1},{setup.grid[1] - 1}",
             "TT_SIMULATOR_LOCALHOST": "1",
             "TT_SIM_COST_MODEL": "1",
+            "TT_SIM_DEADLOCK": "0",  # it only prints, and a case's time limit does its work
             "TT_SIM_NO_HOST_STOP": "1",
             "NUMBA_CACHE_DIR": os.environ.get("NUMBA_CACHE_DIR", str(cache_dir() / "numba")),
         }

@@ -12,7 +12,7 @@ from typing import Any
 from framework.bridge.device import Device
 
 from ttprobe._devices.wolfpine import limits
-from ttprobe._devices.wolfpine.mends.patching import around
+from ttprobe._devices.wolfpine.patching import around
 
 Core = tuple[int, int]
 

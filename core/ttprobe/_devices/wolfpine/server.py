@@ -15,14 +15,15 @@ from framework.sim.blackhole.__main__ import main as serve
 
 from ttprobe._devices.wolfpine import VERDICT_PREFIX, launches, limits
 from ttprobe._devices.wolfpine.mends import MENDS
+from ttprobe._devices.wolfpine.shortcuts import SHORTCUTS
 
 
-def main(mends: Iterable[Callable[[], None]] = MENDS) -> None:
+def main(patches: Iterable[Callable[[], None]] = (*SHORTCUTS, *MENDS)) -> None:
     worker = os.getppid()
     threading.Thread(target=_exit_with, args=(worker,), daemon=True).start()
     try:
-        for mend in mends:
-            mend()
+        for patch in patches:
+            patch()
         launches.count_cycles(Path(sys.argv[1]) / limits.LAUNCH_LOG)
         serve([])
         return

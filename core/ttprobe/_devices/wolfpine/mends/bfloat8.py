@@ -9,7 +9,7 @@ from framework.pe.tensix.backends import matrix
 from framework.pe.tensix.backends.backend_base import DataFormat
 from framework.pe.tensix.backends.unpacker import UnPackerUnit
 
-from ttprobe._devices.wolfpine.mends.patching import around
+from ttprobe._devices.wolfpine.patching import around
 
 _VALUES_PER_EXPONENT = 16
 _EXPONENT_BIAS = 127 + 6  # the seven bits have six after the point

@@ -8,7 +8,7 @@ import numpy as np
 from framework.pe.tensix.backends.backend_base import DataFormat
 from framework.pe.tensix.backends.packer import PackerUnit
 
-from ttprobe._devices.wolfpine.mends.patching import around
+from ttprobe._devices.wolfpine.patching import around
 
 
 def apply() -> None:

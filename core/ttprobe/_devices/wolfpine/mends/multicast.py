@@ -6,7 +6,7 @@ from typing import Any
 
 from framework.network import tt_noc
 
-from ttprobe._devices.wolfpine.mends.patching import around
+from ttprobe._devices.wolfpine.patching import around
 
 _INCLUDE_SENDER = 1 << 17
 _COLUMNS_WITHOUT_TENSIX = (8, 9)

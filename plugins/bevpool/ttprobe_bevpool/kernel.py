@@ -1,0 +1,145 @@
+"""How fast and how exact is the BEVPoolv2 kernel, against the best of stock ttnn ops?
+
+Both pool one frame of BEVDet R50 (4,224 pixels of 59 depths and 64 channels) into 128 x 128 cells, and
+are checked against a float64 model.
+"""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import ttnn
+from numpy.typing import NDArray
+
+from ttprobe import Case, Param, Skip, Target, Tolerance, Variant, hookimpl, tt
+from ttprobe_bevpool.calibration import load_calibration
+from ttprobe_bevpool.geometry import CHANNELS, Ranks, cut, pool_reference, ranks_from
+from ttprobe_bevpool.library import LibraryPool
+from ttprobe_bevpool.pool import BevPool, Misfit, source_rows
+from ttprobe_bevpool.tables import BLOCK_CAP
+
+_ABLATIONS = ["BPK_NODEPTH", "BPK_NOGATHER", "BPK_NOWRITE"]
+_SMALL_GRID = (2, 2)
+_CANCELLATION = 1 / 4
+"""A sum that cancels to below this share of its terms' magnitudes has its ULP taken at that share. The matrix
+engine keeps only 12 bits below the largest of each eight products, before they reach its fp32 accumulator."""
+
+
+@dataclass
+class Tensors:
+    ranks: Ranks
+    depth: NDArray[np.float64]
+    features: NDArray[np.float64]
+    source: ttnn.Tensor
+    out: ttnn.Tensor
+    pool: BevPool
+
+
+@hookimpl
+def parameters(target: Target) -> dict[str, Param]:
+    return {
+        "nb": Param(4, "blocks whose reads are in flight together"),
+        "inexact": Param(False, "merge points that share a pixel and a cell first"),
+        "defs": Param((), "ablations, whose results are unchecked", _ABLATIONS, comma_list=True),
+        "block_cap": Param(BLOCK_CAP, "the most blocks of 32 pixels in a group of cells"),
+        "calib": Param(None, "a JSON file of cameras; none is the six-camera sample", file=True),
+        "size": Param(
+            "small" if target.simulated else "model", "the whole grid, or 8x8 cells of it", ["model", "small"]
+        ),
+        "lib": Param(True, "run the stock ops as the baseline"),
+    }
+
+
+@functools.cache
+def _ranks(calibration: str | None, size: str) -> Ranks:
+    ranks = ranks_from(load_calibration(calibration))
+    return ranks if size == "model" else cut(ranks, window=(8, 8))
+
+
+@hookimpl
+def requires(case: Case) -> dict[str, Any]:
+    _ranks(case.calib, case.size)  # a wrong calibration is refused before a device is opened
+    return {"grid": _SMALL_GRID} if case.size == "small" else {}
+
+
+@hookimpl
+def setup_tensors(device: ttnn.MeshDevice, case: Case) -> Tensors:
+    ranks = _ranks(case.calib, case.size)
+    depth = torch.randn(ranks.pixels, ranks.depths).softmax(dim=1).bfloat16()
+    features = torch.randn(ranks.pixels, CHANNELS).bfloat16()
+    source = tt.upload(
+        source_rows(depth, features), device, layout=ttnn.ROW_MAJOR_LAYOUT, memory=ttnn.L1_MEMORY_CONFIG
+    )
+    out = tt.upload(torch.zeros(ranks.cells, CHANNELS), device, layout=ttnn.ROW_MAJOR_LAYOUT)
+    try:
+        pool = BevPool(
+            ranks, device, nb=case.nb, exact=not case.inexact, block_cap=case.block_cap, defines=case.defs
+        )
+    except Misfit as misfit:
+        raise Skip(str(misfit)) from None
+    return Tensors(ranks, depth.double().numpy(), features.double().numpy(), source, out, pool)
+
+
+@hookimpl
+def build_op(device: ttnn.MeshDevice, case: Case, tensors: Tensors) -> dict[str, Variant]:
+    floor = _CANCELLATION * pool_reference(tensors.depth, abs(tensors.features), tensors.ranks)
+    kernel = Variant(
+        lambda: tensors.pool(tensors.source, tensors.out),
+        reset=lambda: tt.poison(tensors.out),
+        tolerance=Tolerance(max_ulp=None if case.inexact else 1, ulp_floor=floor),
+        checked=not case.defs,
+    )
+    if not case.lib:
+        return {"kernel": kernel}
+    stock = LibraryPool(tensors.ranks, device)
+    return {
+        "kernel": kernel,
+        "lib": Variant(lambda: stock(tensors.source), baseline=True, tolerance=Tolerance(ulp_floor=floor)),
+    }
+
+
+@hookimpl
+def reference(tensors: Tensors) -> NDArray[np.float64]:
+    return pool_reference(tensors.depth, tensors.features, tensors.ranks)
+
+
+@hookimpl
+def metrics(tensors: Tensors, variant: str) -> dict[str, Any]:
+    ranks = tensors.ranks
+    dimensions = {"pixels": ranks.pixels, "cells": ranks.cells, "points": ranks.bev.size}
+    return {**dimensions, **tensors.pool.tables.statistics} if variant == "kernel" else dimensions
+
+
+@hookimpl
+def report(results: list[dict[str, Any]]) -> dict[str, Any]:
+    lib = {
+        r["case_id"]: r["time"]["value"]
+        for r in results
+        if r["variant"] == "lib" and r["status"] == "pass" and r["time"]
+    }
+    findings, figures = [], []
+    for record in results:
+        if record["variant"] != "kernel" or not (accuracy := record["accuracy"]):
+            continue
+        params, time = record["params"], record["time"]
+        name = " ".join(
+            [f"nb={params['nb']}", *["inexact"] * params["inexact"], *params["defs"], params["size"]]
+        )
+        name += f" {Path(params['calib']).name}" if params["calib"] else ""
+        parts = [f"{time['value']:,.5g} {time['unit']}"] if time else []
+        if time and record["case_id"] in lib:
+            ratio = time["value"] / lib[record["case_id"]]
+            parts.append(f"{ratio:.2f} of lib")
+            figures.append(
+                {"name": "kernel / lib", "value": ratio, "unit": "", "params": params, "better": "lower"}
+            )
+        parts.append(
+            f"{accuracy['differing']:,} of {accuracy['elements']:,} values differ from the float64 model"
+        )
+        findings.append(f"{name}: {', '.join(parts)}; max ULP {accuracy['max_ulp']}.")
+    return {"findings": findings, "figures": figures}

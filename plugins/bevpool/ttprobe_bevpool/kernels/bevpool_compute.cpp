@@ -1,0 +1,56 @@
+// For each group: tilize its blocks' features, sum weights @ features in fp32, and round once into rows.
+#include "api/compute/compute_kernel_hw_startup.h"
+#include "api/compute/matmul.h"
+#include "api/compute/pack_untilize.h"
+#include "api/compute/reconfig_data_format.h"
+#include "api/compute/tilize.h"
+#include "bevpool_plan.hpp"
+
+using namespace bevpool;
+
+// Tilizing passes through the destination registers, so all of it comes before the sum starts there.
+inline void tilize_features(uint32_t blocks) {
+    tilize_init(CB_ROWS, SOURCE_ROW_BYTES / CELL_BYTES * CHANNEL_TILES, CB_FEATURES);
+    for (uint32_t block = 0; block < blocks; ++block) {
+        cb_wait_front(CB_ROWS, BLOCK_PAGES);
+        cb_reserve_back(CB_FEATURES, CHANNEL_TILES);
+        cb_pop_front(CB_ROWS, 1);
+        tilize_block(CB_ROWS, CHANNEL_TILES, CB_FEATURES);
+        cb_push_back(CB_FEATURES, CHANNEL_TILES);
+        cb_wait_front(CB_SCATTERED, 1);
+        cb_pop_front(CB_SCATTERED, 1);
+        cb_pop_front(CB_ROWS, BLOCK_PAGES - 1);
+    }
+    tilize_uninit(CB_ROWS, CB_FEATURES);
+}
+
+// A last block's unused rows hold stale data. Their weights are zero, and the matrix unit's 0 * x is 0 for any x.
+inline void sum_products(uint32_t blocks) {
+    matmul_block_init(CB_WEIGHTS, CB_FEATURES, false, CHANNEL_TILES, 1, 1);
+    pack_untilize_dest_init<CHANNEL_TILES>(CB_OUT);
+    tile_regs_acquire();
+    for (uint32_t block = 0; block < blocks; ++block) {
+        cb_wait_front(CB_WEIGHTS, 1);
+        cb_wait_front(CB_FEATURES, CHANNEL_TILES);
+        matmul_block(CB_WEIGHTS, CB_FEATURES, 0, 0, 0, false, CHANNEL_TILES, 1, 1);
+        cb_pop_front(CB_WEIGHTS, 1);
+        cb_pop_front(CB_FEATURES, CHANNEL_TILES);
+    }
+    tile_regs_commit();
+    cb_reserve_back(CB_OUT, CHANNEL_TILES);
+    tile_regs_wait();
+    pack_untilize_dest<CHANNEL_TILES>(CB_OUT);
+    tile_regs_release();
+    cb_push_back(CB_OUT, CHANNEL_TILES);
+    pack_untilize_uninit(CB_OUT);
+}
+
+void kernel_main() {
+    compute_kernel_hw_startup<SrcOrder::Reverse>(CB_WEIGHTS, CB_FEATURES, CB_OUT);  // every buffer is bf16
+    const uint32_t groups = get_arg_val<uint32_t>(0);
+    for (uint32_t group = 0; group < groups; ++group) {
+        const uint32_t blocks = get_arg_val<uint32_t>(1 + group);
+        tilize_features(blocks);
+        sum_products(blocks);
+    }
+}

@@ -1,0 +1,37 @@
+// What the three kernels of BEVPool agree on. pool.py sets the constants, and tables.py describes the tables.
+//
+// A block is up to 32 gathered pixels. Its depth weights are scattered into a tile of 32 cells by 32 pixels,
+// which multiplies the pixels' features. A group of up to 32 cells is the sum of its blocks' products.
+#pragma once
+
+#include <cstdint>
+
+namespace bevpool {
+
+constexpr uint32_t NB = get_named_compile_time_arg_val("nb");
+constexpr uint32_t ROW_SLOTS = get_named_compile_time_arg_val("row_slots");
+constexpr uint32_t WEIGHT_SLOTS = get_named_compile_time_arg_val("weight_slots");
+
+constexpr uint32_t TILE_BYTES = 2048;
+constexpr uint32_t CHANNEL_TILES = 2;
+constexpr uint32_t CELL_BYTES = 128;
+constexpr uint32_t SOURCE_ROW_BYTES = 256;
+constexpr uint32_t BLOCK_BYTES = 32 * SOURCE_ROW_BYTES;
+// A page of CB_ROWS is half a source row, so that popping one steps over the first row's depth weights.
+constexpr uint32_t BLOCK_PAGES = 64;
+
+// CB_GATHERED and CB_SCATTERED hold no data. They count the blocks that the writer may read, and has read.
+enum : uint32_t {
+    CB_ROWS,
+    CB_WEIGHTS,
+    CB_FEATURES,
+    CB_OUT,
+    CB_GATHERED,
+    CB_SCATTERED,
+    CB_READER_TABLE,
+    CB_WRITER_TABLE,
+};
+
+enum : uint32_t { ARG_TABLE, ARG_TABLE_BYTES, ARG_GRID_COLUMNS, ARG_SOURCE, ARG_OUT };
+
+}  // namespace bevpool

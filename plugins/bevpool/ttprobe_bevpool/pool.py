@@ -1,0 +1,122 @@
+"""`BevPool`: BEVPoolv2 on the whole grid of a Tensix device."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import ttnn
+
+from ttprobe import tt
+from ttprobe_bevpool.geometry import CHANNELS, Ranks
+from ttprobe_bevpool.grouping import Misfit
+from ttprobe_bevpool.tables import BLOCK_CAP, DEPTH_WIDTH, ROW_WIDTH, build_tables
+
+__all__ = ["BevPool", "Misfit", "source_rows"]
+
+_KERNELS = Path(__file__).parent / "kernels"
+# In the order of bevpool_plan.hpp.
+(
+    _CB_ROWS,
+    _CB_WEIGHTS,
+    _CB_FEATURES,
+    _CB_OUT,
+    _CB_GATHERED,
+    _CB_SCATTERED,
+    _CB_READER_TABLE,
+    _CB_WRITER_TABLE,
+) = range(8)
+_CHANNEL_TILES = CHANNELS // tt.TILE
+_HALF_ROW_BYTES = ROW_WIDTH
+_TILE_BYTES = tt.tile_bytes(ttnn.bfloat16)
+_TOKEN_BYTES = 16
+
+
+def source_rows(depth: Any, features: Any) -> torch.Tensor:
+    """The source's layout: a bf16 row for each pixel, of its depth weights, padded to 64, and its 64 channels."""
+    depth = torch.as_tensor(depth)
+    padded = torch.nn.functional.pad(depth, (0, DEPTH_WIDTH - depth.shape[1]))
+    return torch.cat([padded.bfloat16(), torch.as_tensor(features).bfloat16()], dim=1)
+
+
+class BevPool:
+    """Builds and uploads the tables of one calibration. Each call then pools one frame.
+
+    `nb` blocks have their reads in flight together. For `exact` and `block_cap`, see `build_tables`.
+    """
+
+    def __init__(
+        self,
+        ranks: Ranks,
+        device: ttnn.MeshDevice,
+        *,
+        nb: int = 4,
+        exact: bool = True,
+        block_cap: int = BLOCK_CAP,
+        defines: Iterable[str] = (),
+    ) -> None:
+        if nb < 1:
+            raise Misfit(f"nb must be 1 or more, not {nb}")
+        grid = device.compute_with_storage_grid_size()
+        self.grid = grid.x, grid.y
+        self.tables = tables = build_tables(ranks, grid.x * grid.y, exact=exact, block_cap=block_cap)
+        self._defines = dict.fromkeys(defines, 1)
+        # A whole group's tiles wait in L1, and the next group may begin behind them.
+        largest_group = max((blocks for core in tables.blocks_by_group for blocks in core), default=0)
+        self._constants = {"nb": nb, "row_slots": 2 * nb, "weight_slots": largest_group + nb + 1}
+        slots = self._constants["weight_slots"]
+        self._buffers = {  # index -> pages, bytes a page
+            _CB_ROWS: (2 * nb * 2 * tt.TILE, _HALF_ROW_BYTES),
+            _CB_WEIGHTS: (slots, _TILE_BYTES),
+            _CB_FEATURES: (slots * _CHANNEL_TILES, _TILE_BYTES),
+            _CB_OUT: (2 * _CHANNEL_TILES, _TILE_BYTES),
+            _CB_GATHERED: (2 * nb, _TOKEN_BYTES),
+            _CB_SCATTERED: (2 * nb, _TOKEN_BYTES),
+            _CB_READER_TABLE: (1, tables.reader[0].nbytes),
+            _CB_WRITER_TABLE: (1, tables.writer[0].nbytes),
+        }
+        needed, free = sum(pages * size for pages, size in self._buffers.values()), tt.free_l1_bytes(device)
+        if needed > free:
+            raise Misfit(
+                f"the buffers take {needed:,} B, and L1 has {free:,} B free; lower nb or block_cap, or use more cores"
+            )
+        self._reader_table, self._writer_table = (
+            tt.upload(table.view(np.int32), device, dtype=ttnn.int32, layout=ttnn.ROW_MAJOR_LAYOUT)
+            for table in (tables.reader, tables.writer)
+        )
+
+    def __call__(self, source: ttnn.Tensor, out: ttnn.Tensor) -> ttnn.Tensor:
+        """Write every cell of `out` [cells, 64] from `source` [pixels, 128]. Both are row-major bf16."""
+        _check("source", source, self.tables.pixels, ROW_WIDTH)
+        _check("out", out, self.tables.cells, CHANNELS)
+        columns = self.grid[0]
+        program = tt.Program(tt.cores(*self.grid), constants=self._constants, defines=self._defines)
+        for index, (pages, size) in self._buffers.items():
+            program.buffer(index, pages, page_bytes=size)
+        program.reader(
+            _KERNELS / "bevpool_reader.cpp",
+            compile_args=[self._reader_table, source, out],
+            common_args=[self._reader_table, self.tables.reader[0].nbytes, columns, source, out],
+        )
+        program.writer(
+            _KERNELS / "bevpool_writer.cpp",
+            compile_args=[self._writer_table],
+            common_args=[self._writer_table, self.tables.writer[0].nbytes, columns],
+        )
+        groups = {
+            (core % columns, core // columns): [len(blocks), *blocks]
+            for core, blocks in enumerate(self.tables.blocks_by_group)
+        }
+        program.compute(_KERNELS / "bevpool_compute.cpp", core_args=groups, fidelity="HiFi4", fp32=True)
+        return program.run(source, self._reader_table, self._writer_table, out)
+
+
+def _check(name: str, tensor: ttnn.Tensor, rows: int, columns: int) -> None:
+    is_plain = (
+        tensor.dtype == ttnn.bfloat16 and tensor.layout == ttnn.ROW_MAJOR_LAYOUT and not tensor.is_sharded()
+    )
+    if not is_plain or tensor.shape[-1] != columns or tensor.logical_volume() != rows * columns:
+        raise Misfit(f"{name} must be {rows} x {columns} of interleaved row-major bf16, not {tensor.spec}")

@@ -1,0 +1,1 @@
+"""Probes of what dispatching a program costs."""

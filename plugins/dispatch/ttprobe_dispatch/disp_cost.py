@@ -1,0 +1,138 @@
+"""What dispatch cost does op X expose after a short op S?
+
+A long op hides the dispatch of the next one, and a short op does not. X, S (sharded_to_interleaved) and the
+pair are timed side by side, and pair - X - S is what the order exposes. It takes a card to measure.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+import ttnn
+
+from ttprobe import Case, Param, Skip, Target, Variant, combine, hookimpl
+from ttprobe_dispatch.ops import SIZES, Block, Op
+
+_OTHER_OPS = ("layer_norm", "add", "s2i", "gelu")
+Ops = dict[str, Op]
+
+
+@hookimpl
+def parameters(target: Target) -> dict[str, Param]:
+    return {
+        "op": Param("qkv", "X", ["qkv", *_OTHER_OPS]),
+        "per_core_N": Param(2, "qkv only: output tile columns on each core"),
+        "bias": Param(True, "qkv only: add a bias"),
+        "size": Param("small" if target.simulated else "model", "ViT-H's own, or 2x2 cores", list(SIZES)),
+    }
+
+
+@hookimpl
+def cases() -> list[dict[str, Any]]:
+    linears = [
+        {"op": "qkv", "per_core_N": n, "bias": bias} for n in (2, 3, 4, 6, 8) for bias in (True, False)
+    ]
+    return linears + [{"op": op, "per_core_N": None, "bias": None} for op in _OTHER_OPS]
+
+
+@hookimpl
+def requires(case: Case, target: Target) -> dict[str, Any]:
+    size = SIZES[case.size]
+    grid = target.grid if case.size == "model" else size.sharded_grid(target.grid[0])
+    if case.op == "qkv":
+        if not case.per_core_N or case.per_core_N < 1:
+            raise Skip("qkv needs a per_core_N of 1 or more")
+        if (cores := size.qkv_cores(case.per_core_N)) > grid[0] * grid[1]:
+            raise Skip(
+                f"per_core_N={case.per_core_N} needs {cores} cores, and {grid[0]}x{grid[1]} has fewer. Raise it"
+            )
+    return {"grid": (grid[0], max(grid[1], size.sharded_grid(grid[0])[1]))}
+
+
+@hookimpl
+def setup_tensors(device: ttnn.MeshDevice, case: Case) -> Ops:
+    block = Block(device, SIZES[case.size])
+    return {
+        "X": block.qkv(case.per_core_N, case.bias) if case.op == "qkv" else getattr(block, case.op)(),
+        "S": block.s2i(),
+    }
+
+
+@hookimpl
+def build_op(tensors: Ops) -> dict[str, Variant]:
+    x, s = tensors["X"].call, tensors["S"].call
+    return {
+        "X": Variant(x, baseline=True),
+        "S": Variant(s, tolerance="exact"),
+        "pair": Variant(lambda: (s(), x())),
+    }
+
+
+@hookimpl
+def reference(tensors: Ops) -> dict[str, torch.Tensor | tuple[torch.Tensor, ...]]:
+    x, s = tensors["X"].expected, tensors["S"].expected
+    return {"X": x, "S": s, "pair": (s, x)}
+
+
+@hookimpl
+def metrics(tensors: Ops, variant: str) -> dict[str, Any]:
+    op = tensors.get(variant, tensors["X"])
+    return {"dimensions": op.dimensions, "cores": op.cores}
+
+
+@hookimpl
+def report(results: list[dict[str, Any]]) -> dict[str, Any]:
+    if results and all(record["device"]["simulated"] for record in results):
+        passed = sum(record["status"] == "pass" for record in results)
+        return {
+            "findings": [
+                f"The exposed cost needs a card: a simulator has no dispatcher. {passed} of {len(results)} checks passed."
+            ]
+        }
+
+    timed = {(r["case_id"], r["variant"]): r for r in results if r["status"] == "pass" and r["time"]}
+    rows: dict[str, dict[str, str]] = {}
+    figures, grids = [], {}
+    for (case_id, variant), pair in timed.items():
+        parts = [timed[case_id, name]["time"] for name in ("X", "S") if (case_id, name) in timed]
+        if (
+            variant != "pair"
+            or len(parts) < 2
+            or any(time["method"] != "trace" for time in (pair["time"], *parts))
+        ):
+            continue
+        params, exposed = pair["params"], combine([pair["time"]], minus=parts)
+        rows.setdefault(_label(params), {"X": _label(params)})[params["dispatch"]] = exposed["text"]
+        figures.append({"name": "exposed", "params": params, "better": "lower", **exposed})
+        grids[params["dispatch"]] = "{}x{}".format(*pair["device"]["grid"])
+    if not figures:
+        return {"findings": ["No exposed cost: it needs X, S and the pair all to pass and to be traced."]}
+
+    findings = []
+    for dispatch in grids:
+        worst = max(
+            (f for f in figures if f["params"]["dispatch"] == dispatch), key=lambda figure: figure["value"]
+        )
+        findings.append(
+            f"With {dispatch} dispatch, {_label(worst['params'])} exposes the most: {worst['text']}."
+        )
+    if len(set(grids.values())) > 1:
+        listed = " and ".join(f"{grid} with {dispatch}" for dispatch, grid in grids.items())
+        findings.append(
+            f"The grids differ ({listed}), so an op that spreads over the grid is not the same program in both."
+        )
+    return {
+        "findings": findings,
+        "figures": figures,
+        "tables": [{"title": "pair - X - S", "rows": list(rows.values())}],
+    }
+
+
+def _label(params: dict[str, Any]) -> str:
+    details = (
+        f" per_core_N={params['per_core_N']}{'' if params['bias'] else ' no bias'}"
+        if params["op"] == "qkv"
+        else ""
+    )
+    return f"{params['op']}{details}{' (small)' if params['size'] == 'small' else ''}"
