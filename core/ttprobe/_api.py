@@ -39,16 +39,11 @@ def run(
     from ttprobe._progress import Progress
     from ttprobe._run.options import Options
     from ttprobe._run.supervisor import Supervisor
-    from ttprobe._worker.plain import plain
 
     options = Options(
         probe=os.fspath(probe),
         words=list(words),
-        # A tuple is one value and a list is a sweep; JSON could not tell them apart.
-        values={
-            name: plain(value if isinstance(value, (list, range)) else [value])
-            for name, value in (params or {}).items()
-        },
+        values={name: _sweep(name, value) for name, value in (params or {}).items()},
         singles=[cases] if isinstance(cases, str) else list(cases),
         device=device,
         variants=[variants] if isinstance(variants, str) else list(variants) if variants else None,
@@ -71,3 +66,14 @@ def run(
     if supervisor.stopped:
         raise NotReady(f"{' '.join(supervisor.stopped)} What is done is in {supervisor.recorder.path}.")
     return Results.read(supervisor.recorder.path)
+
+
+def _sweep(name: str, value: Any) -> Any:
+    """A tuple is one value and a list is a sweep; JSON could not tell them apart."""
+    from ttprobe._worker.parameter import MOST_CASES, is_sweep
+    from ttprobe._worker.plain import plain
+
+    values = value if is_sweep(value) else [value]
+    if not 0 < len(values) <= MOST_CASES:
+        raise UsageError(f"params gives {name} {len(values):,} values. Give it from 1 to {MOST_CASES:,}.")
+    return plain(values)

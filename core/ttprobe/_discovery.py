@@ -10,12 +10,14 @@ import importlib.metadata
 import importlib.util
 import re
 import tokenize
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ttprobe._errors import UsageError, suggest
 
-_PROBE_GROUP = "ttprobe.probes"
+PROBE_GROUP = "ttprobe.probes"
+PLUGIN_GROUP = "ttprobe.plugins"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Entry:
     module: str
     package: str
     version: str
+    group: str
 
 
 @dataclass(frozen=True)
@@ -51,31 +54,54 @@ class ProbeRef:
         return _read_docstring(source) if source else ""
 
 
-def entry_points(group: str) -> list[Entry]:
+def entry_points(*groups: str) -> list[Entry]:
+    """Each call reads every installed distribution, so ask for all the groups that you need at once."""
     entries: list[Entry] = []
     seen: set[str] = set()
     for distribution in importlib.metadata.distributions():
-        if group not in (distribution.read_text("entry_points.txt") or ""):
+        declared = _read(distribution, "entry_points.txt")
+        if not any(group in declared for group in groups):
             continue
         # Parsing whole METADATA files would be most of the time of `probe list`.
-        header = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or ""
+        header = _read(distribution, "METADATA") or _read(distribution, "PKG-INFO")
         package, version = (_header_field(header, field) for field in ("Name", "Version"))
         if (normalised := re.sub(r"[-_.]+", "-", package).lower()) in seen:
             continue
         seen.add(normalised)
         entries += [
-            Entry(point.name, point.value.strip(), package, version)
-            for point in distribution.entry_points
-            if point.group == group
+            Entry(name, module, package, version, group)
+            for group, name, module in _declarations(declared)
+            if group in groups
         ]
     return entries
 
 
-def installed_probes() -> tuple[list[ProbeRef], list[str]]:
+def _read(distribution: importlib.metadata.Distribution, name: str) -> str:
+    try:
+        return distribution.read_text(name) or ""
+    except UnicodeDecodeError as error:
+        return error.object.decode(errors="replace")
+
+
+def _declarations(text: str) -> Iterator[tuple[str, str, str]]:
+    """Group, name and value. The standard parser raises on one bad line, which would hide every probe."""
+    group = ""
+    for line in map(str.strip, text.splitlines()):
+        if line.startswith("["):
+            group = line.strip("[] ")
+        elif line and not line.startswith("#"):
+            name, _, value = line.partition("=")
+            yield group, name.strip(), value.strip()
+
+
+def installed_probes(entries: list[Entry] | None = None) -> tuple[list[ProbeRef], list[str]]:
     """The registered probes by id, and a message for each claim on an id that is already taken."""
     probes: dict[str, ProbeRef] = {}
     clashes = []
-    for entry in sorted(entry_points(_PROBE_GROUP), key=lambda e: (e.package != "ttprobe", e.package)):
+    entries = entry_points(PROBE_GROUP) if entries is None else entries
+    for entry in sorted(entries, key=lambda entry: (entry.package != "ttprobe", entry.package)):
+        if entry.group != PROBE_GROUP:
+            continue
         if owner := probes.get(entry.name):
             clashes.append(
                 f"Package {entry.package} claims the probe id {entry.name!r}, which {owner.package} already "

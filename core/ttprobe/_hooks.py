@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import pluggy
@@ -86,6 +88,7 @@ def register(manager: pluggy.PluginManager, specs: type, module: object) -> None
         for name, spec in vars(specs).items()
         if inspect.isfunction(spec)
     }
+    hooks = ModuleType("hooks")
     for name, member in list(vars(module).items()):
         if not (
             inspect.isfunction(member)
@@ -103,7 +106,13 @@ def register(manager: pluggy.PluginManager, specs: type, module: object) -> None
                 f"{hook}() is marked @hookimpl, but there is no such hook. {suggest(hook, known)}"
             )
         _check_arguments(hook, member, known[hook])
-    manager.register(module)
+        setattr(hooks, name, member if inspect.isfunction(member) else _as_function(member))
+    manager.register(hooks)
+
+
+def _as_function(wrapped: Callable[..., Any]) -> Callable[..., Any]:
+    """pluggy passes over a hook that is no plain function, as one under `functools.cache` is."""
+    return functools.wraps(wrapped)(lambda *arguments: wrapped(*arguments))
 
 
 def _check_arguments(hook: str, function: Callable[..., Any], offered: list[str]) -> None:

@@ -108,6 +108,9 @@ class Case(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self.__dict__)
 
+    def __hash__(self) -> int:
+        return hash(frozenset(self.__dict__.items()))
+
     def __repr__(self) -> str:
         return f"Case({self.__dict__!r})"
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
+import stat
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -18,6 +20,12 @@ Record = dict[str, Any]
 RAN_WELL = ("pass", "xfail", "unchecked", "compiled")
 WENT_WRONG = ("fail", "xpass", "error", "crash", "hang")
 _RUN_START = b'{"type": "run"'
+_OTHER_FORMS = (
+    ((b"\xff\xfe", b"\xfe\xff"), "was saved as UTF-16. Save it as UTF-8."),
+    ((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"), "is compressed. Unpack it first."),
+    ((b"[{", b"[\n", b"[\r", b"[ "), "is a JSON array, not one record a line. `jq -c '.[]'` converts it."),
+    ((b"{\n", b"{\r"), "is indented JSON, not one record a line. `jq -c .` converts it."),
+)
 _CASE_FIELDS = {"run_id": str, "case_id": str, "probe": str, "params": dict, "status": str, "variants": list}
 
 
@@ -67,19 +75,20 @@ class ResultFile:
         """`may_be_torn` accepts a file that was cut off within its first record."""
         self.path = path
         self.runs: list[Record] = []
-        self.reports: dict[str, Record] = {}
+        self.reports: dict[tuple[str, str], Record] = {}
+        """(Probe, shard) -> its last report. The shard of a whole sweep is ""."""
         self.sources: list[Record] = []
         self.warnings: list[str] = []
         self.complete: dict[str, tuple[int, ...]] = {}
         """Case id -> where the lines of its last complete attempt start."""
+        self._unplanned: dict[str, str] = {}
         with self._open() as stream:
             self._index(stream)
             stream.seek(0)
-            torn = may_be_torn and _RUN_START.startswith(stream.read(len(_RUN_START)))
-        if not self.runs and not torn:
-            raise UsageError(
-                f"{path} is not a result file: it has no run record. `probe run --out` writes one."
-            )
+            start = stream.read(1 << 16).removeprefix(b"\xef\xbb\xbf")
+        torn = _RUN_START.startswith(start[: len(_RUN_START)].partition(b"\n")[0]) and b"\r" not in start
+        if not self.runs and not (may_be_torn and torn and not start.startswith(b"{\n ")):
+            raise UsageError(f"{path} {_what_it_is(start)}")
 
     def attempts(self) -> Iterator[list[Record]]:
         with self._open() as stream:
@@ -103,6 +112,10 @@ class ResultFile:
 
     def _open(self) -> BinaryIO:
         try:
+            if stat.S_ISFIFO(mode := self.path.stat().st_mode) or stat.S_ISCHR(mode):
+                raise UsageError(
+                    f"{self.path} is a pipe or a device, and results are read twice. Save it to a file first."
+                )
             return self.path.open("rb")
         except OSError as error:
             raise UsageError(f"Cannot read {self.path}: {error.strerror}.") from None
@@ -113,14 +126,15 @@ class ResultFile:
         offset = 0
         for number, line in enumerate(stream, 1):
             start, offset = offset, offset + len(line)
-            if number == 1 and line.startswith((b"\xff\xfe", b"\xfe\xff")):
-                raise UsageError(f"{self.path} was saved as UTF-16. Save it as UTF-8.")
             if not line.strip():
                 continue
             try:
                 record = _parse(line)
             except ValueError:
                 damaged.append(number)
+                if (glued := line.rfind(_RUN_START)) > 0:  # `cat` put another file after a torn line
+                    with contextlib.suppress(ValueError):
+                        self._keep(_parse(line[glued:]))
                 continue
             if record["type"] != "case":
                 self._keep(record)
@@ -130,6 +144,8 @@ class ResultFile:
             lines[record["variant"]] = start
             if lines.keys() >= set(record["variants"]):
                 self.complete[record["case_id"]] = tuple(unfinished.pop(key).values())
+            if not record["params"] and record["variant"] is None:
+                self._unplanned[record["probe"]] = record["case_id"]
         self._unfinished = {case: tuple(lines.values()) for (_, case), lines in unfinished.items()}
         if damaged:
             listed = ", ".join(map(str, damaged[:5])) + (", ..." if len(damaged) > 5 else "")
@@ -137,16 +153,45 @@ class ResultFile:
 
     def _keep(self, record: Record) -> None:
         if record["type"] == "run":
-            if not isinstance(record.get("format"), int) or record["format"] > FORMAT:
-                raise UsageError(
-                    f"{self.path} is in result format {record.get('format')}, and this ttprobe reads up to "
-                    f"{FORMAT}. Upgrade ttprobe."
-                )
+            self._check_format(record.get("format"))
             self.runs.append(record)
         elif record["type"] == "report":
-            self.reports[str(record.get("probe"))] = record
+            self._keep_report(record)
         elif record["type"] == "sources":
             self.sources.append(record)
+            # The probe has been planned since, so the fault that once prevented it is history.
+            self.complete.pop(self._unplanned.pop(record["probe"], ""), None)
+
+    def _check_format(self, number: object) -> None:
+        if type(number) is not int or number < 1:
+            raise UsageError(
+                f"{self.path} gives its format as {json.dumps(number)}, where ttprobe writes a number such "
+                f"as {FORMAT}. Another program has changed the file: use the original."
+            )
+        if number > FORMAT:
+            raise UsageError(
+                f"{self.path} is in result format {number}, and this ttprobe reads up to {FORMAT}. "
+                "Upgrade ttprobe."
+            )
+
+    def _keep_report(self, report: Record) -> None:
+        probe = str(report.get("probe"))
+        shard = next(
+            (run.get("shard") for run in self.runs if run.get("run_id") == report.get("run_id")), None
+        )
+        if not shard:  # it saw all that the file holds
+            self.reports = {key: kept for key, kept in self.reports.items() if key[0] != probe}
+        self.reports[probe, json.dumps(shard, sort_keys=True) if shard else ""] = report
+
+
+def _what_it_is(start: bytes) -> str:
+    """Why a file that begins so has no run record."""
+    for beginnings, cause in _OTHER_FORMS:
+        if start.startswith(beginnings):
+            return cause
+    if b"}\r{" in start:
+        return "has lines that end in CR alone. Save it with LF or CRLF line ends."
+    return "is not a result file: it has no run record. `probe run --out` writes one."
 
 
 def _attempt_at(stream: BinaryIO, offsets: tuple[int, ...]) -> list[Record]:
@@ -168,4 +213,11 @@ def _parse(line: bytes) -> Record:
             raise ValueError("not a whole case record")
         for optional in ("variant", "accuracy", "time", "message"):
             record.setdefault(optional, None)
+        names = [*record["variants"], "" if record["variant"] is None else record["variant"]]
+        if not all(isinstance(name, str) for name in names):
+            raise ValueError("a variant's name is not text")
+    if record["type"] == "sources" and not (
+        isinstance(record.get("probe"), str) and isinstance(record.get("files"), dict)
+    ):
+        raise ValueError("not a whole sources record")
     return record

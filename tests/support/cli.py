@@ -29,7 +29,7 @@ class Outcome:
     @cached_property
     def path(self):
         """The result file that the command named."""
-        named = re.search(r"^Results: (.*?)\r?$", self.stderr, re.MULTILINE)
+        named = re.search(r"(?:^|\(Pdb\) )Results: (.*?)\r?$", self.stderr, re.MULTILINE)
         assert named, f"no result file was named:\n{self.stderr}"
         return self.folder / named[1]
 

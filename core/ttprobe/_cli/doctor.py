@@ -7,10 +7,9 @@ from collections.abc import Callable
 
 import click
 
-from ttprobe._discovery import installed_probes
 from ttprobe._errors import NotReady, UsageError
 from ttprobe._paths import cache_dir, state_dir
-from ttprobe._plugins import Plugins
+from ttprobe._plugins import discover
 from ttprobe._run.devices import choose_devices, default_device
 from ttprobe._run.foreign import find_python
 from ttprobe._run.options import TeamDefaults
@@ -26,8 +25,8 @@ from ttprobe._views.layout import terminal_style
 @click.pass_context
 def command(ctx: click.Context, python: str | None) -> None:
     """Say what this machine has and lacks. Exits 2 if the default device cannot run."""
-    interpreter, plugins = find_python(python), Plugins()
-    probes, clashes = installed_probes()
+    interpreter = find_python(python)
+    probes, plugins = discover()
     _line(
         "ttprobe", True, f"{__version__}, with {count_text(len(probes), 'probe')}; workers run {interpreter}"
     )
@@ -36,7 +35,7 @@ def command(ctx: click.Context, python: str | None) -> None:
         _examine("SFPI", lambda: _sfpi(interpreter))
         for name, kind in plugins.devices.items():
             _examine(name, lambda: kind()._status(interpreter))  # noqa: B023 (called at once)
-    for problem in (*clashes, *plugins.problems):
+    for problem in plugins.problems:
         _line("plugin", False, problem)
 
     named = TeamDefaults.read().device
@@ -72,7 +71,13 @@ def _examine(name: str, status: Callable[[], str]) -> bool:
 
 def _line(name: str, ready: bool, text: str) -> None:
     head = f"{name:<12} {'ok' if ready else 'no':<3} "
-    wrapped = textwrap.wrap(
-        text, terminal_style()[0] - len(head), break_long_words=False, break_on_hyphens=False
-    )
+    room = max(terminal_style()[0] - len(head), 20)
+    wrapped = []
+    for line in text.splitlines():
+        is_command = line.startswith("  ")  # it must stay on one line, to be pasted
+        wrapped += (
+            [line]
+            if is_command
+            else textwrap.wrap(line, room, break_long_words=False, break_on_hyphens=False)
+        )
     click.echo(head + f"\n{' ' * len(head)}".join(wrapped))

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from ttprobe._discovery import ProbeRef, installed_probes
+from ttprobe._errors import NotReady
 from ttprobe._text import printable
 from ttprobe._views.layout import terminal_style
 
@@ -19,34 +20,45 @@ from ttprobe._views.layout import terminal_style
 @click.pass_context
 def command(ctx: click.Context, as_json: bool, check: bool) -> None:
     """List the installed probes."""
-    probes, problems = installed_probes()
+    if check:
+        from ttprobe._plugins import discover
+
+        probes, plugins = discover()
+        problems = plugins.problems
+    else:
+        probes, problems = installed_probes()
     rows: list[dict[str, Any]] = [
         {"id": probe.id, "package": probe.package, "version": probe.version, "summary": probe.summary()}
         for probe in probes
     ]
-    if check:
-        problems += _check(probes, rows)
+    lacks = _check(probes, rows, problems) if check else None
     click.echo(json.dumps(rows, indent=2) if as_json else _table(rows))
     for problem in problems:
         click.echo(printable(problem), err=True)
+    if lacks:
+        raise lacks
     ctx.exit(1 if check and problems else 0)
 
 
-def _check(probes: list[ProbeRef], rows: list[dict[str, Any]]) -> list[str]:
-    from ttprobe._plugins import Plugins
+def _check(probes: list[ProbeRef], rows: list[dict[str, Any]], problems: list[str]) -> NotReady | None:
+    """Add each probe's status to its row. Returns what the machine lacks, if that left any unchecked."""
     from ttprobe._run.inspection import inspector
     from ttprobe._run.process import Fault
 
-    problems = Plugins().problems
+    lacks = None
     with inspector() as inspect:
         for probe, row in zip(probes, rows, strict=True):
             try:
                 inspect(probe)
                 row |= {"status": "ok", "error": None}
+            except NotReady as error:
+                row |= {"status": "unchecked", "error": str(error)}
+                lacks = error
             except Fault as fault:
                 row |= {"status": "broken", "error": fault.message}
-                problems.append(f"{fault.message}. Mend it, or uninstall {probe.package}.")
-    return problems
+                stop = "" if fault.message.endswith((".", "?")) else "."
+                problems.append(f"{fault.message}{stop} Mend it, or uninstall {probe.package}.")
+    return lacks
 
 
 def _table(rows: list[dict[str, Any]]) -> str:

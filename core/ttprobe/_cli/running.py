@@ -16,9 +16,9 @@ from typing import Any, TypeVar
 import click
 
 from ttprobe._cli.common import complete_probe
-from ttprobe._errors import NotReady
+from ttprobe._errors import NotReady, UsageError
 from ttprobe._progress import Progress
-from ttprobe._results import RAN_WELL, WENT_WRONG, ResultFile, Results, succeeded
+from ttprobe._results import WENT_WRONG, ResultFile, Results, succeeded
 from ttprobe._run.options import Options
 from ttprobe._run.supervisor import Supervisor
 from ttprobe._views.layout import terminal_style
@@ -27,6 +27,7 @@ from ttprobe._views.table import render_summary, render_table
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _MOST_ROWS = 500
+_MOST_WRONG_ROWS = 50
 
 
 class _Interrupted(BaseException):
@@ -100,7 +101,7 @@ device_options = _stacked(
 
 
 def options_from(arguments: dict[str, Any]) -> Options:
-    fields = {
+    fields: dict[str, Any] = {
         name: list(value) if name in ("words", "singles") else value for name, value in arguments.items()
     }
     return Options(**fields, command=["probe", *sys.argv[1:]])
@@ -121,17 +122,20 @@ def execute(options: Options, work: Callable[[Supervisor], None], *, strict: boo
             work(supervisor)
     except _Interrupted as stop:
         interruption = stop.args[0]
-    except NotReady as error:
+    except UsageError as error:
         if not supervisor.recorder.begun:
             raise
-        supervisor.stopped.append(str(error))
+        if isinstance(error, NotReady):
+            supervisor.stopped.append(str(error))
+        else:
+            supervisor.wrong_call = str(error)
     if not supervisor.recorder.begun:
         progress.notice("Interrupted before any case had run.")
         return 128 + interruption
 
     statuses = _show(supervisor.recorder.path)
     progress.notice(f"Results: {supervisor.recorder.path}")
-    for why in supervisor.stopped:
+    for why in dict.fromkeys(supervisor.stopped):
         progress.notice(f"Stopped: {why}")
     if interruption or supervisor.stopped:
         progress.notice(f"To run the rest: {_resume_command(options, supervisor.recorder.path)}")
@@ -151,15 +155,20 @@ def _show(path: Path) -> set[str]:
     if sum(statuses.values()) <= _MOST_ROWS:
         results, left_out = Results.read(path), ""
     else:
-        wrong = itertools.islice(
-            (record for record in file.records() if record["status"] not in RAN_WELL), 50
+        wrong = (record for record in file.records() if record["status"] in WENT_WRONG)
+        shown = list(itertools.islice(wrong, _MOST_WRONG_ROWS))
+        results = Results(file.runs, shown, list(file.reports.values()), [path])
+        left_out = (
+            f". Too many for a table here: `{program()} report {shlex.quote(str(path))}` shows them all"
         )
-        results = Results(file.runs, list(wrong), list(file.reports.values()), [path])
-        left_out = f". The table is cut to the first that did not pass; `{program()} report` shows them all"
+    text = render_summary(statuses) + left_out
     if results.cases or results.reports:
         width, colour = terminal_style()
-        click.echo(render_table(results, width=width, colour=colour).rstrip() + "\n")
-    click.echo(render_summary(statuses) + left_out)
+        text = f"{render_table(results, width=width, colour=colour).rstrip()}\n\n{text}"
+    try:
+        click.echo(text)
+    except OSError:  # the pipe or the terminal is gone, and the exit status still counts
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115 (it stays open)
     return set(statuses)
 
 

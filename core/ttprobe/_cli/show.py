@@ -15,7 +15,6 @@ from ttprobe._run.devices import choose_devices, default_device
 from ttprobe._run.inspection import STOCK_P150, inspector
 from ttprobe._run.options import TeamDefaults
 from ttprobe._run.process import Fault
-from ttprobe._setup.ttnn_install import find_ttnn
 from ttprobe._text import count_text, params_text, printable, value_text
 from ttprobe._views.layout import terminal_style
 
@@ -38,8 +37,6 @@ def command(ctx: click.Context, probe: str, device: str | None) -> None:
         try:
             described = describe(ref)
         except Fault as fault:
-            if "No module named" in fault.message:
-                find_ttnn()  # says what is needed, if that is the cause
             click.echo(f"Error: {printable(fault.message)}", err=True)
             ctx.exit(1)
     click.echo(f"Parameters, with their defaults on {chosen.label if target else 'a stock p150'}:\n")

@@ -45,6 +45,7 @@ class Card(TtnnDevice):
     summary = "silicon: correctness, and time in microseconds from trace replay"
     timeout = 120.0
     _kernel_time = False
+    _address: str | None = None
 
     def __init__(self, argument: str = "") -> None:
         if argument and not argument.isdecimal():
@@ -63,7 +64,8 @@ class Card(TtnnDevice):
         return super().prepare(python, progress)
 
     def _find(self) -> pci.Slot:
-        return pci.usable_slot(int(self.argument))
+        self._address = self._address or pci.usable_slot(int(self.argument)).address
+        return pci.slot_at(self._address)
 
     def _require(self, install: TtnnInstall) -> str:
         slot = self._find()

@@ -22,12 +22,12 @@ class Slot:
 
 def card_is_present() -> bool:
     """Also true of a card with no driver, so that it is reported and not quietly simulated."""
-    return bool(visible_slots() if _slots() else _on_the_bus())
+    return not _all_hidden() and bool(visible_slots() if all_slots() else _on_the_bus())
 
 
 def visible_slots() -> list[Slot]:
     """The cards in ttnn's order, after TT_VISIBLE_DEVICES."""
-    slots = _slots()
+    slots = [] if _all_hidden() else all_slots()
     chosen = [word.strip() for word in os.environ.get("TT_VISIBLE_DEVICES", "").split(",") if word.strip()]
     if not chosen or not slots:
         return slots
@@ -45,6 +45,8 @@ def visible_slots() -> list[Slot]:
 def usable_slot(index: int) -> Slot:
     slots = visible_slots()
     if not slots:
+        if _all_hidden():
+            raise NotReady("TT_VISIBLE_DEVICES is empty, which hides every card. Unset it, or name a card.")
         if _on_the_bus():
             raise NotReady(
                 "A Tenstorrent card is on the PCI bus, but /dev/tenstorrent has no device. Load the tt-kmd "
@@ -60,7 +62,19 @@ def usable_slot(index: int) -> Slot:
     return slots[index]
 
 
-def _slots() -> list[Slot]:
+def slot_at(address: str) -> Slot:
+    """By address: when a card drops off the bus, the numbers of the others shift."""
+    for slot in all_slots():
+        if slot.address == address:
+            return slot
+    raise NotReady(f"The card at {address} has dropped off the bus. The host may need a reboot.")
+
+
+def _all_hidden() -> bool:
+    return os.environ.get("TT_VISIBLE_DEVICES") == ""
+
+
+def all_slots() -> list[Slot]:
     nodes = sorted((ROOT / "dev/tenstorrent").glob("[0-9]*"), key=lambda node: (len(node.name), node.name))
     links = [ROOT / f"sys/class/tenstorrent/tenstorrent!{node.name}/device" for node in nodes]
     if not all(link.exists() for link in links):

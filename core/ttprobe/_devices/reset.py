@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import os
+import select
 import shlex
-import subprocess
+import tempfile
 
 import psutil
 
+from ttprobe._devices import pci
 from ttprobe._devices.pci import Slot
 from ttprobe._errors import NotReady
 from ttprobe._progress import Progress
+from ttprobe._run.guarded import Guarded
+from ttprobe._text import printable
 
 _RESET_SECONDS = 180
 
@@ -19,39 +24,47 @@ def reset_card(label: str, slot: Slot, may_reset: bool, progress: Progress) -> N
     """Run the reset command once. tt-smi can exit 0 after a failed reset, so the caller must prove it."""
     # Never a bare `tt-smi -r`: that resets every card of the host.
     command = os.environ.get("TT_SMI_RESET_COMMAND", "").strip() or "tt-smi -r {card}"
+    at_risk = [slot] if "{card}" in command else pci.all_slots()
     command = command.replace("{card}", shlex.quote(slot.address))
     if not may_reset:
         raise NotReady(
             f"{label} may be hung, and later results could not be trusted. Reset it with `{command}`, "
             "or add --reset to let ttprobe do so."
         )
-    if pid := _user_of(slot):
-        raise NotReady(
-            f"{label} needs a reset, but process {pid} has it open. Once it is free, run `{command}`."
-        )
+    for card in at_risk:
+        if pid := _user_of(card):
+            which = (
+                "it" if card == slot else f"{card.address}, which a command without {{card}} may reset too,"
+            )
+            raise NotReady(
+                f"{label} needs a reset, but process {pid} has {which} open. When it ends, run `{command}`."
+            )
     progress.step(f"Resetting {label}: {command}")
-    # The card is named as the host knows it, not as TT_VISIBLE_DEVICES would renumber it.
-    environment = {name: value for name, value in os.environ.items() if name != "TT_VISIBLE_DEVICES"}
-    try:
-        done = subprocess.run(
-            ["/bin/sh", "-c", command],
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=_RESET_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
+    code, said = _run(command)
+    if code != 0:
         raise NotReady(
-            f"`{command}` did not end within {_RESET_SECONDS} s. The host may need a reboot."
-        ) from None
-    if done.returncode:
-        said = done.stdout.decode(errors="replace").strip().rpartition("\n")[2]
-        raise NotReady(
-            f"`{command}` exited with {done.returncode}: {said}. Reset {label} yourself, or set "
+            f"`{command}` exited with {code}: {said or 'it gave no reason'}. Reset {label} yourself, or set "
             "TT_SMI_RESET_COMMAND to the command that your tt-smi needs."
         )
     progress.notice(f"Reset {label} with `{command}`.")
+
+
+def _run(command: str) -> tuple[int | None, str]:
+    """Its exit status and its last line."""
+    # The card is named as the host knows it, not as TT_VISIBLE_DEVICES would renumber it.
+    environment = {name: value for name, value in os.environ.items() if name != "TT_VISIBLE_DEVICES"}
+    with tempfile.TemporaryFile() as output:
+        process = Guarded(["/bin/sh", "-c", command], environment, output)
+        try:
+            if not select.select([process.events], [], [], _RESET_SECONDS)[0]:
+                raise NotReady(
+                    f"`{command}` did not end within {_RESET_SECONDS} s. The host may need a reboot."
+                )
+            code = json.loads(process.events.read() or "{}").get("code")
+        finally:
+            process.kill()
+        output.seek(0)
+        return code, printable(output.read().decode(errors="replace").strip().rpartition("\n")[2])
 
 
 def _user_of(slot: Slot) -> int | None:

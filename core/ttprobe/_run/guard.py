@@ -1,6 +1,6 @@
 """Stands between the supervisor and a worker, so that no process outlives either.
 
-It is run by path, with the standard library alone: `guard.py LIFELINE REQUESTS EVENTS COMMAND...`. When the
+It is run by path, with the standard library alone: `guard.py LIFELINE EVENTS COMMAND...`. When the
 worker ends or the supervisor's end of LIFELINE closes, as it does even after `kill -9`, it kills every
 descendant: a simulator, a compiler, whatever a probe started.
 """
@@ -16,7 +16,7 @@ _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 
 def main() -> None:
-    lifeline, requests, events = map(int, sys.argv[1:4])
+    lifeline, events = map(int, sys.argv[1:3])
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)  # orphans become our children, even those that left the session
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
@@ -28,8 +28,7 @@ def main() -> None:
     if worker == 0:
         os.close(lifeline)
         _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        os.execv(sys.argv[4], sys.argv[4:])
-    os.close(requests)
+        os.execv(sys.argv[3], [str(events) if word == "{events}" else word for word in sys.argv[3:]])
 
     code = None
     while code is None and lifeline not in select.select([lifeline, woken], [], [])[0]:
@@ -52,7 +51,8 @@ def _kill_descendants(worker: int | None) -> None:
     with contextlib.suppress(ChildProcessError):
         while True:
             for child in children:
-                os.kill(child, signal.SIGKILL)
+                with contextlib.suppress(PermissionError):  # it runs under sudo
+                    os.kill(child, signal.SIGKILL)
             os.wait()  # its own children are ours from here on
             children = _children()
 

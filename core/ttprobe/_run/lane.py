@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ttprobe._device import Device, Setup
-from ttprobe._discovery import ProbeRef
+from ttprobe._discovery import ProbeRef, probe_root
 from ttprobe._errors import NotReady
 from ttprobe._model import Skip
 from ttprobe._progress import Progress
@@ -35,24 +35,37 @@ class _Held:
     """Set once the device is open."""
 
 
-class Display(Watcher):
-    """Shows what the worker is at, and notices when it waits for a card that another process holds."""
+class _WillNotOpen(NotReady):
+    """The device is at fault, and not the set-up that the probe asked for."""
 
-    def __init__(self, lane: Lane) -> None:
+
+class Display(Watcher):
+    """Shows what the worker is at."""
+
+    def __init__(self, lane: Lane, doing: str = "") -> None:
         self._lane = lane
-        self.doing = ""
-        self.holder: str | None = None
+        self.doing = doing
+
+    def tick(self, compiling: bool, log: str) -> float | None:
+        self._lane.progress.detail("compiling kernels" if compiling else self.doing, lasting=compiling)
+        return None
+
+
+class _OpeningDisplay(Display):
+    """Also notices a wait for a card that another process holds."""
+
+    holder: str | None = None
 
     def tick(self, compiling: bool, log: str) -> float | None:
         lane = self._lane
-        lane.progress.detail("compiling kernels" if compiling else self.doing, lasting=compiling)
-        if self.holder is None and (holder := lane.device.holder(log)):
-            self.holder, self.doing = holder, f"waiting for {holder}"
-            lane.progress.notice(
-                f"{lane.device.label} is held by {holder}. Waiting up to {lane.options.wait:g} s."
-            )
-            return lane.options.wait
-        return None
+        super().tick(compiling, log)
+        if self.holder or not (holder := lane.device.holder(log)):
+            return None
+        self.holder, self.doing = holder, f"waiting for {holder}"
+        lane.progress.notice(
+            f"{lane.device.label} is held by {holder}. Waiting up to {lane.options.wait:g} s."
+        )
+        return lane.options.wait
 
 
 class Lane:
@@ -69,6 +82,7 @@ class Lane:
         self._workers_started = 0
         self._held: _Held | None = None
         self.aborted = False
+        self._has_opened = False
         self._targets: dict[str, dict[str, Any] | str] = {}
         self._unopenable: list[tuple[Setup, Fault]] = []
 
@@ -97,6 +111,17 @@ class Lane:
 
     def open(self, probe: ProbeRef, setup: Setup) -> dict[str, Any]:
         """Make sure that a worker has the probe, and the device open with that set-up. Returns its target."""
+        try:
+            return self._open(probe, setup)
+        except _WillNotOpen as error:
+            if not self._has_opened:
+                raise
+            # It worked before, so a crash may have left it hung.
+            self.progress.notice(str(error))
+        self.recover(probe, setup.dispatch)
+        return self._open(probe, setup)
+
+    def _open(self, probe: ProbeRef, setup: Setup) -> dict[str, Any]:
         for refused, fault in self._unopenable:
             if refused == setup:
                 raise Fault(fault.status, fault.message)
@@ -106,6 +131,7 @@ class Lane:
         if self._held.target is None:
             try:
                 self._held.target = self._open_device(self._held)
+                self._has_opened = True
             except Fault as fault:
                 self.stop(tidy=False)
                 if fault.status == "skip":
@@ -114,10 +140,8 @@ class Lane:
                 message = f"{self.device.label} did not open: {fault.message}"
                 if fault.status == "hang" or setup.options == self._plain_setup(setup.dispatch).options:
                     mend = "" if self.device.simulated else " If it is hung, reset it with tt-smi."
-                    raise NotReady(f"{message}.{mend} The log is {self.log.path}") from None
-                self._unopenable.append(
-                    (setup, Fault("error", message))
-                )  # the probe's own options are to blame
+                    raise _WillNotOpen(f"{message.rstrip('.')}.{mend} The log is {self.log.path}") from None
+                self._unopenable.append((setup, Fault("error", message)))
                 raise Fault("error", message) from None
         return self._held.target
 
@@ -134,25 +158,22 @@ class Lane:
             if not fault.fatal:
                 raise
             self._held = None  # its scratch folder stays, with whatever ttnn's watcher wrote there
-            if fault.status == "hang" and display.holder:
-                raise NotReady(
-                    f"{self.device.label} is still held by {display.holder} after {self.options.wait:g} s. "
-                    "Try later, raise --wait, or pick another card."
-                ) from None
             explained = self.device.explain(fault.status, self.log.since_mark())
             raise (Fault(*explained) if explained else fault) from None
 
-    @property
-    def has_worker(self) -> bool:
-        return self._held is not None
+    def take_sources(self) -> dict[str, str]:
+        """The probe's files as the present worker loaded them, the first time that it is asked."""
+        assert self._held
+        sources, self._held.loaded["sources"] = self._held.loaded["sources"], {}
+        return dict(sources)
 
     def recover(self, probe: ProbeRef, dispatch: str) -> None:
         """After a hang. Raises `NotReady` unless the device can be trusted again."""
         if not self.device.recover(self.options.reset, self.progress):
             return
         try:
-            self.open(probe, self._plain_setup(dispatch))
-            self.ask("prove", self.timeout)
+            self._open(probe, self._plain_setup(dispatch))
+            self.ask("prove")
         except (Fault, NotReady) as error:
             self.stop(tidy=False)
             cause = error.message if isinstance(error, Fault) else error
@@ -181,33 +202,52 @@ class Lane:
 
     def _start(self, probe: ProbeRef, setup: Setup) -> None:
         self.stop()
-        self._workers_started += 1
-        scratch = Path(f"{self._scratch_prefix}-{self._workers_started}")
-        scratch.mkdir()
-        kind = type(self.device)
-        changes = {
-            **self.device.environment(setup, scratch),
-            **shared_modules_environment(self._python, [probe.module, kind.__module__], scratch),
-            **({"TT_LOGGER_FILE": str(self.log.path), "LOGURU_LEVEL": "INFO"} if self.options.debug else {}),
-        }
-        environment = {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
-        process = WorkerProcess(self._python, environment, self.log, foreground=self.options.debug)
-        self._held = _Held(process, probe, setup, scratch)
+        try:
+            self._held = held = self._new_worker(probe, setup)
+        except OSError as error:
+            raise NotReady(f"Cannot start a worker: {error}. Check the disk's room and the memory.") from None
         if self.aborted:
             raise Aborted
-        display = Display(self)
-        display.doing = "importing the probe"
+        kind = type(self.device)
         try:
             self.ask(
                 "use_device", module=kind.__module__, name=kind.__qualname__, argument=self.device.argument
             )
-            self._held.loaded = self.ask("load", None, display, probe=asdict(probe))
+        except Fault as fault:
+            self.stop()
+            raise NotReady(
+                f"A worker does not start in {self._python}: {fault.message}. It needs Python 3.10 or newer."
+            ) from None
+        try:
+            held.loaded = self.ask("load", None, Display(self, "importing the probe"), probe=asdict(probe))
         except Fault as fault:
             self.stop()
             raise Fault(fault.status, f"{probe.label} does not load: {fault.message}") from None
 
+    def _new_worker(self, probe: ProbeRef, setup: Setup) -> _Held:
+        self._workers_started += 1
+        scratch = Path(f"{self._scratch_prefix}-{self._workers_started}")
+        scratch.mkdir()
+        changes = {
+            **self.device.environment(setup, scratch),
+            **shared_modules_environment(self._python, [probe.module, type(self.device).__module__], scratch),
+            **({"TT_LOGGER_FILE": str(self.log.path), "LOGURU_LEVEL": "INFO"} if self.options.debug else {}),
+        }
+        environment = {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
+        process = WorkerProcess(
+            self._python, environment, self.log, probe_root(probe), foreground=self.options.debug
+        )
+        return _Held(process, probe, setup, scratch)
+
     def _open_device(self, held: _Held) -> dict[str, Any]:
-        display = Display(self)
-        display.doing = f"opening {self.device.label}"
+        display = _OpeningDisplay(self, f"opening {self.device.label}")
         self.progress.detail(display.doing, lasting=True)
-        return dict(self.ask("open", None, display, setup=asdict(held.setup), scratch=str(held.scratch)))
+        try:
+            return dict(self.ask("open", None, display, setup=asdict(held.setup), scratch=str(held.scratch)))
+        except Fault as fault:
+            if fault.status == "hang" and display.holder:
+                raise NotReady(
+                    f"{self.device.label} is still held by {display.holder} after {self.options.wait:g} s. "
+                    "Try later, raise --wait, or pick another card."
+                ) from None
+            raise

@@ -8,12 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
+from ttprobe._worker.faults import is_probe_code
+
 _TAIL_BYTES = 1 << 17
 _ROUTINE = re.compile(
     r"\d{4}-\d\d-\d\d [\d:.]+(?: \S+)? \| *(?:info|debug|trace)\b|\[server\] |Config\{", re.IGNORECASE
 )
 _PYTHON_FRAME = re.compile(r'File "([^"]+)", line (\d+) in (\S+)')
-_CORE = str(Path(__file__).parents[1])
 
 
 class Log:
@@ -61,7 +62,7 @@ class Log:
             return b""
 
 
-def death_text(code: int | None, log: str) -> str:
+def death_text(code: int | None, log: str, probe_root: Path | None) -> str:
     """How a worker died, where in the probe, and its last words."""
     if code is None:
         how = "the worker vanished"
@@ -74,8 +75,10 @@ def death_text(code: int | None, log: str) -> str:
         )
     said, _, dump = log.partition("Fatal Python error")
     frames = _PYTHON_FRAME.findall(dump.partition("Current thread")[2] or dump)
-    libraries = (_CORE, "/ttnn/", "/torch/", "/pluggy/", "/ctypes/", "<")
-    if own := [frame for frame in frames if not any(library in frame[0] for library in libraries)]:
-        how += f" [{Path(own[0][0]).name}:{own[0][1]} in {own[0][2]}]"
+    for escaped, line, function in frames:
+        file = re.sub(r"\\(?:x(\w\w)|u(\w{4}))", lambda found: chr(int(found[1] or found[2], 16)), escaped)
+        if is_probe_code(file, probe_root):
+            how += f" [{Path(file).name}:{line} in {function}]"
+            break
     words = [line.strip() for line in said.splitlines() if line.strip() and not _ROUTINE.match(line)]
     return f"{how}; last words: {words[-1][:300]}" if words else how

@@ -13,6 +13,7 @@ from ttprobe._discovery import ProbeRef
 from ttprobe._errors import UsageError
 from ttprobe._run.lane import Lane
 from ttprobe._run.process import Fault
+from ttprobe._text import printable
 
 
 @dataclass
@@ -25,14 +26,19 @@ class Plan:
     unknown: dict[str, str] | None = None
     """The words that the probe has no use for; None if it could not be planned."""
     target: dict[str, Any] | None = None
+    fault: Fault | None = None
+    """Why the probe could not be planned. It then has one case, which holds the fault."""
 
     def cases(self) -> Iterator[dict[str, Any]]:
+        if self.fault:
+            identity = case_id(self.probe.id, {}, [])
+            yield {"id": identity, "params": {}, "status": self.fault.status, "message": self.fault.message}
+            return
         with self.path.open() as lines:
             yield from map(json.loads, lines)
 
 
 def make_plan(lane: Lane, probe: ProbeRef, selection: dict[str, Any], dispatch: str, path: Path) -> Plan:
-    """A probe that cannot be planned gets one case, which holds the fault."""
     try:
         # The parameters are declared for the plain device, whichever dispatch the cases then use.
         targets = {"worker": lane.target(probe, "worker")}
@@ -45,18 +51,12 @@ def make_plan(lane: Lane, probe: ProbeRef, selection: dict[str, Any], dispatch: 
                 break
             targets[reply["needs"]] = lane.target(probe, reply["needs"])
     except Fault as fault:
-        case = {
-            "id": case_id(probe.id, {}, []),
-            "params": {},
-            "status": fault.status,
-            "message": fault.message,
-        }
-        path.write_text(json.dumps(case) + "\n")
-        return Plan(probe, path)
+        return Plan(probe, path, fault=Fault(fault.status, fault.message))
     for notice in reply["notices"]:
-        lane.progress.notice(notice)
+        lane.progress.notice(printable(notice), once=True)
     assert isinstance(targets["worker"], dict)
-    return Plan(probe, path, loaded["has_report"], loaded["sources"], reply["unknown"], targets["worker"])
+    sources = {**loaded["sources"], **reply["sources"]}
+    return Plan(probe, path, loaded["has_report"], sources, reply["unknown"], targets["worker"])
 
 
 def refuse_unknown_words(plans: Sequence[Plan]) -> None:

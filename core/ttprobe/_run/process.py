@@ -6,23 +6,21 @@ import contextlib
 import json
 import os
 import select
-import subprocess
-import sys
-import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from ttprobe._errors import NotReady, UsageError
+from ttprobe._run.guarded import Guarded
 from ttprobe._run.log import Log, death_text
 
 _TICK_SECONDS = 0.25
 _COMPILE_ALLOWANCE = 1800.0
-_EXIT_SECONDS = 15
+_LONGEST_TICK = 2.0
+"""A longer gap means that the supervisor was held up, by Ctrl-Z or a pager: no fault of the case."""
+_COMPILERS = "riscv"
 # With -c the working directory leads sys.path, where a user's file could shadow any module.
 _START = "import sys; sys.path[:] = filter(None, sys.path); from ttprobe._worker.main import main; main()"
 
@@ -56,33 +54,26 @@ class Watcher:
 
 class WorkerProcess:
     def __init__(
-        self, python: str, environment: Mapping[str, str], log: Log, *, foreground: bool = False
+        self,
+        python: str,
+        environment: Mapping[str, str],
+        log: Log,
+        probe_root: Path | None,
+        *,
+        foreground: bool = False,
     ) -> None:
         self.log = log
+        self._probe_root = probe_root
         self._foreground = foreground
         self._buffer = b""
-        self._lock = threading.Lock()
-        lifeline, lifeline_end = os.pipe()
         requests, requests_end = os.pipe()
-        events_end, events = os.pipe()
-        self._lifeline: int | None = lifeline_end
-        self._requests, self._events = os.fdopen(requests_end, "wb"), os.fdopen(events_end, "rb", buffering=0)
-        guard = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py")), str(lifeline)]
-        pipes = [str(requests), str(events)]
+        self._requests = os.fdopen(requests_end, "wb")
+        command = [python, "-u", "-c", _START, str(requests), "{events}"]
         try:
             with log.open_to_append() as output:
-                self._guard = subprocess.Popen(
-                    [*guard, *pipes, python, "-u", "-c", _START, *pipes],
-                    env=environment,
-                    pass_fds=(lifeline, requests, events),
-                    stdin=None if foreground else subprocess.DEVNULL,
-                    stdout=sys.__stderr__ if foreground else output,
-                    stderr=None if foreground else output,
-                    start_new_session=not foreground,  # Ctrl-C is for the supervisor to handle
-                )
+                self._process = Guarded(command, environment, None if foreground else output, [requests])
         finally:
-            for descriptor in (lifeline, requests, events):
-                os.close(descriptor)
+            os.close(requests)
 
     def request(self, do: str, limit: float, watcher: Watcher | None = None, /, **arguments: Any) -> Any:
         """The worker's reply. Time spent compiling kernels does not count against `limit`."""
@@ -92,7 +83,7 @@ class WorkerProcess:
             self._requests.write(json.dumps({"do": do, **arguments}).encode() + b"\n")
             self._requests.flush()
         last_tick = time.monotonic()
-        deadline, allowance = last_tick + limit, _COMPILE_ALLOWANCE
+        left, allowance = limit, _COMPILE_ALLOWANCE
         while True:
             event = self._next_event()
             if event and event["event"] in ("reply", "refusal", "exit"):
@@ -101,51 +92,52 @@ class WorkerProcess:
                 watcher.event(event)
             if (now := time.monotonic()) - last_tick < _TICK_SECONDS:
                 continue
-            compiling = self._is_compiling()
-            if compiling and allowance > 0:
-                deadline, allowance = deadline + now - last_tick, allowance - (now - last_tick)
+            spent, last_tick = min(now - last_tick, _LONGEST_TICK), now
+            if (compiling := self._process.runs_program(_COMPILERS)) and allowance > 0:
+                allowance -= spent
+            else:
+                left -= spent
             if (renewed := watcher.tick(compiling, self.log.new_text())) is not None:
-                deadline = now + renewed
-            last_tick = now
-            if now > deadline and not self._foreground:
+                left = renewed
+            if left < 0 and not self._foreground and not self._reply_is_waiting():
                 self.kill()
                 raise Fault("hang", f"no answer within {limit:g} s")
 
     def abort(self) -> None:
         """Have the guard end the worker. Safe from any thread."""
-        with self._lock:
-            if self._lifeline is not None:
-                os.close(self._lifeline)
-                self._lifeline = None
+        self._process.abort()
 
     def kill(self) -> None:
         """End the worker and all that it started, and wait until they are gone."""
-        self.abort()
-        with contextlib.suppress(subprocess.TimeoutExpired):  # a process stuck in the driver cannot be killed
-            self._guard.wait(_EXIT_SECONDS)
+        self._process.kill()
         with contextlib.suppress(OSError):
             self._requests.close()
-        self._events.close()
+
+    def _reply_is_waiting(self) -> bool:
+        self._receive(0)
+        return b'{"event": "reply"' in self._buffer
 
     def _conclude(self, event: dict[str, Any]) -> Any:
         self.log.new_text()
         if event["event"] == "reply":
             return event["value"]
         if event["event"] == "exit":
-            aborted = self._lifeline is None
+            aborted = self._process.aborted
             self.kill()
-            raise Aborted if aborted else Fault("crash", death_text(event["code"], self.log.since_mark()))
+            if aborted:
+                raise Aborted
+            raise Fault("crash", death_text(event["code"], self.log.since_mark(), self._probe_root))
         refusals: dict[str, Callable[[str], Exception]] = {"usage": UsageError, "not ready": NotReady}
         kind, message = event["kind"], event["message"]
         raise refusals[kind](message) if kind in refusals else Fault(kind, message)
 
+    def _receive(self, seconds: float) -> None:
+        if select.select([self._process.events], [], [], seconds)[0]:
+            self._buffer += self._process.events.read(1 << 16) or b'\n{"event": "exit", "code": null}\n'
+
     def _next_event(self) -> dict[str, Any] | None:
         if b"\n" not in self._buffer:
-            if not select.select([self._events], [], [], _TICK_SECONDS)[0]:
-                return None
-            if not (data := self._events.read(1 << 20)):
-                return {"event": "exit", "code": None}
-            self._buffer += data
+            self._receive(_TICK_SECONDS)
         line, ended, rest = self._buffer.partition(b"\n")
         if not ended:
             return None
@@ -154,11 +146,3 @@ class WorkerProcess:
             return dict(json.loads(line))
         except ValueError:  # the last words of a worker that died while writing
             return None
-
-    def _is_compiling(self) -> bool:
-        with contextlib.suppress(psutil.Error):
-            for process in psutil.Process(self._guard.pid).children(recursive=True):
-                with contextlib.suppress(psutil.Error):
-                    if process.name().startswith("riscv"):
-                        return True
-        return False

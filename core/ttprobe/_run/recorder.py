@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import json
 import os
@@ -21,7 +22,7 @@ _SYNC_SECONDS = 1.0
 class Recorder:
     def __init__(self, path: Path, run_id: str, observe: Callable[[Record], None]) -> None:
         """Takes the file's lock, and changes nothing until `begin`."""
-        self.path = path
+        self.path = path = path.expanduser()
         self.run_id = run_id
         self.statuses: Counter[str] = Counter()
         self.begun = False
@@ -41,6 +42,8 @@ class Recorder:
                     f"{path} is not a regular file, and results are read back. Choose another --out."
                 )
             self._take_lock()
+            if os.fstat(self._file).st_nlink == 0:  # the run that held it was refused, and removed it
+                raise UsageError(f"Another run has just removed {path}. Try again.")
         except UsageError:
             os.close(self._file)
             raise
@@ -81,11 +84,15 @@ class Recorder:
             for record in records:
                 self._observe(record)
 
-    def note_sources(self, probe: str, files: dict[str, str]) -> None:
+    def note_sources(self, probe: str, files: dict[str, str]) -> list[str]:
+        """Returns those that have changed since they were first noted."""
         known = self._sources.setdefault(probe, {})
-        if new := {path: digest for path, digest in files.items() if known.get(path) != digest}:
-            known.update(new)
+        new = {path: digest for path, digest in files.items() if known.get(path) != digest}
+        changed = [path for path in new if path in known]
+        if new:
             self.write([{"type": "sources", "run_id": self.run_id, "probe": probe, "files": new}])
+            known.update(new)
+        return changed
 
     def close(self) -> None:
         if self._created and self.is_empty:
@@ -93,6 +100,7 @@ class Recorder:
         os.close(self._file)
 
     def _append(self, data: bytes) -> None:
+        size = os.fstat(self._file).st_size
         try:
             while data:
                 data = data[os.write(self._file, data) :]
@@ -100,6 +108,9 @@ class Recorder:
                 os.fsync(self._file)
                 self._synced = time.monotonic()
         except OSError as error:
+            if data:  # half a line would swallow the next record that does fit
+                with contextlib.suppress(OSError):
+                    os.ftruncate(self._file, size)
             raise NotReady(
                 f"Cannot write {self.path}: {error.strerror}. Make room; every finished case is kept."
             ) from None

@@ -8,6 +8,7 @@ from ttprobe._digest import file_digest
 from ttprobe._discovery import ProbeRef, probe_root
 from ttprobe._errors import UsageError
 from ttprobe._results import Record, ResultFile
+from ttprobe._text import value_text
 
 
 def check_same_experiment(file: ResultFile, run: Record, probes: Sequence[ProbeRef]) -> None:
@@ -25,8 +26,9 @@ def check_same_experiment(file: ResultFile, run: Record, probes: Sequence[ProbeR
             f"it was run with another ttnn build ({_field(earlier, 'ttnn', 'path')})",
         )
     for option in ("seed", "tolerance", "variants", "quick"):
-        if earlier.get(option) != run[option]:
-            raise _refusal(file, f"its --{option} was {earlier.get(option)}, and is now {run[option]}")
+        old, new = _option_text(earlier.get(option)), _option_text(run[option])
+        if old.casefold() != new.casefold():
+            raise _refusal(file, f"its --{option} was {old}, and is now {new}")
     roots = {probe.id: probe_root(probe) for probe in probes}
     for record in file.sources:
         if root := roots.get(record["probe"]):
@@ -35,8 +37,16 @@ def check_same_experiment(file: ResultFile, run: Record, probes: Sequence[ProbeR
                     raise _refusal(file, f"{root / name} has changed since")
 
 
-def _field(run: Record, group: str, name: str) -> object:
-    return (run.get(group) or {}).get(name)
+def _option_text(value: object) -> str:
+    if isinstance(value, list):
+        return ",".join(sorted(map(str, value), key=str.casefold))
+    return "not given" if value is None or value is False else "given" if value is True else str(value)
+
+
+def _field(run: Record, group: str, name: str) -> str | None:
+    fields = run.get(group)
+    value = fields.get(name) if isinstance(fields, dict) else None
+    return None if value is None else value_text(value)  # a file gives a tuple back as a list
 
 
 def _refusal(file: ResultFile, cause: str) -> UsageError:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
-import itertools
-import threading
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+import shutil
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ttprobe._discovery import installed_probes, probe_root, select_probes
+from ttprobe._discovery import probe_root, select_probes
 from ttprobe._errors import NotReady, UsageError, suggest
 from ttprobe._paths import state_dir
-from ttprobe._plugins import Plugins
+from ttprobe._plugins import discover
 from ttprobe._progress import Progress
 from ttprobe._results import Record, ResultFile
 from ttprobe._run import provenance
@@ -24,18 +22,15 @@ from ttprobe._run.foreign import find_python
 from ttprobe._run.lane import Lane
 from ttprobe._run.options import Options, TeamDefaults, seconds
 from ttprobe._run.plan import Plan, make_plan, refuse_unknown_words
-from ttprobe._run.process import Aborted, Fault
+from ttprobe._run.pool import spread
+from ttprobe._run.process import Fault
 from ttprobe._run.recorder import Recorder
 from ttprobe._run.resume import check_same_experiment
-from ttprobe._text import count_text, params_text, printable
+from ttprobe._run.schedule import Job, Schedule
+from ttprobe._text import count_text, printable
 from ttprobe._tolerance import parse_tolerance
 
-
-@dataclass(frozen=True)
-class Job:
-    plan: Plan
-    case: dict[str, Any]
-    label: str
+__all__ = ["Job", "Supervisor"]
 
 
 class Supervisor:
@@ -56,10 +51,9 @@ class Supervisor:
         self._offered: set[str] = set()
         _check_options(options)
 
-        installed, clashes = installed_probes()
-        plugins = Plugins()
-        for problem in (*clashes, *plugins.problems):
-            progress.notice(problem)
+        installed, plugins = discover()
+        for problem in plugins.problems:
+            progress.notice(printable(problem))
         self.probes = select_probes(options.probe, installed)
         named = options.device or defaults.device
         device, self._why_device = (named, "") if named else default_device()
@@ -80,20 +74,23 @@ class Supervisor:
             for index, each in enumerate(devices)
         ]
         path = options.out or self.folder / "results.jsonl"
-        self.recorder = Recorder(path, run_id, lambda record: plugins.observe(record, progress.notice))
+        try:
+            self.recorder = Recorder(path, run_id, lambda record: plugins.observe(record, progress.notice))
+        except UsageError:
+            self.folder.rmdir()
+            raise
 
     def __enter__(self) -> Supervisor:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        for lane in self.lanes:
-            lane.stop(tidy=kind is None or issubclass(kind, Exception))  # an interrupted worker may be busy
-        self.recorder.close()
-        for plan in self.folder.glob("plan-*"):
-            plan.unlink()
-        with contextlib.suppress(OSError):
-            self.folder.rmdir()
-        self.progress.clear()
+        with contextlib.ExitStack() as steps:  # each is taken, even if a signal cuts another short
+            steps.callback(self.progress.clear)
+            steps.callback(self._tidy_folder, refused=kind is UsageError and not self.recorder.begun)
+            steps.callback(self.recorder.close)
+            for lane in self.lanes:
+                # An interrupted worker may be busy.
+                steps.callback(lane.stop, tidy=kind is None or issubclass(kind, Exception))
 
     def run(self) -> None:
         self.prepare()
@@ -104,18 +101,15 @@ class Supervisor:
         }
         plans = [self.plan(index, selection) for index in range(len(self.probes))]
         refuse_unknown_words(plans)
-        planned = dict.fromkeys((plan.probe.id for plan in plans), 0)
-        done = 0
-        for plan, case in self._share(plans):
-            planned[plan.probe.id] += 1
-            done += self._is_done(case)
-        self.begin(plans, planned=planned, shard=self._shard_record(plans))
-        if self.earlier:
-            self.progress.notice(f"Resuming {self.recorder.path}: {count_text(done, 'case')} done.")
-        self.work(self._jobs(plans, done, sum(planned.values())))
-        self._check_variants()
+        schedule = Schedule(plans, self.options.shard, self.earlier.complete if self.earlier else ())
+        self.begin(plans, planned=schedule.planned, shard=schedule.shard_record())
+        if self.options.resume:
+            self.progress.notice(f"Resuming {self.recorder.path}: {count_text(schedule.done, 'case')} done.")
+        self.work(schedule.jobs())
+        if not (schedule.done or self.options.shard or self.stopped):  # a case not run here may have the name
+            self._check_variants()
         for plan in plans:
-            if planned[plan.probe.id]:
+            if schedule.planned[plan.probe.id]:
                 self.report(plan)
 
     def prepare(self) -> None:
@@ -158,41 +152,12 @@ class Supervisor:
 
     def work(self, jobs: Iterable[Job]) -> list[Record]:
         """Run the jobs, each on whichever device is free. Returns the records of the last to end."""
-        queue, lock = iter(jobs), threading.Lock()
-        failures: list[BaseException] = []
         last: list[Record] = []
 
-        def serve(lane: Lane, finished: threading.Event) -> None:
-            try:
-                while True:
-                    with lock:
-                        job = next(queue, None)
-                    if job is None:
-                        return
-                    last[:] = self._attempt(lane, job)
-            except Aborted:
-                pass
-            except NotReady as error:
-                self.stopped.append(str(error))
-            except BaseException as error:
-                failures.append(error)
-                self._abort()
-            finally:
-                finished.set()
+        def do(lane: Lane, job: Job) -> None:
+            last[:] = self._attempt(lane, job)
 
-        events = [threading.Event() for _ in self.lanes]
-        try:
-            for lane, finished in zip(self.lanes, events, strict=True):
-                threading.Thread(target=serve, args=(lane, finished), daemon=True).start()
-            for finished in events:
-                finished.wait()
-        except BaseException:
-            self._abort()
-            for finished in events:
-                finished.wait(20)
-            raise
-        if failures:
-            raise failures[0]
+        spread(jobs, self.lanes, do, self.stopped)
         return last
 
     def report(self, plan: Plan) -> None:
@@ -209,61 +174,30 @@ class Supervisor:
         except UsageError as error:
             fields = {"error": str(error)}
         if fields is not None:
+            if isinstance(error_text := fields.get("error"), str):
+                self.progress.notice(printable(f"The report of {plan.probe.id} failed: {error_text}"))
             own = {"type": "report", "run_id": self.recorder.run_id, "probe": plan.probe.id}
             try:
                 self.recorder.write([{**own, **fields, **own}])
             except NotReady as error:
                 self.stopped.append(str(error))
 
-    def _abort(self) -> None:
-        for lane in self.lanes:
-            lane.abort()
+    def _tidy_folder(self, *, refused: bool) -> None:
+        if refused:
+            shutil.rmtree(self.folder, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            for plan in self.folder.glob("plan-*"):
+                plan.unlink()
+            self.folder.rmdir()
 
     def _check_resume(self) -> None:
         if self.earlier and self.earlier.runs:
             check_same_experiment(self.earlier, self._run, self.probes)
 
-    def _is_done(self, case: dict[str, Any]) -> bool:
-        return self.earlier is not None and case["id"] in self.earlier.complete
-
-    def _share(self, plans: list[Plan]) -> Iterator[tuple[Plan, dict[str, Any]]]:
-        index, count = self.options.shard or (1, 1)
-        return itertools.islice(
-            ((plan, case) for plan in plans for case in plan.cases()), index - 1, None, count
-        )
-
-    def _shard_record(self, plans: list[Plan]) -> dict[str, Any] | None:
-        if self.options.shard is None:
-            return None
-        sweep = hashlib.sha256()
-        for plan in plans:
-            for case in plan.cases():
-                sweep.update(case["id"].encode())
-        return {
-            "index": self.options.shard[0],
-            "count": self.options.shard[1],
-            "sweep": sweep.hexdigest()[:16],
-        }
-
-    def _jobs(self, plans: list[Plan], done: int, total: int) -> Iterator[Job]:
-        varying = {plan.probe.id: _varying(plan) for plan in plans}
-        missing = ((plan, case) for plan, case in self._share(plans) if not self._is_done(case))
-        for number, (plan, case) in enumerate(missing, done + 1):
-            params = params_text({name: case["params"][name] for name in varying[plan.probe.id]})
-            yield Job(plan, case, f"[{number}/{total}] {plan.probe.id} {params}".strip())
-
     def _attempt(self, lane: Lane, job: Job) -> list[Record]:
-        if lane.aborted:
-            raise Aborted
-        label = printable(job.label)
-        self.progress.step(label)
-        attempt = Attempt(lane, job.plan.probe, job.case, self.recorder)
-        attempt.run(
-            self.earlier.faults_of_unfinished(job.case["id"]) if self.earlier else [],
-            lambda record: self.progress.notice(
-                f"{label}: {record['status']}: {printable(record['message'])}"
-            ),
-        )
+        self.progress.step(printable(job.label))
+        attempt = Attempt(lane, job.plan.probe, job.case, self.recorder, job.label)
+        attempt.run(self.earlier.faults_of_unfinished(job.case["id"]) if self.earlier else [])
         self._offered.update(attempt.offered)
         return attempt.records
 
@@ -281,6 +215,8 @@ def _check_options(options: Options) -> None:
         raise UsageError("--resume keeps the file and --overwrite replaces it. Choose one.")
     if options.resume and options.out is None:
         raise UsageError("--resume continues the --out file. Add --out with the file of the run to continue.")
+    if type(options.seed) is not int or not 0 <= options.seed < 2**32:
+        raise UsageError(f"The seed {options.seed!r} must be a whole number from 0 to {2**32 - 1}.")
     if options.tolerance is not None:
         parse_tolerance(options.tolerance)
 
@@ -294,10 +230,3 @@ def _new_folder(run_id: str) -> Path:
             f"Cannot make {folder}: {error.strerror}. Set TTPROBE_STATE to a folder that you can write."
         ) from None
     return folder
-
-
-def _varying(plan: Plan) -> list[str]:
-    cases = plan.cases()
-    first: dict[str, Any] = next(cases, {"params": {}})["params"]
-    changed = {name for case in cases for name, value in case["params"].items() if first[name] != value}
-    return [name for name in first if name in changed]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import traceback
 from pathlib import Path
@@ -11,7 +12,7 @@ from ttprobe._errors import UsageError
 _LONGEST = 600
 _COMPILER_ERROR = re.compile(r"^(?:.*?Log: )?(\S[^\n]*?:\d+):\d+: (?:fatal )?error: (.*)", re.MULTILINE)
 _TTNN_ERROR = re.compile(r"TT_(?:FATAL|THROW|ASSERT) @ \S+: (.*?)(?:\ninfo:\n(.*))?$", re.DOTALL)
-_CORE = str(Path(__file__).parents[1])
+_CORE = Path(__file__).resolve().parents[1]
 
 
 class ProbeFault(Exception):
@@ -25,6 +26,8 @@ def reason(error: BaseException) -> str:
         return text
     if isinstance(error, SystemExit):
         return f"it called sys.exit({error.code!r}); raise Skip or an exception instead"
+    if type(error).__name__ == "BdbQuit":
+        return "it left the debugger; breakpoint() needs --debug"
     if isinstance(error, RuntimeError) and "TT_" in text:
         if compiled := _COMPILER_ERROR.search(text):
             return f"kernel does not compile: {compiled[1]}: {compiled[2].strip()}"
@@ -35,20 +38,25 @@ def reason(error: BaseException) -> str:
 
 def describe(error: BaseException, root: Path | None) -> str:
     """The reason, and the innermost line of the probe whose files lie under `root`. The log gets it all."""
-    traceback.print_exception(error)
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_CORE)
+    with contextlib.suppress(OSError, ValueError):  # the log's disk is full, or the probe closed stderr
+        traceback.print_exception(error)
+    own = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if is_probe_code(frame.filename, root)
     ]
-    own = [frame for frame in frames if root and _belongs(Path(frame.filename), root)]
     if not own or isinstance(error, SyntaxError):
         return reason(error)
     frame = own[-1]
     return f"{reason(error)} [{Path(frame.filename).name}:{frame.lineno} in {frame.name}: {frame.line}]"
 
 
-def _belongs(file: Path, root: Path) -> bool:
-    # A virtual environment may lie in the probe's folder.
-    return file.is_relative_to(root) and "site-packages" not in file.relative_to(root).parts
+def is_probe_code(filename: str, root: Path | None) -> bool:
+    """Whether a frame's file is the probe's. Its folder may hold a virtual environment, or ttprobe itself."""
+    if root is None or not Path(filename).is_absolute():
+        return False
+    for file, folder in ((Path(filename), root), (Path(filename).resolve(), root.resolve())):
+        if file.is_relative_to(folder) and "site-packages" not in file.relative_to(folder).parts:
+            return not file.resolve().is_relative_to(_CORE)
+    return False
 
 
 def _one_line(text: str) -> str:

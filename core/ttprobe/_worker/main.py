@@ -16,7 +16,8 @@ from ttprobe._discovery import ProbeRef, probe_root
 from ttprobe._errors import NotReady, UsageError
 from ttprobe._model import Skip, Target
 from ttprobe._results import ResultFile
-from ttprobe._worker.faults import describe
+from ttprobe._worker.faults import ProbeFault, describe
+from ttprobe._worker.order import Order
 from ttprobe._worker.plain import report_fields
 from ttprobe._worker.planning import Planner, space_of
 from ttprobe._worker.probe import Probe
@@ -47,7 +48,10 @@ class Worker:
         ref = ProbeRef(**probe)
         self._root = probe_root(ref)
         modules_before = set(sys.modules)
-        self._probe = Probe(ref)
+        try:
+            self._probe = Probe(ref)
+        except UsageError as error:  # a slip in this probe must not end the run of the others
+            raise ProbeFault(str(error)).with_traceback(error.__traceback__) from None
         self._sources = SourceWatch(self._probe, modules_before)
         return {"has_report": self._probe.has("report"), "sources": self._sources.new_files()}
 
@@ -55,7 +59,10 @@ class Worker:
         self._device: Device = getattr(importlib.import_module(module), name)(argument)
 
     def describe(self, target: dict[str, Any], dispatch: str) -> dict[str, Any]:
-        space = space_of(self._probe, _target(target), dispatch)
+        try:
+            space = space_of(self._probe, _target(target), dispatch)
+        except UsageError as error:  # nothing was typed, so it is the probe's
+            raise ProbeFault(str(error)) from None
         parameters = [
             {"name": name, "defaults": p.defaults, "choices": p.choices, "help": p.spec.help}
             for name, p in space.parameters.items()
@@ -76,9 +83,16 @@ class Worker:
             return {"needs": missing.pop()}
         space.notices.clear()
         count = Planner(self._probe, self._device, space, known).write(space.expand(**selection), Path(path))
-        return {"count": count, "unknown": space.unknown, "notices": space.notices}
+        return {
+            "count": count,
+            "unknown": space.unknown,
+            "notices": space.notices,
+            "sources": self._sources.new_files(),
+        }
 
     def open(self, setup: dict[str, Any], scratch: str) -> dict[str, Any]:
+        # Planning needs no numpy, and its import should not count against the first case's time limit.
+        importlib.import_module("ttprobe._worker.case")
         self._session = self._device.open(Setup._from_json(setup), Path(scratch))
         self._target = self._session.target()
         return asdict(self._target)
@@ -88,7 +102,7 @@ class Worker:
         self._session.prove()
 
     def case(self, order: dict[str, Any]) -> dict[str, Any]:
-        from ttprobe._worker.case import CaseRun, Order  # numpy is slow to import, and planning needs none
+        from ttprobe._worker.case import CaseRun
         from ttprobe._worker.trial import Reopen
 
         assert self._session
@@ -112,7 +126,6 @@ class Worker:
             self._session.close()
 
     def _tell(self, event: str, **fields: Any) -> None:
-        sys.stdout.flush()
         self._events.write(json.dumps({"event": event, **fields}) + "\n")
         self._events.flush()
 

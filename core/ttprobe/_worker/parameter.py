@@ -21,6 +21,8 @@ _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1", "y"), True) | dict.fromkeys
     ("false", "no", "off", "0", "n"), False
 )
 _INTEGER = re.compile(r"[+-]?\d+(_\d+)*")
+_TIMES = re.compile(r" *[xX\N{MULTIPLICATION SIGN}] *")
+_GROUPED_DIGITS = re.compile(r"\d,0\d\d\b")
 _RANGE = re.compile(r"(-?\d+) *\.\. *(-?\d+)(?::(x?)(\d+))?|(\d+)-(\d+)", re.IGNORECASE)
 
 
@@ -42,8 +44,14 @@ class Parameter:
         if spec.comma_list:
             items = spec.default.split(",") if isinstance(spec.default, str) else spec.default or ()
             defaults: list[Any] = [[item for item in items if item != ""]]
+        elif not is_sweep(spec.default):
+            defaults = [spec.default]
+        elif len(spec.default) > MOST_CASES:
+            raise ProbeFault(
+                f"The parameter {name!r} has over {MOST_CASES:,} values, the most that a run takes."
+            )
         else:
-            defaults = list(spec.default) if isinstance(spec.default, (list, range)) else [spec.default]
+            defaults = list(spec.default)
         if not defaults:
             raise ProbeFault(f"The parameter {name!r} has an empty list of values. Give it at least one.")
         if spec.parser is Path or any(isinstance(value, Path) for value in defaults):
@@ -62,24 +70,38 @@ class Parameter:
     def values(self, text: str) -> list[Any]:
         """The sweep that `name=text` asks for."""
         if self.spec.file and os.path.isfile(os.path.expanduser(text)):
-            return [self._one(text)]  # a path may hold commas
-        parts = [part.strip() for part in text.split(",") if part.strip()]
-        if self.spec.comma_list:
-            return [[self._one(part) for part in parts]]
-        if not parts:
+            parts = [text]  # a path may hold commas
+        else:
+            parts = [part.strip() for part in text.split(",") if part.strip()]
+        if self._is_numeric() and _GROUPED_DIGITS.search(text):
             raise UsageError(
-                f"{self.name}= has no value. Write {self.name}={value_text(self.defaults[0])}, for example."
+                f"{self.name}={text} is ambiguous: commas separate values. Write a thousand as 1000 or 1_000."
             )
         values = [
             self._one(each) for part in parts for each in [*map(str, self._range(part) or ())] or [part]
         ]
+        if self.spec.comma_list:
+            return [values]
+        if not values:
+            raise UsageError(
+                f"{self.name}= has no value. Write {self.name}={value_text(self.defaults[0])}, for example."
+            )
         return list({json.dumps(value): value for value in values}.values())
 
     def given(self, sweep: list[Any]) -> list[Any]:
         """The sweep that a list of Python values asks for."""
         if self.spec.comma_list:
-            return self.values(",".join(map(value_text, sweep)))
-        return [self._one(value_text(value)) for value in sweep]
+            lists = sweep if all(isinstance(value, list) for value in sweep) else [sweep]
+            return [self.values(",".join(map(value_text, items)))[0] for items in lists]
+        # A tuple of names or fractions cannot be typed, and needs no parsing.
+        takes_any_tuple = not (self.choices or self.spec.parser) and list in map(type, self.defaults)
+        return [
+            value if takes_any_tuple and isinstance(value, list) else self._one(value_text(value))
+            for value in sweep
+        ]
+
+    def _is_numeric(self) -> bool:
+        return {type(value) for value in self._examples()} in ({int}, {float}, {int, float})
 
     def _examples(self) -> list[Any]:
         """Values that show the parameter's type."""
@@ -105,6 +127,8 @@ class Parameter:
         return range(first, last + 1, step)
 
     def _one(self, text: str) -> Any:
+        if text.casefold() == "none" and None in self.defaults and "none" not in self.words():
+            return None
         try:
             value = self._convert(text)
         except (ValueError, TypeError, LookupError, ArithmeticError) as error:
@@ -124,15 +148,22 @@ class Parameter:
         if self.spec.parser:
             return as_json(self.name, self.spec.parser(text))
         if self.spec.file:
-            return None if text == "none" and None in self.defaults else os.path.expanduser(text)
+            return os.path.expanduser(text)
         known = self.choices or ([] if self.spec.comma_list else self.defaults)
         if same := [v for v in known if value_text(v) == text] or [
             v for v in known if value_text(v).casefold() == text.casefold()
         ]:
             if len({json.dumps(value) for value in same}) > 1:
-                raise ValueError(f"it could be {' or '.join(map(repr, same))}")
+                raise UsageError(
+                    f"{self.name}={text} is ambiguous: it could be {' or '.join(map(repr, same))}."
+                )
             return same[0]
         return _like(self._examples(), text)
+
+
+def is_sweep(values: Any) -> bool:
+    """A list, a range or a flat array is a sweep. A tuple is one value."""
+    return isinstance(values, (list, range)) or getattr(values, "ndim", None) == 1
 
 
 def _like(examples: list[Any], text: str) -> Any:
@@ -151,9 +182,10 @@ def _like(examples: list[Any], text: str) -> Any:
             raise ValueError("it must be a finite number, such as 0.5 or 1e-3")
         return number
     if kinds == {list}:
-        if not re.fullmatch(r"\d+( *x *\d+)*", text, re.IGNORECASE):
+        sizes, lengths = _TIMES.split(text), {len(example) for example in examples}
+        if not all(map(str.isdecimal, sizes)) or (len(lengths) == 1 and len(sizes) == 1 not in lengths):
             raise ValueError(f"it must be written like {value_text(examples[0])}")
-        return [int(part) for part in text.lower().split("x")]
+        return [int(size) for size in sizes]
     if kinds == {str}:
         return text
     number = _number(text)

@@ -7,12 +7,13 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from ttprobe._device import Device, Setup
 from ttprobe._digest import case_id, file_digest
-from ttprobe._errors import UsageError
+from ttprobe._errors import NotReady, UsageError
 from ttprobe._model import Case, Skip, Target
 from ttprobe._worker.faults import ProbeFault, describe
 from ttprobe._worker.probe import Probe
@@ -42,8 +43,13 @@ class Planner:
             groups.setdefault(json.dumps(planned.get("setup"), sort_keys=True), {})[planned["id"]] = (
                 json.dumps(planned)
             )
-        with path.open("w") as plan:
-            plan.writelines(f"{line}\n" for group in groups.values() for line in group.values())
+        try:
+            with path.open("w") as plan:
+                plan.writelines(f"{line}\n" for group in groups.values() for line in group.values())
+        except OSError as error:
+            raise NotReady(
+                f"Cannot write {path}: {error.strerror}. Make room, or set TTPROBE_STATE."
+            ) from None
         return sum(map(len, groups.values()))
 
     def plan(self, params: dict[str, Any]) -> dict[str, Any]:
@@ -85,10 +91,12 @@ def _grid(grid: Any) -> tuple[int, int]:
     elif isinstance(grid, str) and (found := re.fullmatch(r"(\d+)x(\d+)", grid.lower())):
         grid = int(found[1]), int(found[2])
     if not (
-        isinstance(grid, (tuple, list)) and len(grid) == 2 and all(type(n) is int and n > 0 for n in grid)
+        isinstance(grid, (tuple, list))
+        and len(grid) == 2
+        and all(isinstance(n, Integral) and int(n) > 0 for n in grid)
     ):
         raise ProbeFault(f"requires() gave the grid {grid!r}. Give (columns, rows), such as (8, 10).")
-    return grid[0], grid[1]
+    return int(grid[0]), int(grid[1])
 
 
 def _plain_option(name: str, value: Any) -> Any:
@@ -96,6 +104,8 @@ def _plain_option(name: str, value: Any) -> Any:
         raise ProbeFault("requires() may not set device_id. The user picks the card, with --device card:N.")
     if name == "dispatch_core_config" and hasattr(value, "axis"):
         return {"type": value.type.name, "axis": value.axis.name}
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return int(value)
     if not isinstance(value, (int, float, str)):
         raise ProbeFault(f"requires() gave {name}={value!r}. An option of ttnn.open_device must be a number.")
     return value

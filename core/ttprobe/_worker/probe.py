@@ -11,7 +11,6 @@ from typing import Any
 
 from ttprobe import _hooks
 from ttprobe._discovery import ProbeRef, probe_root
-from ttprobe._errors import UsageError
 from ttprobe._worker.faults import ProbeFault
 
 
@@ -21,10 +20,7 @@ class Probe:
         self.root = probe_root(ref)
         module = _import_file(Path(ref.file)) if ref.file else _import_module(ref.module or "")
         manager = _hooks.new_manager(_hooks.ProbeHooks)
-        try:
-            _hooks.register(manager, _hooks.ProbeHooks, module)
-        except UsageError as error:
-            raise ProbeFault(str(error)) from None
+        _hooks.register(manager, _hooks.ProbeHooks, module)
         self._hooks = manager.hook
         for required in ("setup_tensors", "build_op"):
             if not self.has(required):
@@ -38,6 +34,8 @@ class Probe:
 
 
 def _import_module(name: str) -> ModuleType:
+    if not name:
+        raise ProbeFault("Its entry point names no module. Write one after the `=`.")
     if ":" in name:
         raise ProbeFault(
             f"Its entry point must name a module. Write {name.partition(':')[0]!r}, without the colon."
@@ -49,7 +47,8 @@ def _import_file(path: Path) -> ModuleType:
     """As `python file.py` would run it, except that its `__main__` block stays out."""
     sys.argv = [str(path)]
     sys.path.insert(0, str(path.parent))
-    sys.dont_write_bytecode = True  # no __pycache__ in the user's folder
+    if sys.pycache_prefix is None:
+        sys.dont_write_bytecode = True  # no __pycache__ in the user's folder
     name = path.stem if path.stem.isidentifier() and path.stem not in sys.modules else "_ttprobe_file"
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader

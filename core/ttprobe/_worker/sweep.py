@@ -35,8 +35,14 @@ class Space:
         self.parameters["dispatch"] = Parameter.declared(
             "dispatch", Param(dispatch, "the cores that dispatch programs", ("worker", "eth"))
         )
-        self.explicit = None if explicit is None else [self._explicit_case(case) for case in explicit]
+        self.explicit = (
+            None
+            if explicit is None
+            else [self._explicit_case(case) for case in itertools.islice(explicit, MOST_CASES + 1)]
+        )
         rows = self.explicit or []
+        if len(rows) > MOST_CASES:
+            raise ProbeFault(f"cases() gives over {MOST_CASES:,} cases, the most that a run takes.")
         for name in dict.fromkeys(name for row in rows for name in row if name not in self.parameters):
             values = [row.get(name) for row in rows]
             self.parameters[name] = Parameter.declared(
@@ -65,8 +71,8 @@ class Space:
         if singles:
             grids = [grid for text in singles for grid in self._single(text, common)]
         else:
-            grids = list(self._grids(common))
-        _check_size(sum(math.prod(map(len, grid.values())) for grid in grids))
+            grids = list(itertools.islice(self._grids(common), MOST_CASES + 1))
+        _check_size(sum(math.prod(map(len, grid.values())) for grid in grids), exact=len(grids) <= MOST_CASES)
         return (
             dict(zip(grid, point, strict=True))
             for grid in grids
@@ -88,7 +94,9 @@ class Space:
             parameter, values = meaning
             if has_value:
                 self._notice_near_misses(parameter, values)
-            if not has_value and parameter.name in by_bare_word and not parameter.is_boolean:
+            if not has_value and parameter.name in by_bare_word and parameter.spec.comma_list:
+                chosen[parameter.name][0] += values[0]
+            elif not has_value and parameter.name in by_bare_word and not parameter.is_boolean:
                 chosen[parameter.name] += values  # `fc1 fc2` sweeps both
             elif chosen.setdefault(parameter.name, values) != values:
                 both = ",".join(map(value_text, chosen[parameter.name] + values))
@@ -162,10 +170,10 @@ class Space:
                 f"--case {text!r} names one case, but sweeps {swept[0]}. Sweep it outside --case."
             )
         given = {**common, **own}
-        for grid in itertools.islice(self._grids(own), 1):
-            yield {name: given.get(name, values[:1]) for name, values in grid.items()}
+        for grid in self._grids(given, most_rows=1):
+            yield {name: values if name in given else values[:1] for name, values in grid.items()}
 
-    def _grids(self, given: Choice) -> Iterator[Choice]:
+    def _grids(self, given: Choice, most_rows: int | None = None) -> Iterator[Choice]:
         """Products of values. A given value picks the explicit cases that have it, or overrides all."""
         defaults = {name: parameter.defaults for name, parameter in self.parameters.items()}
         if self.explicit is None:
@@ -182,13 +190,13 @@ class Space:
                     or [row for row in rows if name not in row]
                     or rows
                 )
-            for row in rows:
+            for row in rows[:most_rows]:
                 yield {**defaults, **given, **{name: [value] for name, value in {**row, **wanted}.items()}}
 
 
-def _check_size(count: int) -> None:
+def _check_size(count: int, *, exact: bool = True) -> None:
     if count > MOST_CASES:
         raise UsageError(
-            f"That sweep has {count:,} cases, and a run takes {MOST_CASES:,} at most. Narrow it, or search it "
-            "with `probe tune`."
+            f"That sweep has {'' if exact else 'at least '}{count:,} cases, and a run takes {MOST_CASES:,} "
+            "at most. Narrow it, or search it with `probe tune`."
         )

@@ -40,6 +40,8 @@ class Trial:
         self.expected: list[Any] | None = None
         self.outputs: list[Output] = []
         """Of the first check that failed, else of the first call."""
+        self.later_outputs: tuple[str, list[Output]] | None = None
+        """With `same_as`, the stage and outputs of the first later check that differed."""
         self.verdict: Verdict | None = None
         self.broken: tuple[str, str] | None = None
         """The status and message of a variant that raised."""
@@ -94,6 +96,8 @@ class Trial:
         if stage == FIRST_CALL:
             self.outputs = found
         already_judged = stage != FIRST_CALL and (self._failed_at or differences(found, self.outputs) is None)
+        if stage != FIRST_CALL and not already_judged and self.tolerance.same_as:
+            self.later_outputs = self.later_outputs or (stage, found)
         if self.expected is not None and not already_judged:
             verdict = judge(found, self.expected, self.tolerance)
             if self.verdict is None or not verdict.passed:
@@ -118,8 +122,13 @@ class Trial:
 
 
 def fault_of(error: BaseException, root: Path | None) -> tuple[str, str]:
-    return ("skip", str(error)) if isinstance(error, Skip) else ("error", describe(error, root))
+    return (
+        ("skip", " ".join(str(error).split()))
+        if isinstance(error, Skip)
+        else ("error", describe(error, root))
+    )
 
 
 def _takes_nothing(function: Callable[..., Any]) -> bool:
-    return inspect.isfunction(function) and not inspect.signature(function).parameters
+    is_python = inspect.isfunction(function) or inspect.ismethod(function)
+    return is_python and not inspect.signature(function).parameters

@@ -1,0 +1,77 @@
+"""A command that runs under guard.py, so that nothing it starts outlives it or us."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+_EXIT_SECONDS = 15
+_GUARD = (sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py")))
+
+
+class Guarded:
+    def __init__(
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        output: IO[bytes] | None,
+        descriptors: Sequence[int] = (),
+    ) -> None:
+        """With no `output` it runs in the foreground. The word `{events}` becomes that pipe's descriptor."""
+        lifeline, lifeline_end = os.pipe()
+        events_end, events = os.pipe()
+        self.events = os.fdopen(events_end, "rb", buffering=0)
+        """What the command writes to `{events}`, and last a line from the guard with its exit status."""
+        self._lifeline = os.fdopen(lifeline_end, "wb")
+        self._lock = threading.Lock()
+        self._own_group = output is not None
+        try:
+            self._guard = subprocess.Popen(
+                [*_GUARD, str(lifeline), str(events), *command],
+                env=environment,
+                pass_fds=(lifeline, events, *descriptors),
+                stdin=subprocess.DEVNULL if output else None,
+                stdout=output or sys.__stderr__,
+                stderr=output,
+                start_new_session=self._own_group,  # Ctrl-C is for the supervisor to handle
+            )
+        finally:
+            os.close(lifeline)
+            os.close(events)
+
+    @property
+    def aborted(self) -> bool:
+        return self._lifeline.closed
+
+    def abort(self) -> None:
+        """Have the guard end the command. Safe from any thread."""
+        with self._lock:
+            self._lifeline.close()
+
+    def kill(self) -> None:
+        """End the command and all that it started, and wait until they are gone."""
+        self.abort()
+        if self._guard.returncode is None:
+            # A process that is stuck in the driver cannot be killed.
+            with contextlib.suppress(subprocess.TimeoutExpired, ProcessLookupError):
+                if self._guard.wait(_EXIT_SECONDS) and self._own_group:
+                    os.killpg(self._guard.pid, signal.SIGKILL)  # the guard itself was killed
+        self.events.close()
+
+    def runs_program(self, prefix: str) -> bool:
+        """Whether it, or anything that it started, has a name that begins so."""
+        with contextlib.suppress(psutil.Error):
+            for process in psutil.Process(self._guard.pid).children(recursive=True):
+                with contextlib.suppress(psutil.Error):
+                    if process.name().startswith(prefix):
+                        return True
+        return False

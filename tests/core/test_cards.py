@@ -1,0 +1,259 @@
+"""Finding, sharing and resetting cards, against a stand-in tt-smi and a made-up /dev and /sys."""
+
+import io
+import os
+
+import pytest
+
+from support.probes import at_n, source
+from ttprobe import NotReady, UsageError
+from ttprobe._devices import pci, reset
+from ttprobe._devices.card import Card
+from ttprobe._progress import Progress
+from ttprobe._run.devices import default_device
+
+FIRST, SECOND = "0000:01:00.0", "0000:c1:00.0"
+LOCK_LINE = "Waiting for lock 'CHIP_IN_USE_0_PCIe' which is currently held by thread TID: 4243, PID: 4242"
+CARD = ("--device", "host-card")
+
+
+class Machine:
+    def __init__(self, root):
+        self.root = root
+        (root / "bin").mkdir(parents=True)
+        self.tt_smi("")
+        self.environment = {
+            "PATH": f"{root / 'bin'}{os.pathsep}{os.environ['PATH']}",
+            "HOST_PCI_ROOT": str(root),
+        }
+
+    def plug(self, number, address, *, driver=True, links=True):
+        device = self.root / "sys/bus/pci/devices" / address
+        device.mkdir(parents=True)
+        (device / "vendor").write_text("0x1e52\n")
+        if driver:
+            self.node(number).parent.mkdir(parents=True, exist_ok=True)
+            self.node(number).touch()
+        if driver and links:
+            link = self.root / f"sys/class/tenstorrent/tenstorrent!{number}/device"
+            link.parent.mkdir(parents=True)
+            link.symlink_to(device)
+
+    def node(self, number):
+        return self.root / f"dev/tenstorrent/{number}"
+
+    def tt_smi(self, ending):
+        script = self.root / "bin/tt-smi"
+        script.write_text(f'#!/bin/sh\necho "$*$TT_VISIBLE_DEVICES" >> "{self.root}/resets"\n{ending}\n')
+        script.chmod(0o755)
+
+    @property
+    def resets(self):
+        return (self.root / "resets").read_text().splitlines() if (self.root / "resets").exists() else []
+
+
+@pytest.fixture
+def bare(tmp_path, probe, monkeypatch):
+    """A machine with no card, for this process and for `probe`."""
+    machine = Machine(tmp_path / "machine")
+    probe.environment |= {**machine.environment, "TT_SMI_RESET_COMMAND": ""}
+    monkeypatch.setattr(pci, "ROOT", machine.root)
+    monkeypatch.setenv("PATH", machine.environment["PATH"])
+    for name in ("TT_VISIBLE_DEVICES", "TT_SMI_RESET_COMMAND"):
+        monkeypatch.delenv(name, raising=False)
+    return machine
+
+
+@pytest.fixture
+def machine(bare):
+    """The driver numbers its two cards in another order than ttnn does."""
+    bare.plug(1, FIRST)
+    bare.plug(0, SECOND)
+    return bare
+
+
+def recover(card, may_reset=True):
+    return card.recover(may_reset, Progress(io.StringIO()))
+
+
+def test_without_a_card_the_default_is_a_simulator_and_a_card_is_an_error(bare):
+    assert default_device()[0] == "wolfpine"
+    with pytest.raises(NotReady, match="no Tenstorrent card here"):
+        Card().prepare("python", Progress())
+
+
+def test_a_card_without_a_driver_is_not_quietly_simulated(bare):
+    bare.plug(0, FIRST, driver=False)
+    assert default_device()[0] == "card"
+    with pytest.raises(NotReady, match="Load the tt-kmd driver"):
+        Card().prepare("python", Progress())
+
+
+def test_where_sys_is_hidden_a_card_goes_by_its_number(bare):
+    bare.plug(3, FIRST, links=False)
+    assert pci.usable_slot(0) == pci.Slot(bare.node(3), "0")
+
+
+@pytest.mark.parametrize(
+    ("visible", "addresses"), [("1", [SECOND]), ("1, 0", [FIRST, SECOND]), ("c1:00.0", [SECOND]), ("", [])]
+)
+def test_tt_visible_devices_picks_and_renumbers(machine, monkeypatch, visible, addresses):
+    monkeypatch.setenv("TT_VISIBLE_DEVICES", visible)
+    assert [slot.address for slot in pci.visible_slots()] == addresses
+    assert pci.card_is_present() == bool(addresses)
+
+
+@pytest.mark.parametrize(
+    ("visible", "argument", "cause"),
+    [
+        ("0,1", "2", "There is no card 2"),
+        ("1", "1", rf"visible cards are 0 \({SECOND}\)"),
+        ("5", "0", "TT_VISIBLE_DEVICES names '5'"),
+        ("", "0", "hides every card"),
+        ("0", "first", "id is a number"),
+    ],
+)
+def test_a_card_that_is_not_there(machine, monkeypatch, visible, argument, cause):
+    monkeypatch.setenv("TT_VISIBLE_DEVICES", visible)
+    with pytest.raises(UsageError, match=cause):
+        Card(argument).prepare("python", Progress())
+
+
+def test_a_simulator_setting_cannot_pass_for_a_card(machine, monkeypatch):
+    monkeypatch.setenv("TT_METAL_SIMULATOR", "/somewhere")
+    with pytest.raises(NotReady, match="TT_METAL_SIMULATOR is set"):
+        Card()._require(None)
+
+
+def test_only_the_card_in_use_is_reset(machine, monkeypatch):
+    monkeypatch.setenv("TT_VISIBLE_DEVICES", "1")
+    with machine.node(1).open():
+        assert recover(Card("0"))
+    assert machine.resets == [f"-r {SECOND}"]
+
+
+def test_without_leave_nothing_is_reset(machine):
+    with pytest.raises(NotReady, match=f"`tt-smi -r {FIRST}`, or add --reset"):
+        recover(Card(), may_reset=False)
+    assert machine.resets == []
+
+
+def test_a_card_that_a_process_has_open_is_never_reset(machine):
+    with machine.node(1).open(), pytest.raises(NotReady, match=f"process {os.getpid()} has it open"):
+        recover(Card())
+    assert machine.resets == []
+
+
+def test_a_card_that_left_the_bus_is_not_mistaken_for_the_next(machine):
+    card = Card()
+    card._require(None)
+    machine.node(1).unlink()
+    with pytest.raises(NotReady, match=f"{FIRST} has dropped off the bus"):
+        recover(card)
+    assert machine.resets == []
+
+
+def test_the_reset_command_can_be_set(machine, monkeypatch):
+    monkeypatch.setenv("TT_SMI_RESET_COMMAND", "tt-smi --own {card}")
+    recover(Card("1"))
+    monkeypatch.setenv("TT_SMI_RESET_COMMAND", "tt-smi --all")
+    recover(Card("1"))
+    with machine.node(1).open(), pytest.raises(NotReady, match=f"has {FIRST}, which a command without"):
+        recover(Card("1"))
+    assert machine.resets == [f"--own {SECOND}", "--all"]
+
+
+def test_a_reset_that_fails_or_never_ends(machine, monkeypatch):
+    machine.tt_smi("echo 'no such flag' >&2; exit 2")
+    with pytest.raises(NotReady, match="exited with 2: no such flag"):
+        recover(Card())
+    machine.tt_smi("sleep 600")
+    monkeypatch.setattr(reset, "_RESET_SECONDS", 0.05)
+    with pytest.raises(NotReady, match="did not end within"):
+        recover(Card())
+
+
+def test_the_lock_line_names_the_holder():
+    assert (
+        Card().holder(f"2026-01-01 10:00:00.000 | warning | UMD | {LOCK_LINE} (robust_mutex.cpp:1)")
+        == "process 4242"
+    )
+    assert Card().holder("Opening user mode device driver") is None
+
+
+@pytest.fixture
+def hanging(probe, machine):
+    return (
+        probe.write("a.py", source(build_op=at_n(2, "stall()"))),
+        *CARD,
+        "--timeout",
+        "2",
+        "--out",
+        "r.jsonl",
+    )
+
+
+@pytest.mark.slow
+def test_a_hang_stops_the_run_until_it_is_resumed(probe, machine, hanging):
+    outcome = probe("run", *hanging)
+    assert (outcome.code, outcome.statuses, machine.resets) == (1, ["pass", "hang"], [])
+    assert f"tt-smi -r {FIRST}" in outcome.stderr
+    assert "--out r.jsonl --resume" in outcome.stderr
+    assert probe("run", *hanging, "--resume").statuses == ["pass", "hang", "pass"]
+
+
+@pytest.mark.slow
+def test_with_leave_the_card_is_reset_proved_and_used_again(probe, machine, hanging):
+    outcome = probe("run", *hanging, "--reset", env={"HOST_PROVE": "open('proved', 'x').close()"})
+    assert (outcome.statuses, machine.resets) == (["pass", "hang", "pass"], [f"-r {FIRST}"])
+    assert (probe.folder / "proved").exists()
+
+
+@pytest.mark.slow
+def test_a_reset_that_exits_0_and_did_not_work_stops_the_run(probe, machine, hanging):
+    outcome = probe("run", *hanging, "--reset", env={"HOST_PROVE": "raise RuntimeError('1 + 1 is not 2')"})
+    assert (outcome.statuses, len(machine.resets)) == (["pass", "hang"], 1)
+    assert "does not work after its reset (RuntimeError: 1 + 1 is not 2)" in outcome.stderr
+
+
+@pytest.mark.slow
+def test_a_card_that_a_crash_left_unusable_is_reset(probe, machine):
+    machine.tt_smi("rm wedged")
+    probe.write("a.py", source(build_op=at_n(2, "open('wedged', 'w'); os._exit(1)")))
+    outcome = probe(
+        "run", "a.py", *CARD, "--reset", env={"HOST_OPEN": "import os; assert not os.path.exists('wedged')"}
+    )
+    assert (outcome.statuses, len(machine.resets)) == (["pass", "crash", "pass"], 1)
+
+
+@pytest.mark.slow
+def test_a_busy_card_is_waited_for_and_never_reset(probe, machine):
+    os.mkfifo(probe.folder / "lock")
+    words = "run", probe.write("a.py", source()), *CARD, "--reset"
+    env = {"HOST_OPEN": f"print({LOCK_LINE!r}); open('lock').read()"}
+    outcome = probe(*words, "--wait", "0.1", env=env)
+    assert (outcome.code, machine.resets, probe.processes()) == (2, [], [])
+    assert "still held by process 4242 after 0.1 s" in outcome.stderr
+
+    process = probe.start(*words, env=env)
+    assert any("held by process 4242. Waiting up to 300 s" in line for line in process.stderr)
+    (probe.folder / "lock").write_text("")
+    assert probe.finish(process).code == 0
+
+
+@pytest.mark.slow
+def test_each_worker_sees_its_own_card_alone_and_a_hung_one_drops_out(probe, machine):
+    os.mkfifo(probe.folder / "meet")
+    setup = f"""
+        is_first = os.environ["TT_VISIBLE_DEVICES"] == "{FIRST}"
+        if case.n <= 2:
+            open("meet", "r" if is_first else "w").close()
+        return stall() if is_first else np.ones(2)
+    """
+    probe.write("a.py", source(setup_tensors=setup))
+    outcome = probe("run", "a.py", "n=1..4", "--device", "host-card:0,1", "--timeout", "4")
+    assert sorted((r["device"]["id"], r["status"]) for r in outcome.cases) == [
+        ("0", "hang"),
+        *[("1", "pass")] * 3,
+    ]
+    assert "--jobs is for simulators" in probe("run", "a.py", *CARD, "--jobs", "2").stderr

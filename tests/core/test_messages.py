@@ -1,0 +1,69 @@
+"""A fault becomes one line that points at the probe."""
+
+from pathlib import Path
+
+import pytest
+
+import ttprobe
+from ttprobe._run.log import Log, death_text
+from ttprobe._worker.faults import is_probe_code, reason
+
+CORE = Path(ttprobe.__file__).parent
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "TT_FATAL @ /project/op.cpp:41: a == b\ninfo:\nWidths differ:\n 32, 64\nbacktrace:\n --- frame",
+            "ttnn: Widths differ: 32, 64",
+        ),
+        ("TT_THROW @ /project/op.cpp:41: tt::exception\nbacktrace:\n --- frame", "ttnn: tt::exception"),
+        (
+            "TT_THROW @ b.cpp:9: tt::exception\ninfo:\nbuild failed. Log: /k/a.cpp:7:3: error: no 'x'\n",
+            "kernel does not compile: /k/a.cpp:7: no 'x'",
+        ),
+        ("x" * 5000, "RuntimeError: " + "x" * 586 + "..."),
+    ],
+    ids=["fatal", "throw", "compiler", "long"],
+)
+def test_an_error_is_cut_to_its_reason(text, expected):
+    assert reason(RuntimeError(text)) == expected
+
+
+@pytest.mark.parametrize(
+    ("file", "root", "expected"),
+    [
+        (f"{CORE}_matmul/cmm.py", f"{CORE}_matmul", True),
+        (f"{CORE}/_worker/case.py", CORE.parent, False),
+        ("/tt-metal/tests/ttnn/add.py", "/tt-metal/tests/ttnn", True),
+        ("/env/site-packages/mine/add.py", "/env/site-packages/mine", True),
+        ("/probes/.venv/site-packages/ttnn/decorators.py", "/probes", False),
+        ("<frozen runpy>", Path.cwd(), False),
+    ],
+)
+def test_which_frames_belong_to_the_probe(file, root, expected):
+    assert is_probe_code(file, Path(root)) is expected
+
+
+def test_a_death_names_the_signal_the_line_and_the_last_words():
+    log = (
+        "about to launch\n2026-01-01 10:00:00.000 | info     | Metal | routine\n"
+        "Fatal Python error: Segmentation fault\n\nCurrent thread 0x1 (most recent call first):\n"
+        '  File "/env/site-packages/ttnn/decorators.py", line 5 in __call__\n'
+        '  File "/caf\\xe9/ttnn/add.py", line 12 in call\n'
+    )
+    assert death_text(-11, log, Path("/caf\u00e9/ttnn")) == (
+        "the worker died of SIGSEGV [add.py:12 in call]; last words: about to launch"
+    )
+    assert "lack of memory" in death_text(-9, "", None)
+
+
+def test_the_log_gives_each_whole_line_once(tmp_path):
+    echoed = []
+    log = Log(tmp_path / "log", echoed.append)
+    for data in (b"one\ntw", b"", b"o \xff\n2026-01-01 10:00:00.000 | info | routine\n"):
+        with log.open_to_append() as file:
+            file.write(data)
+        log.new_text()
+    assert echoed == ["one", "two \ufffd"]
