@@ -83,7 +83,9 @@ def pack_weights(weights: Any, device: ttnn.MeshDevice, *, n_cores: int, kb: int
     k, n = weights.shape[-2:]
     if k % (tt.TILE * kb) or n % (tt.TILE * n_cores):
         raise Misfit(f"{k} x {n} weights do not split into blocks of {kb} K tiles on {n_cores} cores")
-    block = ttnn.NdShardSpec(ttnn.Shape([tt.TILE * kb, n // n_cores]), tt.cores(device.dram_grid_size().x))
+    # ttnn refuses more shards than the grid has cores, even in DRAM. Only a simulator's grid is that small.
+    banks = min(device.dram_grid_size().x, device.core_grid.num_cores)
+    block = ttnn.NdShardSpec(ttnn.Shape([tt.TILE * kb, n // n_cores]), tt.cores(banks))
     memory = ttnn.MemoryConfig(ttnn.BufferType.DRAM, block)
     return tt.upload(weights.reshape(k, n), device, dtype=ttnn.bfloat8_b, memory=memory)
 

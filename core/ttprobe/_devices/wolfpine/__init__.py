@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import os
 import re
 import shlex
@@ -27,6 +29,9 @@ VERSION = "2.2"
 VERDICT_PREFIX = "[ttprobe wolfpine]"
 _VERDICT = re.compile(rf"{re.escape(VERDICT_PREFIX)} (skip|crash): (.*)")
 _DEFAULT_GRID = (2, 2)
+_FULL_GRID = (13, 10)
+_CORE_COUNTS = (1, 2, 4, 7, 8, 12, 16, 20, 32, 48, 56, 63, 64, 70, 72, 80, 110, 120, 130)
+"""ttnn opens no grid with another number of cores, since it could not interleave L1 over them."""
 
 
 @hookimpl
@@ -67,11 +72,13 @@ class Wolfpine(TtnnDevice):
     def target(self, dispatch: str) -> Target:
         if dispatch == "eth":
             raise Skip("wolfpine has no dispatcher, and no Ethernet cores. Use dispatch=worker, or a card")
-        return Target("blackhole", (13, 10), 8, True, BLACKHOLE_L1_BYTES)
+        return Target("blackhole", _FULL_GRID, 8, True, BLACKHOLE_L1_BYTES)
 
     def settle(self, wanted: Setup) -> Setup:
         # Many ops launch on every core, and every core costs time, so the grid is cut to what was asked for.
-        return replace(wanted, grid=wanted.grid or _DEFAULT_GRID)
+        columns, rows = wanted.grid or _DEFAULT_GRID
+        grids = itertools.product(range(columns, _FULL_GRID[0] + 1), range(rows, _FULL_GRID[1] + 1))
+        return replace(wanted, grid=min((g for g in grids if math.prod(g) in _CORE_COUNTS), key=math.prod))
 
     def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:
         assert self.install.wolfpine and setup.grid

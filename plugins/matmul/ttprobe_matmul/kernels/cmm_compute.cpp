@@ -1,11 +1,11 @@
 // out = bias + the sum over K blocks of activations @ weights, accumulated in fp32.
 #include "api/compute/bcast.h"
 #include "api/compute/compute_kernel_hw_startup.h"
-#include "api/compute/eltwise_unary/gelu.h"
 #include "api/compute/matmul.h"
 #include "api/compute/pack.h"
 #include "api/compute/reconfig_data_format.h"
 #include "api/compute/tile_move_copy.h"
+#include "cmm_gelu.hpp"
 #include "cmm_plan.hpp"
 
 using namespace cmm;
@@ -16,13 +16,13 @@ constexpr uint32_t WIDTH = get_named_compile_time_arg_val("width");
 // In place, and only on this core's own chunks: the multicast then spares the other cores the work.
 inline void apply_gelu() {
     copy_init(CB_ACTIVATIONS);
-    gelu_tile_init<false, false>();  // the form that is exact to bf16, as in ttnn.gelu
+    gelu_init();
     for (uint32_t start = first_own_tile(); start < KT; start += CHUNK_STRIDE) {
         cb_wait_front(CB_FETCHED, CHUNK);
         for (uint32_t k = start; k < chunk_end(start); ++k) {
             tile_regs_acquire();
             copy_tile(CB_ACTIVATIONS, k, 0);
-            gelu_tile<false, false>(0);
+            gelu_of_tile(0);
             tile_regs_commit();
             tile_regs_wait();
             pack_tile<true>(0, CB_ACTIVATIONS, k);
