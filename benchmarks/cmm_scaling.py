@@ -22,7 +22,7 @@ FLOOR_CYCLES = 32
 @hookimpl
 def parameters():
     return {
-        "nt": Param([4, 16], "output tiles on each core; over 8 the sum spills to L1"),
+        "nt": Param([4, 12], "output tiles on each core; over 8 the sum spills to L1"),
         "packed": [False, True],
         "kb": 4,
         "slots": 3,
@@ -62,7 +62,11 @@ def report(results):
     timed = {(r["case_id"], r["variant"]): r for r in results if r["status"] == "pass" and r["time"]}
     rows = []
     for (case_id, variant), long in timed.items():
-        if variant == "long" and long["time"]["unit"] == "cycles" and (short := timed.get((case_id, "short"))):
+        if (
+            variant == "long"
+            and long["time"]["unit"] == "cycles"
+            and (short := timed.get((case_id, "short")))
+        ):
             params = long["params"]
             added_blocks = (K_TILES["long"] - K_TILES["short"]) / params["kb"]
             per_block = (long["time"]["value"] - short["time"]["value"]) / added_blocks

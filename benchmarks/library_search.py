@@ -2,10 +2,11 @@
 
     probe run benchmarks/library_search.py
 
-The winners are what ttprobe_matmul.library gives the baseline. A 1D config cannot write a block-sharded
-output, so it is timed with the sharding that suits it best, which can only flatter it.
+The winners are what ttprobe_matmul.library gives the baseline. A 1D config writes a width-sharded
+output, so `1d` reshards it to the probe's placement. `1d-unplaced` leaves that out, to show what it costs.
 """
 
+import functools
 import itertools
 
 import torch
@@ -31,7 +32,8 @@ def cases(target):
         for k_block in divisors(shape.kt, 40):
             for subblock in divisors(shape.nt, 4):
                 yield {"shape": name, "config": "2d", "k_block": k_block, "subblock": subblock}
-            yield {"shape": name, "config": "1d", "k_block": k_block, "subblock": None}
+            for config in ("1d", "1d-unplaced"):
+                yield {"shape": name, "config": config, "k_block": k_block, "subblock": None}
 
 
 @hookimpl
@@ -54,14 +56,17 @@ def setup_tensors(device, case):
 @hookimpl
 def build_op(device, case, tensors):
     shape, (a, w, bias) = SHAPES[case.size][case.shape], tensors
+    placement = tt.block_sharded((shape.m, shape.n), shape.grid())
+    precision = tt.compute_config(device, fp32=True)
+    linear = functools.partial(ttnn.linear, a, w, bias=bias, compute_kernel_config=precision)
     if case.config == "2d":
         config = library.config_2d(shape, k_block=case.k_block, subblock=case.subblock)
-        memory = tt.block_sharded((shape.m, shape.n), shape.grid())
-    else:
-        config = library.config_1d(shape, shape.grid(), k_block=case.k_block)
-        memory = ttnn.L1_WIDTH_SHARDED_MEMORY_CONFIG
-    options = {"program_config": config, "compute_kernel_config": tt.compute_config(device, fp32=True)}
-    return lambda: ttnn.linear(a, w, bias=bias, memory_config=memory, **options)
+        return lambda: linear(program_config=config, memory_config=placement)
+    config = library.config_1d(shape, shape.grid(), k_block=case.k_block)
+    unplaced = functools.partial(
+        linear, program_config=config, memory_config=ttnn.L1_WIDTH_SHARDED_MEMORY_CONFIG
+    )
+    return unplaced if case.config == "1d-unplaced" else lambda: ttnn.to_memory_config(unplaced(), placement)
 
 
 @hookimpl

@@ -28,6 +28,9 @@ def run(
     quick: bool = False,
     reset: bool = False,
     python: str | None = None,
+    jobs: int = 1,
+    save_failures: bool = False,
+    live: bool = False,
     quiet: bool = False,
 ) -> Results:
     """Do what `probe run` does, and return the results. The probe runs in a worker, never in this process.
@@ -57,6 +60,9 @@ def run(
         quick=quick,
         reset=reset,
         python=python,
+        jobs=jobs,
+        save_failures=save_failures,
+        live=live,
         command=["ttprobe.run", os.fspath(probe), *words],
     )
     with Supervisor(options, Progress(quiet=quiet)) as supervisor:

@@ -36,7 +36,7 @@ def succeeded(statuses: Iterable[str], *, strict: bool = False) -> bool:
     return not seen.isdisjoint(RAN_WELL) and seen.isdisjoint(wrong)
 
 
-@dataclass
+@dataclass(repr=False)
 class Results:
     """What result files hold, as the plain records that docs/results.md describes."""
 
@@ -64,8 +64,15 @@ class Results:
 
     @property
     def ok(self) -> bool:
-        """Whether at least one case ran and none went wrong."""
-        return succeeded(record["status"] for record in self.cases)
+        """Whether at least one case ran, and no case or report went wrong."""
+        reports_hold = not any(isinstance(report.get("error"), str) for report in self.reports)
+        return reports_hold and succeeded(record["status"] for record in self.cases)
+
+    def __repr__(self) -> str:
+        """The table of `probe run`, which is what a notebook should show."""
+        from ttprobe._views.table import render_summary, render_table
+
+        return f"{render_table(self).rstrip()}\n\n{render_summary(Counter(r['status'] for r in self.cases))}"
 
 
 class ResultFile:
@@ -78,6 +85,7 @@ class ResultFile:
         self.reports: dict[tuple[str, str], Record] = {}
         """(Probe, shard) -> its last report. The shard of a whole sweep is ""."""
         self.sources: list[Record] = []
+        self.tunings: list[Record] = []
         self.warnings: list[str] = []
         self.complete: dict[str, tuple[int, ...]] = {}
         """Case id -> where the lines of its last complete attempt start."""
@@ -157,6 +165,8 @@ class ResultFile:
             self.runs.append(record)
         elif record["type"] == "report":
             self._keep_report(record)
+        elif record["type"] == "tune":
+            self.tunings.append(record)
         elif record["type"] == "sources":
             self.sources.append(record)
             # The probe has been planned since, so the fault that once prevented it is history.

@@ -95,7 +95,8 @@ def test_a_set_up_that_fails_on_the_second_go_completes_the_case(probe):
 )
 def test_a_failing_report_loses_no_result(probe, body, cause):
     outcome = probe.run(probe.write("a.py", source(report=body)))
-    assert (outcome.code, outcome.statuses) == (0, ["pass"] * 3)
+    assert (outcome.code, outcome.statuses) == (1, ["pass"] * 3)
+    assert not outcome.results.ok
     assert cause in outcome.results.reports[0]["error"]
     assert "The report of a.py failed" in outcome.stderr
 

@@ -5,7 +5,7 @@ import pytest
 
 from ttprobe._errors import UsageError
 from ttprobe._tolerance import Tolerance, parse_tolerance
-from ttprobe._verdict import Output, differences
+from ttprobe._verdict import Output, differences, judge
 from verdict.numbers_model import STORE, bfloat16, check, check_stored, normal
 
 X = normal(64, 72).astype(np.float32).astype(np.float64)
@@ -119,3 +119,15 @@ def test_bit_equality():
     assert differences(outputs([1, 2]), outputs([[1], [2]])) == "shape [2] against [2, 1]"
     assert differences(outputs([1]), outputs([1], dtype="float32")) == "dtype bfloat16 against float32"
     assert differences(outputs([1]), outputs([1], [1])) == "1 output(s) against 2"
+
+
+def test_a_ulp_floor_holds_for_each_element():
+    expected = np.array([[1.0, 2**-6, 2**-6]])
+    output = Output((expected + np.array([0, 2**-9, 2**-9])).astype(np.float32), "bfloat16")
+
+    def max_ulp(floor):
+        return judge([output], [expected], Tolerance(max_ulp=1, ulp_floor=floor)).accuracy["max_ulp"]
+
+    assert [max_ulp(floor) for floor in (0, 0.25, np.array([0, 0.25, 0.125]))] == [16, 1, 2]
+    with pytest.raises(UsageError, match="reference's shape"):
+        max_ulp(np.ones(2))

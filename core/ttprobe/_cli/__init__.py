@@ -17,6 +17,7 @@ _MODULES = {
     "new": "new",
     "run": "run",
     "check": "check",
+    "tune": "tune",
     "report": "report",
     "compare": "compare",
     "setup": "setup",

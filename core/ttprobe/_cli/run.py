@@ -15,6 +15,12 @@ from ttprobe._run.supervisor import Supervisor
 @device_options
 @sweep_options
 @click.option("--kernel-time", is_flag=True, help="Also record device kernel time (needs a profiler build).")
+@click.option(
+    "--compile-ahead",
+    type=click.IntRange(0, 64),
+    metavar="N",
+    help="Processes that compile coming cases. By default a few on a card, and 0 on a simulator.",
+)
 @click.option("--save-failures", is_flag=True, help="Keep each wrong output and its reference as .npz.")
 @click.pass_context
 def command(ctx: click.Context, /, strict: bool, **arguments: Any) -> None:

@@ -73,12 +73,13 @@ case_options = _stacked(
     click.option("--python", metavar="PATH", help="Run the worker in this environment, with its ttnn."),
     click.option("--live", is_flag=True, help="Show the probe's prints and DPRINT as they come."),
 )
+jobs_option = click.option(
+    "--jobs", type=click.IntRange(1, 256), default=1, metavar="N", help="Simulators to run side by side."
+)
 sweep_options = _stacked(
     click.option("--case", "singles", multiple=True, metavar="'N=V ...'", help="One case; may be repeated."),
     click.option("--strict", is_flag=True, help="Count skip and unchecked as failures."),
-    click.option(
-        "--jobs", type=click.IntRange(1, 256), default=1, metavar="N", help="Simulators to run side by side."
-    ),
+    jobs_option,
     click.option("--shard", callback=_shard, metavar="I/N", help="Run part I of N, counted from 1."),
     click.option(
         "--debug", is_flag=True, help="Run in the foreground, with no time limit, for breakpoint()."
@@ -146,7 +147,7 @@ def execute(options: Options, work: Callable[[Supervisor], None], *, strict: boo
         return 2
     if supervisor.stopped:
         return 2 if statuses.isdisjoint(WENT_WRONG) else 1
-    return 0 if succeeded(statuses, strict=strict) else 1
+    return 0 if succeeded(statuses, strict=strict) and not supervisor.report_failed else 1
 
 
 def _show(path: Path) -> set[str]:

@@ -52,6 +52,10 @@ class TtnnDevice(Device):
         """Say what this device has, or raise `NotReady` for what it lacks. Nothing is downloaded."""
         return self.summary
 
+    def _cluster_descriptor(self) -> Path | None:
+        """The file that describes the chip to ttnn, if it is known without opening the device."""
+        return None
+
     def _status(self, python: str) -> str:
         from ttprobe._setup.ttnn_install import find_ttnn
 

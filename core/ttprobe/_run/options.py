@@ -43,6 +43,7 @@ class Options:
     fresh_device: bool = False
     python: str | None = None
     jobs: int = 1
+    compile_ahead: int | None = None
     shard: tuple[int, int] | None = None
     live: bool = False
     debug: bool = False

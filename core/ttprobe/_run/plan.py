@@ -29,6 +29,10 @@ class Plan:
     fault: Fault | None = None
     """Why the probe could not be planned. It then has one case, which holds the fault."""
 
+    grids: list[dict[str, list[Any]]] = field(default_factory=list)
+    defaults: dict[str, list[Any]] = field(default_factory=dict)
+    """For a search, in place of cases: the products to choose from, and each parameter's default."""
+
     def cases(self) -> Iterator[dict[str, Any]]:
         if self.fault:
             identity = case_id(self.probe.id, {}, [])
@@ -56,7 +60,9 @@ def make_plan(lane: Lane, probe: ProbeRef, selection: dict[str, Any], dispatch: 
         lane.progress.notice(printable(notice), once=True)
     assert isinstance(targets["worker"], dict)
     sources = {**loaded["sources"], **reply["sources"]}
-    return Plan(probe, path, loaded["has_report"], sources, reply["unknown"], targets["worker"])
+    return Plan(
+        probe, path, loaded["has_report"], sources, reply["unknown"], targets["worker"], **reply["space"]
+    )
 
 
 def refuse_unknown_words(plans: Sequence[Plan]) -> None:

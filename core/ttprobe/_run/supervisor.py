@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import shutil
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from ttprobe._plugins import discover
 from ttprobe._progress import Progress
 from ttprobe._results import Record, ResultFile
 from ttprobe._run import provenance
+from ttprobe._run.ahead import CompileAhead
 from ttprobe._run.attempt import Attempt
 from ttprobe._run.devices import choose_devices, default_device
 from ttprobe._run.foreign import find_python
@@ -29,8 +31,6 @@ from ttprobe._run.resume import check_same_experiment
 from ttprobe._run.schedule import Job, Schedule
 from ttprobe._text import count_text, printable
 from ttprobe._tolerance import parse_tolerance
-
-__all__ = ["Job", "Supervisor"]
 
 
 class Supervisor:
@@ -48,6 +48,7 @@ class Supervisor:
         """Why a device dropped out before the work was done."""
         self.wrong_call: str | None = None
         """A slip in the call that only running the cases could show."""
+        self.report_failed = False
         self._offered: set[str] = set()
         _check_options(options)
 
@@ -105,7 +106,8 @@ class Supervisor:
         self.begin(plans, planned=schedule.planned, shard=schedule.shard_record())
         if self.options.resume:
             self.progress.notice(f"Resuming {self.recorder.path}: {count_text(schedule.done, 'case')} done.")
-        self.work(schedule.jobs())
+        with CompileAhead(self.lanes[0], schedule, self._python, self.folder) as ahead:
+            self.work(ahead.noting(schedule.jobs()))
         if not (schedule.done or self.options.shard or self.stopped):  # a case not run here may have the name
             self._check_variants()
         for plan in plans:
@@ -150,15 +152,21 @@ class Supervisor:
         for plan in plans:
             self.recorder.note_sources(plan.probe.id, plan.sources)
 
-    def work(self, jobs: Iterable[Job]) -> list[Record]:
-        """Run the jobs, each on whichever device is free. Returns the records of the last to end."""
-        last: list[Record] = []
+    def work(
+        self,
+        jobs: Iterable[Job],
+        ended: Callable[[list[Record]], None] = lambda records: None,
+        lanes: list[Lane] | None = None,
+    ) -> None:
+        """Run the jobs, each on whichever device is free. `ended` gets each case's records, one at a time."""
+        lock = threading.Lock()
 
         def do(lane: Lane, job: Job) -> None:
-            last[:] = self._attempt(lane, job)
+            records = self._attempt(lane, job)
+            with lock:
+                ended(records)
 
-        spread(jobs, self.lanes, do, self.stopped)
-        return last
+        spread(jobs, lanes or self.lanes, do, self.stopped)
 
     def report(self, plan: Plan) -> None:
         """A report that fails is recorded as such, and costs no result."""
@@ -175,6 +183,7 @@ class Supervisor:
             fields = {"error": str(error)}
         if fields is not None:
             if isinstance(error_text := fields.get("error"), str):
+                self.report_failed = True
                 self.progress.notice(printable(f"The report of {plan.probe.id} failed: {error_text}"))
             own = {"type": "report", "run_id": self.recorder.run_id, "probe": plan.probe.id}
             try:

@@ -77,14 +77,21 @@ class Worker:
             name: _target(target) if isinstance(target, dict) else target for name, target in targets.items()
         }
         space = space_of(self._probe, next(t for t in known.values() if isinstance(t, Target)), dispatch)
-        if missing := {case["dispatch"] for case in space.expand(**selection)} - known.keys():
+        unexpanded = {}
+        if "points" in selection:
+            cases = selection["points"]
+        elif selection.pop("expand", True):
+            cases = list(space.expand(**selection))
+        else:
+            defaults = {name: parameter.defaults for name, parameter in space.parameters.items()}
+            cases, unexpanded = [], {"grids": space.grids(**selection), "defaults": defaults}
+        if missing := {case["dispatch"] for case in cases} - known.keys():
             if not missing <= {"worker", "eth"}:
                 raise UsageError(f"dispatch must be worker or eth, not {missing.pop()!r}.")
             return {"needs": missing.pop()}
-        space.notices.clear()
-        count = Planner(self._probe, self._device, space, known).write(space.expand(**selection), Path(path))
+        Planner(self._probe, self._device, space, known).write(cases, Path(path))
         return {
-            "count": count,
+            "space": unexpanded,
             "unknown": space.unknown,
             "notices": space.notices,
             "sources": self._sources.new_files(),
@@ -96,6 +103,9 @@ class Worker:
         self._session = self._device.open(Setup._from_json(setup), Path(scratch))
         self._target = self._session.target()
         return asdict(self._target)
+
+    def cluster_descriptor(self) -> str:
+        return Path(sys.modules["ttnn"].cluster.serialize_cluster_descriptor()).read_text()
 
     def prove(self) -> None:
         assert self._session

@@ -36,7 +36,7 @@ class Planner:
         self._files = [name for name, parameter in space.parameters.items() if parameter.spec.file]
         self._input_digest = functools.cache(_input_digest)
 
-    def write(self, cases: Iterable[dict[str, Any]], path: Path) -> int:
+    def write(self, cases: Iterable[dict[str, Any]], path: Path) -> None:
         groups: dict[str, dict[str, str]] = {}
         for params in cases:
             planned = self.plan(params)
@@ -50,7 +50,6 @@ class Planner:
             raise NotReady(
                 f"Cannot write {path}: {error.strerror}. Make room, or set TTPROBE_STATE."
             ) from None
-        return sum(map(len, groups.values()))
 
     def plan(self, params: dict[str, Any]) -> dict[str, Any]:
         """A case with its `setup`, or with the `status` and `message` that it gets without running."""
@@ -60,6 +59,8 @@ class Planner:
             return {**planned, "setup": asdict(self._device.settle(self._wanted(params)))}
         except Skip as skip:
             return {**planned, "status": "skip", "message": str(skip)}
+        except UsageError:
+            raise  # `requires` has refused what the user gave it, such as an input file
         except (Exception, SystemExit) as error:
             return {**planned, "status": "error", "message": describe(error, self._probe.root)}
 

@@ -60,18 +60,21 @@ class Space:
             raise ProbeFault(f"cases() must return dicts of name -> value, not {type(case).__name__}.")
         return {name: as_json(name, value) for name, value in case.items()}
 
-    def expand(
-        self, words: list[str], values: Mapping[str, Any], singles: list[str]
-    ) -> Iterator[dict[str, Any]]:
-        """Every case asked for. `words` and `values` sweep; each of `singles` is the text of one `--case`."""
+    def grids(self, words: list[str], values: Mapping[str, Any], singles: list[str]) -> list[Choice]:
+        """The products asked for. `words` and `values` sweep; each of `singles` is the text of a `--case`."""
         common = self.choose(words)
         for name, value in values.items():
             if parameter := self._named(name, name):
                 common[parameter.name] = parameter.given(value)
         if singles:
-            grids = [grid for text in singles for grid in self._single(text, common)]
-        else:
-            grids = list(itertools.islice(self._grids(common), MOST_CASES + 1))
+            return [grid for text in singles for grid in self._single(text, common)]
+        return list(itertools.islice(self._grids(common), MOST_CASES + 1))
+
+    def expand(
+        self, words: list[str], values: Mapping[str, Any], singles: list[str]
+    ) -> Iterator[dict[str, Any]]:
+        """Every case of those products."""
+        grids = self.grids(words, values, singles)
         _check_size(sum(math.prod(map(len, grid.values())) for grid in grids), exact=len(grids) <= MOST_CASES)
         return (
             dict(zip(grid, point, strict=True))

@@ -58,13 +58,14 @@ class Ranks:
     def ray(self) -> Indices:
         """For each point, a number that is near for pixels of one image column, which look along one ray.
 
-        In BEVDet's layout it counts the columns. A cut numbers its pixels ray by ray, so there it is the pixel.
+        In BEVDet's layout it counts the columns. A cut numbers its pixels ray by ray, and uses that.
         """
         return _ray(self.feat) if self.pixels_per_camera == PIXELS_PER_CAMERA else self.feat
 
 
 def _ray(pixels: Indices) -> Indices:
-    return pixels // PIXELS_PER_CAMERA * FEATURE_COLUMNS + pixels % FEATURE_COLUMNS
+    rays: Indices = pixels // PIXELS_PER_CAMERA * FEATURE_COLUMNS + pixels % FEATURE_COLUMNS
+    return rays
 
 
 def ranks_from(cameras: Sequence[Camera]) -> Ranks:

@@ -74,13 +74,12 @@ def share_out(ranks: Ranks, read_of_point: Indices, cores: int, block_cap: int) 
 
 
 def _along_rays(ranks: Ranks) -> Indices:
-    """The cells that have points. Those along one image column's ray see the same pixels, so they go together."""
+    """The cells that have points. Those along one ray see the same pixels, so they go together."""
     cells, first = np.unique(ranks.bev, return_index=True)
     if not cells.size:
         return cells
-    return cells[
-        np.lexsort((np.minimum.reduceat(ranks.depth_bin, first), np.minimum.reduceat(ranks.ray, first)))
-    ]
+    nearest, ray = np.minimum.reduceat(ranks.depth_bin, first), np.minimum.reduceat(ranks.ray, first)
+    return cells.take(np.lexsort((nearest, ray)))
 
 
 def _groups(cells: list[tuple[int, list[int]]], block_cap: int, cost_cap: float) -> list[Group]:

@@ -7,6 +7,7 @@ matmul sums each cell's points; and a second embedding puts the cells in order.
 
 from __future__ import annotations
 
+import functools
 import heapq
 import math
 
@@ -18,11 +19,13 @@ from ttprobe import tt
 from ttprobe_bevpool.geometry import CHANNELS, Indices, Ranks
 from ttprobe_bevpool.tables import DEPTH_WIDTH, ROW_WIDTH
 
+_K_BLOCK_TILES = 8
+
 
 class LibraryPool:
     def __init__(self, ranks: Ranks, device: ttnn.MeshDevice) -> None:
         counts = np.bincount(ranks.bev, minlength=ranks.cells)
-        batch, row, offset = _pack(counts)
+        batch, row, offset = _pack(counts, device.core_grid.num_cores)
         batches, length = int(batch.max()) + 1, tt.TILE * max(1, math.ceil((offset + counts).max() / tt.TILE))
         place = torch.as_tensor(
             (batch * length + offset - (counts.cumsum() - counts))[ranks.bev]
@@ -41,29 +44,44 @@ class LibraryPool:
         self._depth_mask = tt.upload(depth_mask.reshape(batches, length, -1), device)
         self._cell_mask = tt.upload(cell_mask.reshape(batches, length, -1), device)
         self._precision = tt.compute_config(device, "HiFi4", fp32=True)
+        # The gathered rows and their masked copy are alive together, and the ops need room for their buffers.
+        fits_l1 = 2 * depth_mask.nbytes < tt.free_l1_bytes(device) * device.core_grid.num_cores / 2
+        self._scratch = ttnn.L1_MEMORY_CONFIG if fits_l1 else ttnn.DRAM_MEMORY_CONFIG
+        self._batched = ttnn.MatmulMultiCoreReuseProgramConfig(
+            compute_with_storage_grid_size=device.compute_with_storage_grid_size(),
+            in0_block_w=max(
+                tiles for tiles in range(1, _K_BLOCK_TILES + 1) if length // tt.TILE % tiles == 0
+            ),
+            out_subblock_h=1,
+            out_subblock_w=ROW_WIDTH // tt.TILE,
+            per_core_M=1,
+            per_core_N=ROW_WIDTH // tt.TILE,
+        )
 
     def __call__(self, source: ttnn.Tensor) -> ttnn.Tensor:
         """A new [1, cells, 64] in DRAM, row-major, from `source` [pixels, 128]."""
-        dram = {"memory_config": ttnn.DRAM_MEMORY_CONFIG}
-        rows = ttnn.embedding(self._pixel, source, layout=ttnn.TILE_LAYOUT, **dram)
-        weight = ttnn.sum(
-            ttnn.multiply(rows, self._depth_mask), dim=-1, keepdim=True, compute_kernel_config=self._precision
-        )
+        scratch = {"memory_config": self._scratch}
+        exact = {"compute_kernel_config": self._precision, **scratch}
+        # By 0 or 1 the matrix engine multiplies exactly, and it is much quicker than the vector engine.
+        mask = functools.partial(ttnn.multiply, fast_and_approximate_mode=True, **scratch)
+        rows = ttnn.embedding(self._pixel, source, layout=ttnn.TILE_LAYOUT, **scratch)
+        weight = ttnn.sum(mask(rows, self._depth_mask), dim=-1, keepdim=True, **exact)
         sums = ttnn.matmul(
-            ttnn.multiply(self._cell_mask, weight),
-            rows,
-            transpose_a=True,
-            compute_kernel_config=self._precision,
+            mask(self._cell_mask, weight), rows, transpose_a=True, program_config=self._batched, **exact
         )
-        channels = ttnn.to_layout(sums[:, :, DEPTH_WIDTH:], ttnn.ROW_MAJOR_LAYOUT)
-        return ttnn.embedding(self._sum_of_cell, ttnn.reshape(channels, (-1, CHANNELS)), **dram)
+        channels = ttnn.reshape(
+            ttnn.to_layout(sums[:, :, DEPTH_WIDTH:], ttnn.ROW_MAJOR_LAYOUT), (-1, CHANNELS)
+        )
+        return ttnn.embedding(self._sum_of_cell, channels, memory_config=ttnn.DRAM_MEMORY_CONFIG)
 
 
-def _pack(counts: Indices) -> tuple[Indices, Indices, Indices]:
-    """Each cell's batch, its row there, and where its points start. All empty cells share a row without points."""
+def _pack(counts: Indices, cores: int) -> tuple[Indices, Indices, Indices]:
+    """Each cell's batch, its row there, and where its points start. Empty cells share an unused row."""
     batch, row, offset = np.zeros((3, counts.size), np.int64)
     filled = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    open_batches = [(0, 0, index) for index in range(filled.size // tt.TILE + 1)]
+    open_batches = [
+        (0, 0, index) for index in range(max(filled.size // tt.TILE + 1, min(cores, filled.size)))
+    ]
     for cell in filled.tolist():  # the fullest first, each into the batch with the fewest points
         points, rows, index = heapq.heappop(open_batches)
         batch[cell], row[cell], offset[cell] = index, rows, points

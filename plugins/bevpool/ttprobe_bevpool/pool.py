@@ -36,7 +36,7 @@ _TOKEN_BYTES = 16
 
 
 def source_rows(depth: Any, features: Any) -> torch.Tensor:
-    """The source's layout: a bf16 row for each pixel, of its depth weights, padded to 64, and its 64 channels."""
+    """The source: a bf16 row for each pixel, of its depth weights, padded to 64, and its 64 channels."""
     depth = torch.as_tensor(depth)
     padded = torch.nn.functional.pad(depth, (0, DEPTH_WIDTH - depth.shape[1]))
     return torch.cat([padded.bfloat16(), torch.as_tensor(features).bfloat16()], dim=1)
@@ -80,9 +80,7 @@ class BevPool:
         }
         needed, free = sum(pages * size for pages, size in self._buffers.values()), tt.free_l1_bytes(device)
         if needed > free:
-            raise Misfit(
-                f"the buffers take {needed:,} B, and L1 has {free:,} B free; lower nb or block_cap, or use more cores"
-            )
+            raise Misfit(f"the buffers take {needed:,} B, and L1 has {free:,} B free; lower nb or block_cap")
         self._reader_table, self._writer_table = (
             tt.upload(table.view(np.int32), device, dtype=ttnn.int32, layout=ttnn.ROW_MAJOR_LAYOUT)
             for table in (tables.reader, tables.writer)

@@ -45,7 +45,7 @@ def requires(case: Case, target: Target) -> dict[str, Any]:
             raise Skip("qkv needs a per_core_N of 1 or more")
         if (cores := size.qkv_cores(case.per_core_N)) > grid[0] * grid[1]:
             raise Skip(
-                f"per_core_N={case.per_core_N} needs {cores} cores, and {grid[0]}x{grid[1]} has fewer. Raise it"
+                f"per_core_N={case.per_core_N} needs {cores} cores, over {grid[0]}x{grid[1]}. Raise it"
             )
     return {"grid": (grid[0], max(grid[1], size.sharded_grid(grid[0])[1]))}
 
@@ -87,7 +87,8 @@ def report(results: list[dict[str, Any]]) -> dict[str, Any]:
         passed = sum(record["status"] == "pass" for record in results)
         return {
             "findings": [
-                f"The exposed cost needs a card: a simulator has no dispatcher. {passed} of {len(results)} checks passed."
+                f"The exposed cost needs a card: a simulator has no dispatcher. "
+                f"{passed} of {len(results)} checks passed."
             ]
         }
 
@@ -120,7 +121,7 @@ def report(results: list[dict[str, Any]]) -> dict[str, Any]:
     if len(set(grids.values())) > 1:
         listed = " and ".join(f"{grid} with {dispatch}" for dispatch, grid in grids.items())
         findings.append(
-            f"The grids differ ({listed}), so an op that spreads over the grid is not the same program in both."
+            f"The grids differ ({listed}), so an op that fills the grid is not the same program in both."
         )
     return {
         "findings": findings,

@@ -22,6 +22,8 @@ _MOST_SEMAPHORES = 16
 _HALF_REGISTERS, _ALL_REGISTERS = 4, 8
 """The fp32 tiles that the destination registers hold, with and without double buffering."""
 _TOKEN_BYTES = 16
+_COLUMN_READ_TILES = 4
+"""In a shorter block, setting the NoC up for each column costs more than it saves."""
 
 
 class Misfit(ValueError):
@@ -29,7 +31,7 @@ class Misfit(ValueError):
 
 
 @dataclass(frozen=True)
-class _Plan:
+class Plan:
     """Dimensions in tiles: `m_cores` x `kt` by `kt` x (`n_cores` x `nt`)."""
 
     m_cores: int
@@ -46,7 +48,7 @@ class _Plan:
 
     @property
     def chunk(self) -> int:
-        """The activation tiles of one multicast: the most, up to a block, that leaves the cores' shares even."""
+        """The activation tiles of one multicast: the most, up to a block, that keeps the shares even."""
         return min(range(self.kb, 0, -1), key=self._share)
 
     def _share(self, chunk: int) -> int:
@@ -69,8 +71,8 @@ class _Plan:
         )
         if ring + others > free_l1_bytes:
             raise Misfit(
-                f"a ring of {self.slots} x {self.kb} x {self.nt} tiles takes {ring:,} B and the other buffers "
-                f"{others:,} B, but L1 has {free_l1_bytes:,} B free; lower kb or slots"
+                f"a ring of {self.slots} x {self.kb} x {self.nt} tiles takes {ring:,} B and the other "
+                f"buffers {others:,} B, but L1 has {free_l1_bytes:,} B free; lower kb or slots"
             )
 
 
@@ -79,7 +81,7 @@ def largest_divisor(number: int, at_most: int) -> int:
 
 
 def pack_weights(weights: Any, device: ttnn.MeshDevice, *, n_cores: int, kb: int) -> ttnn.Tensor:
-    """Upload K x N weights as bfloat8_b so that each block of `kb` x NT tiles is contiguous in one DRAM bank."""
+    """Upload K x N weights as bfloat8_b with each block of `kb` x NT tiles contiguous in a DRAM bank."""
     k, n = weights.shape[-2:]
     if k % (tt.TILE * kb) or n % (tt.TILE * n_cores):
         raise Misfit(f"{k} x {n} weights do not split into blocks of {kb} K tiles on {n_cores} cores")
@@ -113,7 +115,7 @@ def cmm_linear(
     transposed = shard.orientation == ttnn.ShardOrientation.COL_MAJOR
     grid = shard.grid.bounding_box().grid_size()
     m_cores, n_cores = (grid.x, grid.y) if transposed else (grid.y, grid.x)
-    plan = _Plan(m_cores, n_cores, a.shape[-1] // tt.TILE, shard.shape[1] // tt.TILE, kb, slots)
+    plan = Plan(m_cores, n_cores, a.shape[-1] // tt.TILE, shard.shape[1] // tt.TILE, kb, slots)
     _check_operands(a, w, bias, plan)
     packed = _is_packed(w, plan)
     out = ttnn.allocate_tensor_on_device(
@@ -133,6 +135,7 @@ def cmm_linear(
         "packed": packed,
     }
     constants |= {"multicast": multicast, "rotate": rotate, "gelu": gelu, "bias": bias is not None}
+    constants["bank_stride"] = _bank_stride(w, plan)
     macros = {name: value or "1" for name, _, value in (define.partition("=") for define in defines)}
     program = tt.Program(shard.grid, constants=constants, defines=macros)
     program.buffer(_CB_ACTIVATIONS, plan.kt)
@@ -170,7 +173,7 @@ def _output_shard(memory_config: ttnn.MemoryConfig) -> Any:
     raise Misfit("the output must be block-sharded in L1 from core (0, 0), with shards one tile high")
 
 
-def _check_operands(a: ttnn.Tensor, w: ttnn.Tensor, bias: ttnn.Tensor | None, plan: _Plan) -> None:
+def _check_operands(a: ttnn.Tensor, w: ttnn.Tensor, bias: ttnn.Tensor | None, plan: Plan) -> None:
     m, k, n = (tt.TILE * tiles for tiles in (plan.m_cores, plan.kt, plan.n_cores * plan.nt))
     expected = {
         "a": (a, ttnn.bfloat16, m, k),
@@ -182,13 +185,21 @@ def _check_operands(a: ttnn.Tensor, w: ttnn.Tensor, bias: ttnn.Tensor | None, pl
             continue
         if tensor.dtype != dtype or tensor.layout != ttnn.TILE_LAYOUT:
             raise Misfit(
-                f"{name} must be {dtype.name.lower()} in tiles, not {tensor.dtype.name.lower()} in {tensor.layout.name}"
+                f"{name} must be {dtype.name} in tiles, not {tensor.dtype.name} in {tensor.layout.name}"
             )
         if (1, *tensor.shape)[-2:] != (rows, columns) or math.prod(tensor.shape) != rows * columns:
             raise Misfit(f"{name} must be {rows} x {columns} for this output, not {tuple(tensor.shape)}")
 
 
-def _is_packed(w: ttnn.Tensor, plan: _Plan) -> bool:
+def _is_packed(w: ttnn.Tensor, plan: Plan) -> bool:
     """Whether a block is contiguous. Weights that were packed for another block still work, tile by tile."""
     block = w.memory_config().nd_shard_spec if w.is_sharded() else None
     return block is not None and tuple(block.shard_shape)[-2:] == (tt.TILE * plan.kb, tt.TILE * plan.nt)
+
+
+def _bank_stride(w: ttnn.Tensor, plan: Plan) -> int:
+    """The bytes from a tile to the one below it, where both are always in the same DRAM bank; else 0."""
+    tiles_in_bank, rest = divmod(plan.n_cores * plan.nt, w.device().dram_grid_size().x)
+    if rest or plan.kb < _COLUMN_READ_TILES or w.memory_config() != ttnn.DRAM_MEMORY_CONFIG:
+        return 0
+    return int(tiles_in_bank * w.buffer_aligned_page_size())

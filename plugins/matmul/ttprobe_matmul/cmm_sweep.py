@@ -16,7 +16,7 @@ import ttnn
 
 from ttprobe import Case, Param, Skip, Target, Variant, hookimpl, tt
 from ttprobe_matmul import library
-from ttprobe_matmul.cmm import Misfit, _Plan, cmm_linear, pack_weights
+from ttprobe_matmul.cmm import Misfit, Plan, cmm_linear, pack_weights
 from ttprobe_matmul.shapes import SHAPES, Shape
 
 _ABLATIONS = ("CMM_NO_WEIGHT_READS", "CMM_NO_MATH")
@@ -87,7 +87,7 @@ def requires(case: Case, target: Target) -> dict[str, Any]:
     # and two outputs while the second call is checked.
     tensors = (-(-shape.kt // shape.n_cores) + 2 * shape.nt) * tt.tile_bytes(ttnn.bfloat16)
     try:
-        _Plan(shape.m_cores, shape.n_cores, shape.kt, shape.nt, *_ring(case)).check(target.l1_bytes - tensors)
+        Plan(shape.m_cores, shape.n_cores, shape.kt, shape.nt, *_ring(case)).check(target.l1_bytes - tensors)
     except Misfit as misfit:
         raise Skip(str(misfit)) from None
     return {"grid": grid}

@@ -69,6 +69,10 @@ class Wolfpine(TtnnDevice):
             )
         return f"version {found}"
 
+    def _cluster_descriptor(self) -> Path:
+        assert self.install.wolfpine
+        return self.install.wolfpine / "sim/blackhole/cluster_descriptor.yaml"
+
     def target(self, dispatch: str) -> Target:
         if dispatch == "eth":
             raise Skip("wolfpine has no dispatcher, and no Ethernet cores. Use dispatch=worker, or a card")

@@ -6,6 +6,7 @@ using namespace cmm;
 constexpr auto WEIGHT_LAYOUT = TensorAccessorArgs<0>();
 constexpr auto BIAS_LAYOUT = TensorAccessorArgs<WEIGHT_LAYOUT.next_compile_time_args_offset()>();
 constexpr bool PACKED = get_named_compile_time_arg_val("packed");
+constexpr uint32_t BANK_STRIDE = get_named_compile_time_arg_val("bank_stride");
 
 // Each block in flight has its own transaction id, so that the oldest can land while newer ones travel.
 constexpr uint32_t TRANSACTION_IDS = 8;
@@ -26,11 +27,40 @@ inline void start_bias_reads() {
     }
 }
 
+// A block is asked for in parts, so that an earlier one that lands meanwhile is not kept waiting.
+constexpr uint32_t PARTS = PACKED ? 1 : BANK_STRIDE ? NT : KB;
+
+template <typename Weights>
+inline void start_part([[maybe_unused]] const Weights& weights, uint32_t block, uint32_t part, uint32_t slot) {
+#ifndef CMM_NO_WEIGHT_READS
+    const uint32_t corner = block * KB * N_CORES * NT + own_n() * NT;
+    if constexpr (PACKED) {
+        noc_async_read(weights.get_noc_addr(corner), slot, BLOCK_BYTES);
+    } else if constexpr (BANK_STRIDE > 0) {
+        // A column of tiles lies in one bank, so the NoC's command changes in its addresses alone.
+        const uint64_t top = weights.get_noc_addr(corner + part);
+        noc_async_read_one_packet_set_state(top, WEIGHT_TILE_BYTES);
+        for (uint32_t k = 0; k < KB; ++k) {
+            noc_async_read_one_packet_with_state(
+                static_cast<uint32_t>(top) + k * BANK_STRIDE, slot + (k * NT + part) * WEIGHT_TILE_BYTES);
+        }
+    } else {
+        for (uint32_t j = 0; j < NT; ++j) {
+            noc_async_read<WEIGHT_TILE_BYTES>(
+                weights.get_noc_addr(corner + part * N_CORES * NT + j),
+                slot + (part * NT + j) * WEIGHT_TILE_BYTES,
+                WEIGHT_TILE_BYTES);
+        }
+    }
+#endif
+}
+
 inline void read_weights() {
-    const auto weights = TensorAccessor(WEIGHT_LAYOUT, get_common_arg_val<uint32_t>(ARG_WEIGHTS), WEIGHT_TILE_BYTES);
+    const auto weights =
+        TensorAccessor(WEIGHT_LAYOUT, get_common_arg_val<uint32_t>(ARG_WEIGHTS), WEIGHT_TILE_BYTES);
     const Counter landed_count = counter(SEM_LANDED), forwarded = counter(SEM_FORWARDED);
-    const uint32_t ring = get_write_ptr(CB_WEIGHTS), n = own_n();
-    uint32_t issued = 0, landed = 0, row = 0, block = first_block(), destination = ring;
+    const uint32_t ring = get_write_ptr(CB_WEIGHTS);
+    uint32_t issued = 0, landed = 0, part = 0, block = first_block(), slot = ring;
 
     const auto slot_is_free = [&] {
         if (issued < SLOTS) return true;
@@ -46,30 +76,17 @@ inline void read_weights() {
             cb_push_back(CB_WEIGHTS, BLOCK_TILES);
             continue;
         }
-        if (row == 0) {
+        if (part == 0) {
             if (issued == BLOCKS || issued - landed == TRANSACTION_IDS || !slot_is_free()) continue;
             noc_async_read_set_trid(transaction_of(issued));
         }
-        // Tile by tile, one K row at a time: a block that lands meanwhile is not kept waiting.
-        constexpr uint32_t ROWS = PACKED ? KB : 1;
-#ifndef CMM_NO_WEIGHT_READS
-        if constexpr (PACKED) {
-            noc_async_read(weights.get_noc_addr(block * KB * N_CORES * NT + n * NT), destination, BLOCK_BYTES);
-        } else {
-            const uint32_t first = ((block * KB + row) * N_CORES + n) * NT;
-            for (uint32_t j = 0; j < NT; ++j) {
-                noc_async_read<WEIGHT_TILE_BYTES>(
-                    weights.get_noc_addr(first + j), destination + j * WEIGHT_TILE_BYTES, WEIGHT_TILE_BYTES);
-            }
-        }
-#endif
-        destination += ROWS * NT * WEIGHT_TILE_BYTES;
-        if ((row += ROWS) == KB) {
+        start_part(weights, block, part, slot);
+        if (++part == PARTS) {
             if (issued == 0) start_bias_reads();
-            row = 0;
+            part = 0;
             ++issued;
             block = next_block(block);
-            if (destination == ring + SLOTS * BLOCK_BYTES) destination = ring;
+            slot = slot + BLOCK_BYTES == ring + SLOTS * BLOCK_BYTES ? ring : slot + BLOCK_BYTES;
         }
     }
     noc_async_read_set_trid(0);

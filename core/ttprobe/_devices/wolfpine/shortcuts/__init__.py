@@ -1,4 +1,4 @@
-"""Quicker ways through wolfpine's hot paths. They change no value and no cycle. Only its server imports these."""
+"""Quicker ways through wolfpine's hot paths, for its server. They change no value and no cycle."""
 
 import gc
 
@@ -6,7 +6,7 @@ from ttprobe._devices.wolfpine.shortcuts import decoding, idle_units, multiplyin
 
 
 def _collect_rarely() -> None:
-    """The cores are millions of objects that live to the end, and each full collection would walk them all."""
+    """The cores are millions of lasting objects, and each full collection would walk them all."""
     gc.set_threshold(200_000, 50, 1000)
 
 

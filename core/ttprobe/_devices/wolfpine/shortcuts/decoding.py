@@ -1,4 +1,4 @@
-"""Decodes each Tensix instruction and looks each configuration field up once, not in every stage and cycle."""
+"""Decodes each Tensix instruction and configuration field once, not in every stage and cycle."""
 
 from __future__ import annotations
 

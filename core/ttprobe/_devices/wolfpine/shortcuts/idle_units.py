@@ -24,7 +24,8 @@ _HAS_WORK = {
     "WaitGate": "{unit}.frontend.wait_gate_instruction_fifo or {unit}.latchedWaitInstruction is not None"
     " or {unit}.latch_wait or {unit}.mutex_stall or {unit}.backend_enforced_stall",
     "TDMA": "{unit}.command_queue",
-    "NUI": "{unit}.next_arrival is not None or {unit}.noc_requests_to_handle or {unit}.noc_new_requests_to_handle",
+    "NUI": "{unit}.next_arrival is not None or {unit}.noc_requests_to_handle"
+    " or {unit}.noc_new_requests_to_handle",
 }
 """By class: when its tick does anything. A unit of any other class always ticks."""
 

@@ -25,7 +25,7 @@ def apply() -> None:
         if unit.packed_rows:
             unit.packerI[0].byteAddress += unit.packed_rows * _ROW * unit.packerI[0].outBytes
 
-    # wolfpine asks for the masks just before its loop over the values. If they are packed here, it finds none left.
+    # wolfpine asks for the masks just before its loop over the values. Packed here, it finds none left.
     @around(PackerUnit, "edge_masks_for_pacr")
     def pack_rows(original: Any, unit: Any, state_id: int, index: int) -> Any:
         masks, rows_per_plane = original(unit, state_id, index)

@@ -1,0 +1,1 @@
+"""`probe tune`: searches a space that is too large to sweep."""

@@ -1,0 +1,58 @@
+"""cmm_linear where matmul.cmm_sweep's small shapes do not take it."""
+
+import torch
+import ttnn
+
+from ttprobe import Tolerance, Variant, hookimpl, tt
+from ttprobe_matmul.cmm import cmm_linear
+
+#                    m  n  nt kt  options
+EDGES = {
+    "spills": (1, 2, 12, 3, {"kb": 1, "slots": 2}),
+    "wide_single_block": (1, 1, 9, 1, {"kb": 1, "slots": 1}),
+    "three_rows_no_bias": (3, 1, 1, 4, {"kb": 1, "slots": 1}),
+    "uneven_chunks": (1, 3, 1, 5, {"kb": 5, "slots": 1, "gelu": True, "rotate": True}),
+    "column_reads": (2, 2, 4, 8, {"kb": 4, "slots": 1, "rotate": True}),
+    "gelu_alone": (1, 2, 1, 2, {"kb": 1, "slots": 2, "gelu": True}),
+    "wrong_dtype": (1, 1, 1, 1, {"kb": 1, "slots": 1}),
+}
+
+
+@hookimpl
+def parameters():
+    return {"edge": list(EDGES)}
+
+
+@hookimpl
+def requires():
+    return {"grid": (4, 4)}
+
+
+@hookimpl
+def setup_tensors(device, case):
+    m, n, nt, kt, _ = EDGES[case.edge]
+    a, w = torch.randn(32 * m, 32 * kt), torch.randn(32 * kt, 32 * n * nt) / (32 * kt) ** 0.5
+    if case.edge == "gelu_alone":
+        a, w = torch.linspace(-8, 8, a.numel()).reshape(a.shape), torch.eye(64)
+    has_bias = case.edge not in ("three_rows_no_bias", "gelu_alone")
+    return (
+        tt.upload(a, device, memory=ttnn.L1_MEMORY_CONFIG),
+        tt.upload(w, device, dtype=ttnn.bfloat16 if case.edge == "wrong_dtype" else ttnn.bfloat8_b),
+        tt.upload(torch.randn(1, w.shape[1]), device) if has_bias else None,
+    )
+
+
+@hookimpl
+def build_op(case, tensors):
+    m, n, nt, _, options = EDGES[case.edge]
+    memory = tt.block_sharded((32 * m, 32 * n * nt), (n, m))
+    # HiFi2 drops the last bit of an activation, so an exact GELU comes out within 1 ULP, or 2 where it is
+    # rounded the other way.
+    tolerance = Tolerance(max_ulp=2, ulp_floor=1e-4) if case.edge == "gelu_alone" else None
+    return Variant(lambda: cmm_linear(*tensors, memory, **options), tolerance=tolerance)
+
+
+@hookimpl
+def reference(case, tensors):
+    a, w, bias = (0 if tensor is None else ttnn.to_torch(tensor).double() for tensor in tensors)
+    return (torch.nn.functional.gelu(a) if EDGES[case.edge][-1].get("gelu") else a) @ w + bias

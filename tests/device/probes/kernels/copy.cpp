@@ -1,0 +1,23 @@
+// Copies the tiles that its runtime arguments list.
+#include "api/dataflow/dataflow_api.h"
+#include "tile.hpp"
+
+void kernel_main() {
+    constexpr auto source_layout = TensorAccessorArgs<0>();
+    constexpr auto out_layout = TensorAccessorArgs<source_layout.next_compile_time_args_offset()>();
+    const auto source = TensorAccessor(source_layout, get_common_arg_val<uint32_t>(0), TILE_BYTES);
+    const auto out = TensorAccessor(out_layout, get_common_arg_val<uint32_t>(1), TILE_BYTES);
+#ifdef WAIT_FOR_EVER
+    cb_wait_front(0, 1);
+#endif
+#ifdef SYNTAX_ERROR
+    this is not C++;
+#endif
+    for (uint32_t i = 0; i < get_arg_val<uint32_t>(0); ++i) {
+        const uint32_t tile = get_arg_val<uint32_t>(1 + i);
+        noc_async_read(source.get_noc_addr(tile), get_write_ptr(0), TILE_BYTES);
+        noc_async_read_barrier();
+        noc_async_write(get_write_ptr(0), out.get_noc_addr(tile), TILE_BYTES);
+        noc_async_write_barrier();
+    }
+}

@@ -1,0 +1,78 @@
+"""`--device modelled-card` is the card's session on ttnn's mock device, with a model for what the mock lacks:
+traces and a clock. A probe says what its call costs with `device_work`."""
+
+import itertools
+import types
+
+from ttprobe import hookimpl
+from ttprobe._devices.card import with_trace_region
+from ttprobe._devices.mock import Mock
+
+REPLAY_US, EAGER_CALL_US = 30.0, 11.0
+
+
+class Clock:
+    def __init__(self):
+        self.microseconds = 0.0
+        self.traces = {}
+        self.capturing = None
+        self.region = 0
+        self.ids = itertools.count()
+
+    def used(self):
+        return sum(size for trace in self.traces.values() for _, size in trace)
+
+    def begin(self, device, cq_id):
+        assert self.capturing is None
+        self.capturing = self.traces[identity := next(self.ids)] = []
+        return identity
+
+    def end(self, device, trace, cq_id):
+        self.capturing = None
+        if self.used() > self.region:
+            raise RuntimeError(f"Creating trace buffers of size {self.used()}B on MeshDevice 1, but only ...")
+
+    def execute(self, device, trace, cq_id, blocking):
+        self.microseconds += REPLAY_US + sum(cost for cost, _ in self.traces[trace])
+
+
+CLOCK = Clock()
+
+
+def device_work(microseconds, trace_bytes=20_000, reads_back=False):
+    if CLOCK.capturing is None:
+        CLOCK.microseconds += microseconds + EAGER_CALL_US
+    elif reads_back:
+        raise RuntimeError("TT_FATAL @ queue.cpp:1: no\ninfo:\nReads are not supported during trace capture.")
+    else:
+        CLOCK.capturing.append((microseconds, trace_bytes))
+
+
+class ModelledCard(Mock):
+    name = "modelled-card"
+    _computes = True
+
+    def settle(self, wanted):
+        return with_trace_region(wanted)
+
+    def open(self, setup, scratch):
+        import ttnn
+
+        from ttprobe._devices.traced_session import TracedSession
+        from ttprobe._timing import traces
+
+        CLOCK.region = setup.options["trace_region_size"]
+        ttnn.begin_trace_capture, ttnn.end_trace_capture = CLOCK.begin, CLOCK.end
+        ttnn.execute_trace, ttnn.release_trace = CLOCK.execute, lambda device, trace: CLOCK.traces.pop(trace)
+        traces.time = types.SimpleNamespace(perf_counter=lambda: CLOCK.microseconds / 1e6)
+        traces.TraceTimer._region = lambda timer: types.SimpleNamespace(
+            num_banks=1,
+            total_bytes_allocated_per_bank=CLOCK.used(),
+            total_bytes_free_per_bank=CLOCK.region - CLOCK.used(),
+        )
+        return TracedSession(setup, simulated=False)
+
+
+@hookimpl
+def devices():
+    return [ModelledCard]

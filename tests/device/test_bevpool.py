@@ -1,0 +1,41 @@
+"""bevpool.kernel and BevPool on wolfpine."""
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def edges(module_run):
+    return module_run("bevpool_edges.py")
+
+
+def test_the_kernel_is_exact_and_takes_under_a_third_of_the_library(run):
+    cases = ["nb=4", "nb=1 lib=no", "nb=4 inexact lib=no", "nb=4 defs=BPK_NODEPTH lib=no", "block_cap=0"]
+    outcome = run("bevpool.kernel", *(word for case in cases for word in ("--case", case)))
+    assert (outcome.code, outcome.statuses) == (0, ["pass", "pass", "pass", "pass", "unchecked", "skip"])
+    kernel, lib, _, inexact, ablated, _ = outcome.cases
+    assert kernel["metrics"]["terms"] == kernel["metrics"]["points"] >= 512
+    assert kernel["outputs"][0]["shape"][-1] == 64
+    assert kernel["accuracy"]["max_ulp"] <= 1
+    assert kernel["time"]["value"] <= lib["time"]["value"] / 3
+    assert inexact["metrics"]["terms"] < kernel["metrics"]["terms"]
+    assert ablated["accuracy"]["max_ulp"] > 100
+    assert ablated["time"]["value"] < kernel["time"]["value"]
+
+
+def test_odd_geometry_and_a_second_frame_pass(edges):
+    assert [(r["params"]["geometry"], r["message"]) for r in edges.cases if r["status"] != "pass"] == []
+    assert [record["variant"] for record in edges.cases[-2:]] == ["frame0", "frame1"]
+    assert len(edges.cases) == 7
+
+
+def test_bevdets_own_case_sums_to_4_4(edges):
+    metrics = edges.by("geometry")["bevdet"]["metrics"]
+    assert metrics["first channel"] == pytest.approx([1.0, 1.2, 0, 0], rel=2**-8)
+    assert metrics["sum of two channels"] == pytest.approx(4.4, rel=2**-8)
+
+
+def test_a_wrong_calibration_is_refused_by_name(probe, run):
+    outcome = run("bevpool.kernel", f"calib={probe.write('my rig.json', '[{}]')}")
+    assert outcome.code == 2
+    assert "my rig.json" in outcome.stderr
+    assert "intrinsic" in outcome.stderr

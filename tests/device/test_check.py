@@ -1,0 +1,60 @@
+"""`probe check`, on ttnn's mock device."""
+
+from pathlib import Path
+
+import pytest
+
+PROBES = Path(__file__).with_name("probes")
+
+
+@pytest.fixture
+def check(probe):
+    return lambda *words: probe("check", *words, timeout=900)
+
+
+def test_a_case_of_every_bundled_probe_compiles_at_model_size_for_12x10(check):
+    words = "--case", "cfgs=8x3 grid=12x10 op=layer_norm nb=4", "lib=yes", "--board", "P150-12x10"
+    outcome = check("*", *words)
+    assert outcome.code == 0, outcome.stdout
+    assert set(outcome.statuses) == {"compiled"}
+    assert len({record["probe"] for record in outcome.cases}) >= 5
+    bundled = [record for record in outcome.cases if "size" in record["params"]]
+    assert {(r["params"]["size"], tuple(r["device"]["grid"]), r["time"]) for r in bundled} == {
+        ("model", (12, 10), None)
+    }
+
+
+def test_a_stock_p150_skips_what_needs_12_columns_or_eth(check):
+    outcome = check("matmul.fc1_l1w", "shape=fc1", "grid=12x10", "dispatch=worker,eth")
+    assert (outcome.code, outcome.statuses) == (1, ["skip", "skip"])
+    assert "needs 12x10 cores, and this device has 11x10" in outcome.by("dispatch")["worker"]["message"]
+    assert "--board p150-12x10" in outcome.by("dispatch")["eth"]["message"]
+
+
+def test_a_p100a_has_seven_banks_and_the_probe_adapts(check):
+    outcome = check("matmul.dram_sharded", "shape=1024x512", "bias=sharded", "--board", "p100a")
+    assert outcome.statuses == ["compiled"]
+    assert (outcome.cases[0]["device"]["dram_banks"], outcome.cases[0]["device"]["grid"]) == (7, [11, 10])
+
+
+def test_an_l1_overflow_and_a_syntax_error_are_rejected_with_their_cause(check):
+    outcome = check(PROBES / "faults.py", "fault=l1_overflow,syntax_error,kernel_hang")
+    assert (outcome.code, outcome.statuses) == (1, ["error", "error", "compiled"])
+    overflow, syntax, _ = (record["message"] for record in outcome.cases)
+    assert "beyond max L1 size" in overflow
+    assert f"{PROBES}/kernels/copy.cpp:14: " in syntax
+    assert "\n" not in overflow + syntax
+    assert "backtrace" not in overflow + syntax
+
+
+def test_a_block_width_that_does_not_divide_k_is_rejected(probe, check):
+    source = (PROBES / "stock_ops.py").read_text().replace("in0_block_w=1", "in0_block_w=3")
+    (record,) = check(probe.write("linear.py", source), "op=multicast").cases
+    assert record["status"] == "error"
+    assert "must be divisible by in0_block_w" in record["message"]
+
+
+def test_an_unknown_board_offers_the_nearest(check):
+    outcome = check("matmul.fc1_l1w", "--board", "p100")
+    assert outcome.code == 2
+    assert "Did you mean 'p100a'?" in outcome.stderr

@@ -1,0 +1,86 @@
+"""The mends, the shortcuts and the limits of the wolfpine device."""
+
+import subprocess
+import sys
+
+import psutil
+import pynng
+import pytest
+
+from ttprobe._devices.wolfpine import Wolfpine
+from ttprobe.plugin import Setup
+
+
+@pytest.fixture(scope="module")
+def mended(module_run):
+    return module_run("stock_ops.py")
+
+
+def test_stock_ops_pass_with_the_mends(mended):
+    assert mended.statuses == ["pass"] * 5
+
+
+@pytest.mark.parametrize(
+    ("mend", "status"),
+    [("multicast", "hang"), ("bfloat8", "crash"), ("l1_accumulation", "fail"), ("division", "crash")],
+)
+def test_each_mend_is_needed(mended, run, mend, status):
+    outcome = run("stock_ops.py", f"op={mend}", "--timeout", "20", device=f"wolfpine-without:{mend}")
+    assert outcome.statuses == [status]
+
+
+def test_the_shortcuts_change_no_value_and_no_cycle(mended, run):
+    plain = run("stock_ops.py", device="wolfpine-without:shortcuts")
+    assert [(r["metrics"], r["time"]) for r in plain.cases] == [
+        (r["metrics"], r["time"]) for r in mended.cases
+    ]
+
+
+def test_the_server_ends_with_its_host(tmp_path):
+    with pynng.Pair1(listen=f"ipc://{tmp_path}/s", recv_timeout=120_000) as socket:
+        command = f'"{sys.executable}" -m ttprobe._devices.wolfpine.server "{tmp_path}"; true'
+        host = subprocess.Popen(
+            ["sh", "-c", command], env={"NNG_SOCKET_ADDR": f"ipc://{tmp_path}/s"}, cwd=tmp_path
+        )
+        try:
+            socket.recv()  # its greeting
+            (server,) = psutil.Process(host.pid).children()
+        finally:
+            host.kill()
+            host.wait()
+        try:
+            assert ends(server)
+        finally:
+            if server.is_running():
+                server.kill()
+
+
+def ends(process):
+    for _ in range(300):
+        if psutil.wait_procs([process], timeout=0.1)[0] or process.status() == psutil.STATUS_ZOMBIE:
+            return True
+    return False
+
+
+def test_a_launch_that_goes_on_too_long_is_a_skip(run):
+    outcome = run("long_launch.py", env={"TTPROBE_WOLFPINE_LIMIT": "0.02"})
+    assert (outcome.statuses, outcome.code) == (["skip"], 1)
+    assert (
+        "still at work after 10,000 core cycles. Use size=small or --device ttsim"
+        in outcome.cases[0]["message"]
+    )
+
+
+def test_another_release_is_refused(probe, run):
+    probe.install("wolfpine", {})
+    outcome = run("stock_ops.py")
+    assert outcome.code == 2
+    assert "wolfpine 1.0 is installed, but ttprobe mends 2.2 only" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("wanted", "opened"),
+    [(None, (2, 2)), ((1, 1), (1, 1)), ((3, 2), (4, 2)), ((10, 6), (10, 7)), ((13, 1), (13, 10))],
+)
+def test_the_grid_grows_to_one_that_ttnn_opens(wanted, opened):
+    assert Wolfpine().settle(Setup(grid=wanted)).grid == opened

@@ -1,0 +1,39 @@
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.slow
+def test_the_wheel_holds_every_kernel_sample_and_template(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+        timeout=120,
+    )
+    (wheel,) = tmp_path.glob("*.whl")
+    packages = [ROOT / "core/ttprobe", *ROOT.glob("plugins/*/ttprobe_*")]
+    files = {
+        str(path.relative_to(package.parent))
+        for package in packages
+        for path in package.rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    assert "ttprobe/py.typed" in files
+    assert files <= set(zipfile.ZipFile(wheel).namelist())
+
+
+def test_the_core_and_the_plugins_keep_to_their_sides():
+    def lines(folder, pattern):
+        return [
+            line for path in (ROOT / folder).rglob("*.py") for line in re.findall(pattern, path.read_text())
+        ]
+
+    assert lines("core", r"ttprobe_(?:matmul|bevpool|dispatch)") == []
+    assert lines("plugins", r"(?:from|import) ttprobe(?:\.tt)?(?:\._| import _).*") == []
