@@ -132,7 +132,7 @@ class Search:
             yield from self._neighbours(point)
 
     def _neighbours(self, point: Point) -> list[Point]:
-        """What differs in one setting. First come the settings that have done best elsewhere, or are untried."""
+        """What differs in one setting. Settings that are untried, or did best elsewhere, come first."""
         moves = [
             (index, level)
             for index, (size, ordered) in enumerate(zip(self._sizes, self._ordered, strict=True))

@@ -79,7 +79,7 @@ def _along_rays(ranks: Ranks) -> Indices:
     if not cells.size:
         return cells
     nearest, ray = np.minimum.reduceat(ranks.depth_bin, first), np.minimum.reduceat(ranks.ray, first)
-    return cells.take(np.lexsort((nearest, ray)))
+    return np.asarray(cells[np.lexsort((nearest, ray))])
 
 
 def _groups(cells: list[tuple[int, list[int]]], block_cap: int, cost_cap: float) -> list[Group]:
