@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
 
@@ -14,6 +15,21 @@ def cache_dir() -> Path:
 def state_dir() -> Path:
     """What cannot: the results and logs of runs."""
     return _folder("TTPROBE_STATE", "XDG_STATE_HOME", ".local/state")
+
+
+def kernel_cache_dir() -> Path:
+    return Path(os.environ.get("TT_METAL_CACHE") or cache_dir() / "kernels")
+
+
+def is_one_word(path: str | Path) -> bool:
+    """Whether it survives ttnn's compiler commands, which quote nothing."""
+    return not re.search(r"""[\s'"`$&;|<>()\\]""", str(path))
+
+
+def unlinked(kernel: str | Path) -> Path:
+    """The user's own path of a kernel that `tt.Program` handed to ttnn through a link."""
+    path = Path(kernel).absolute()
+    return path.resolve() if path.is_relative_to(cache_dir() / "links") else path
 
 
 def _folder(own_variable: str, xdg_variable: str, below_home: str) -> Path:

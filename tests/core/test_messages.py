@@ -23,9 +23,13 @@ CORE = Path(ttprobe.__file__).parent
             "TT_THROW @ b.cpp:9: tt::exception\ninfo:\nbuild failed. Log: /k/a.cpp:7:3: error: no 'x'\n",
             "kernel does not compile: /k/a.cpp:7: no 'x'",
         ),
+        (
+            "TT_THROW @ b.cpp:9: x\ninfo:\nLog: g++: error: my/kernels: linker input file not found: No such",
+            "ttnn cannot compile a kernel with a space in its path. Move it, or use tt.Program",
+        ),
         ("x" * 5000, "RuntimeError: " + "x" * 586 + "..."),
     ],
-    ids=["fatal", "throw", "compiler", "long"],
+    ids=["fatal", "throw", "compiler", "space", "long"],
 )
 def test_an_error_is_cut_to_its_reason(text, expected):
     assert reason(RuntimeError(text)) == expected

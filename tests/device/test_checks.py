@@ -93,3 +93,16 @@ def test_resume_refuses_an_edited_kernel_header_and_a_new_run_uses_it(probe, run
     assert refused.code == 2
     assert "tile.hpp has changed" in refused.stderr
     assert run(words[0], "use=copies", "--variants", "right").statuses == ["fail"]
+
+
+def test_a_compiler_error_names_the_users_own_path_even_with_a_space_in_it(probe):
+    shutil.copytree(PROBES, probe.folder / "mes noyaux é", ignore=shutil.ignore_patterns("__pycache__"))
+    (record,) = probe("check", "mes noyaux é/faults.py", "fault=syntax_error", timeout=900).cases
+    assert f"{probe.folder}/mes noyaux é/kernels/copy.cpp:14: " in record["message"]
+
+
+@pytest.mark.parametrize("variable", ["TTPROBE_CACHE", "TT_METAL_CACHE"])
+def test_a_cache_that_ttnn_cannot_compile_in_is_refused(probe, run, variable):
+    outcome = run("checks.py", env={variable: probe.root / "my cache"})
+    assert outcome.code == 2
+    assert f"Set {variable} to a folder with no space" in outcome.stderr

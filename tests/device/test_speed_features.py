@@ -48,4 +48,4 @@ def test_what_was_compiled_ahead_is_not_compiled_again(probe, run):
     assert "compiling kernels" not in cold.stderr
     assert len(list(cache.glob("*/kernels"))) == 1  # the mock and wolfpine share a build key
 
-    assert "ahead" not in run(*words, env={"TT_METAL_CACHE": cache}).stderr
+    assert "cases ahead" not in run(*words, env={"TT_METAL_CACHE": cache}).stderr

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ttprobe._device import Device, Setup
-from ttprobe._paths import cache_dir
+from ttprobe._errors import NotReady
+from ttprobe._paths import cache_dir, is_one_word, kernel_cache_dir
 
 if TYPE_CHECKING:
     from ttprobe._progress import Progress
@@ -37,6 +38,12 @@ class TtnnDevice(Device):
 
         install = self.install = find_ttnn(python)
         self._require(install)
+        for variable, folder in (("TTPROBE_CACHE", cache_dir()), ("TT_METAL_CACHE", kernel_cache_dir())):
+            if not is_one_word(folder):
+                raise NotReady(
+                    f"ttnn cannot compile in {folder}, because its commands do not quote paths. "
+                    f"Set {variable} to a folder with no space, quote or bracket in its path."
+                )
         self.sfpi = ensure_sfpi(install, progress)
         return {
             "versions": {
@@ -63,7 +70,7 @@ class TtnnDevice(Device):
 
     def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:
         defaults = {
-            "TT_METAL_CACHE": str(cache_dir() / "kernels"),
+            "TT_METAL_CACHE": str(kernel_cache_dir()),
             "TT_METAL_LOGS_PATH": str(scratch),  # or ttnn writes generated/ into the working directory
             "TT_METAL_INSPECTOR_RPC": "0",  # or every worker opens the same port
         }

@@ -22,7 +22,7 @@ from ttprobe._devices.twin import Twin
 from ttprobe._digest import file_digest
 from ttprobe._discovery import ProbeRef, probe_root
 from ttprobe._errors import UsageError
-from ttprobe._paths import cache_dir
+from ttprobe._paths import kernel_cache_dir
 from ttprobe._progress import Progress
 from ttprobe._run.lane import Display, Lane
 from ttprobe._run.process import Aborted, Fault
@@ -49,7 +49,7 @@ class Compiled:
             str(device.sfpi.path),
         ]
         # Kept inside the kernel cache, so that it goes when the cache does.
-        folder = Path(os.environ.get("TT_METAL_CACHE") or cache_dir() / "kernels", "ttprobe-compiled")
+        folder = kernel_cache_dir() / "ttprobe-compiled"
         self._path = folder / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16]
         self.files: dict[str, str] = {}
         self.cases: set[str] = set()

@@ -24,6 +24,7 @@ _PILOT = 3
 _FEWEST_CALLS = 32
 """A trace region that cannot hold this many calls of each variant is grown."""
 _TOO_SMALL = re.compile(r"Creating trace buffers of size (\d+)B")
+_REFUSED_IN_A_TRACE = re.compile(r"ttnn: .*\btrac(e|ing)\b", re.IGNORECASE)
 
 
 class _Untraceable(Exception):
@@ -132,12 +133,10 @@ class TraceTimer:
         try:
             try:
                 for _ in range(length):
-                    result = (
-                        None  # frees the last output first, so that a long trace needs the L1 of one call
-                    )
+                    result = None  # freed first, so that a long trace needs the L1 of one call
                     result = trial.call()
-            except Exception as error:
-                if "trace" not in (refusal := reason(error)).lower():
+            except RuntimeError as error:
+                if not _REFUSED_IN_A_TRACE.match(refusal := reason(error)):
                     raise
             finally:
                 self._end_capture(trace)  # closing a device in the middle of a capture hangs

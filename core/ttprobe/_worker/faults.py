@@ -8,9 +8,10 @@ import traceback
 from pathlib import Path
 
 from ttprobe._errors import UsageError
+from ttprobe._paths import unlinked
 
 _LONGEST = 600
-_COMPILER_ERROR = re.compile(r"^(?:.*?Log: )?(\S[^\n]*?:\d+):\d+: (?:fatal )?error: (.*)", re.MULTILINE)
+_COMPILER_ERROR = re.compile(r"^(?:.*?Log: )?(\S[^\n]*?):(\d+):\d+: (?:fatal )?error: (.*)", re.MULTILINE)
 _TTNN_ERROR = re.compile(r"TT_(?:FATAL|THROW|ASSERT) @ \S+: (.*?)(?:\ninfo:\n(.*))?$", re.DOTALL)
 _CORE = Path(__file__).resolve().parents[1]
 
@@ -30,7 +31,10 @@ def reason(error: BaseException) -> str:
         return "it left the debugger; breakpoint() needs --debug"
     if isinstance(error, RuntimeError) and "TT_" in text:
         if compiled := _COMPILER_ERROR.search(text):
-            return f"kernel does not compile: {compiled[1]}: {compiled[2].strip()}"
+            file = unlinked(compiled[1]) if compiled[1].startswith("/") else compiled[1]
+            return f"kernel does not compile: {file}:{compiled[2]}: {compiled[3].strip()}"
+        if "linker input file not found" in text:
+            return "ttnn cannot compile a kernel with a space in its path. Move it, or use tt.Program"
         if refused := _TTNN_ERROR.search(text.partition("backtrace:")[0].strip()):
             return _one_line(f"ttnn: {refused[2] or refused[1]}")
     return _one_line(f"{type(error).__name__}: {text}" if text else type(error).__name__)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ttprobe._digest import file_digest
 from ttprobe._discovery import locate_module
+from ttprobe._paths import unlinked
 from ttprobe._worker.probe import Probe
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
@@ -73,4 +74,4 @@ class SourceWatch:
         for source in _LAUNCHED.findall(text.decode(errors="replace")):
             # ttnn's own kernels have paths relative to its root; its build's fingerprint covers them.
             if os.path.isfile(source) and not Path(source).resolve().is_relative_to(ttnn_folder):
-                yield Path(source).absolute()
+                yield unlinked(source)

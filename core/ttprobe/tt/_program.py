@@ -9,6 +9,7 @@ from typing import Any
 
 import ttnn
 
+from ttprobe.tt._kernel_path import _compilable_path
 from ttprobe.tt._tensors import tile_bytes
 
 Arguments = Sequence[Any]
@@ -110,9 +111,8 @@ class Program:
         descriptor = ttnn.ProgramDescriptor(
             kernels=self._kernels, semaphores=self._semaphores, cbs=self._buffers
         )
-        ttnn.generic_op(
-            list(tensors) if len(tensors) > 1 else [*tensors, *tensors], descriptor
-        )  # it wants two
+        at_least_two = list(tensors) if len(tensors) > 1 else [*tensors, *tensors]
+        ttnn.generic_op(at_least_two, descriptor)
         return tensors[-1]
 
     def _kernel(
@@ -123,10 +123,6 @@ class Program:
         common_args: Arguments,
         core_args: PerCore | None,
     ) -> None:
-        if not os.path.isfile(source):
-            raise FileNotFoundError(
-                f"There is no kernel at {os.path.abspath(source)}. Anchor its path at Path(__file__).parent."
-            )
         runtime_args = ttnn.RuntimeArgs()
         for (x, y), arguments in (core_args or {}).items():
             runtime_args[x][y] = self._words(arguments)
@@ -138,7 +134,7 @@ class Program:
         )
         self._kernels.append(
             ttnn.KernelDescriptor(
-                kernel_source=os.path.abspath(source),
+                kernel_source=_compilable_path(source),
                 core_ranges=self._cores,
                 compile_time_args=[word for argument in compile_args for word in _compile_words(argument)],
                 named_compile_time_args=self._constants,

@@ -16,7 +16,8 @@ def parameters():
 @hookimpl
 def setup_tensors(device, case):
     cores = 2 if case.op == "multicast" else 1
-    a, w = torch.randn(32 * cores, 128), torch.randn(128, 32 * cores)
+    k = 32 if case.op == "division" else 128  # one tile leaves cores idle, and their sizes are zero
+    a, w = torch.randn(32, k), torch.randn(k, 32 * cores**2)
     dtype = ttnn.bfloat8_b if case.op == "bfloat8" else ttnn.bfloat16
     return cores, tt.upload(a, device), tt.upload(w, device, dtype=dtype)
 
@@ -28,14 +29,16 @@ def build_op(device, case, tensors):
         return lambda: ttnn.add(a, a)
     if case.op == "untilize":
         return lambda: ttnn.untilize(a)
-    config = ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
+    # The first core multicasts to a rectangle that it lies in itself.
+    config = ttnn.MatmulMultiCoreReuseMultiCast1DProgramConfig(
         compute_with_storage_grid_size=(cores, cores),
         in0_block_w=1,
         out_subblock_h=1,
         out_subblock_w=1,
         per_core_M=1,
         per_core_N=1,
-        transpose_mcast=False,
+        fuse_batch=True,
+        mcast_in0=True,
     )
     spills = case.op == "l1_accumulation"
     precision = tt.compute_config(device, fp32=spills, l1_acc=spills)

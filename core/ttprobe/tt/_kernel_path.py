@@ -1,0 +1,26 @@
+"""ttnn puts a kernel's path on the compiler's command line unquoted, so a space in it breaks the build."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+
+from ttprobe._paths import cache_dir, is_one_word
+
+
+def _compilable_path(source: str | os.PathLike[str]) -> str:
+    path = Path(os.path.abspath(source))
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no kernel at {path}. Anchor its path at Path(__file__).parent.")
+    if is_one_word(path):
+        return str(path)
+    if not is_one_word(path.name):
+        raise ValueError(f"ttnn cannot compile a kernel named {path.name!r}. Keep to letters, digits and _.")
+    # The same link on every run, since the kernel cache's key holds the path.
+    link = cache_dir() / "links" / hashlib.sha256(bytes(path.parent)).hexdigest()[:12]
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with contextlib.suppress(FileExistsError):
+        link.symlink_to(path.parent)
+    return str(link / path.name)
