@@ -10,6 +10,7 @@ HOST_GRID change what it claims to be.
 
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 from ttprobe import Skip, Target, hookimpl
 from ttprobe._devices import card, pci
@@ -95,6 +96,9 @@ class HostCheck(Host):
 
 class HostCard(card.Card):
     name = "host-card"
+    # With no ttnn to describe the card, compiling ahead is tried and given up.
+    install = SimpleNamespace(build="none")
+    sfpi = SimpleNamespace(environment={}, path="none")
 
     def prepare(self, python, progress):
         self._require(None)
@@ -102,10 +106,6 @@ class HostCard(card.Card):
 
     def _status(self, python):
         return self._require(None)
-
-    def environment(self, setup, scratch):
-        self.sfpi = type("NoSfpi", (), {"environment": {}})
-        return super().environment(setup, scratch)
 
     def open(self, setup, scratch):
         return HostSession(setup, False)
