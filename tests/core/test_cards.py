@@ -2,6 +2,7 @@
 
 import io
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -44,7 +45,7 @@ class Machine:
 
     def tt_smi(self, ending):
         script = self.root / "bin/tt-smi"
-        script.write_text(f'#!/bin/sh\necho "$*$TT_VISIBLE_DEVICES" >> "{self.root}/resets"\n{ending}\n')
+        script.write_text(f'#!/bin/sh\necho "$*" >> "{self.root}/resets"\n{ending}\n')
         script.chmod(0o755)
 
     @property
@@ -127,9 +128,32 @@ def test_a_simulator_setting_cannot_pass_for_a_card(machine, monkeypatch):
 
 def test_only_the_card_in_use_is_reset(machine, monkeypatch):
     monkeypatch.setenv("TT_VISIBLE_DEVICES", "1")
+    machine.tt_smi(f'echo "$TT_VISIBLE_DEVICES" > "{machine.root}/saw"')
     with machine.node(1).open():
         assert recover(Card("0"))
     assert machine.resets == [f"-r {SECOND}"]
+    assert (machine.root / "saw").read_text() == f"{SECOND}\n"
+
+
+@pytest.mark.parametrize(("pid", "user"), [(4242, "process 4242"), (0, "a process outside this container")])
+def test_a_card_that_another_user_has_open_is_never_reset(machine, pid, user):
+    listing = machine.root / "proc/driver/tenstorrent/1/pids"
+    listing.parent.mkdir(parents=True)
+    listing.write_text(f"{pid}\n")
+    with pytest.raises(NotReady, match=f"{user} has it open"):
+        recover(Card())
+    assert machine.resets == []
+
+
+def test_two_cards_are_reset_one_after_the_other(machine):
+    machine.tt_smi(f'mkdir "{machine.root}/busy" || exit 1; sleep 0.2; rmdir "{machine.root}/busy"')
+    with ThreadPoolExecutor() as threads:
+        assert list(threads.map(recover, Card.several("0,1"))) == [True, True]
+
+
+def test_a_card_whose_node_outlives_it_does_not_rename_the_others(machine):
+    (machine.root / "sys/class/tenstorrent/tenstorrent!0/device").unlink()
+    assert pci.all_slots() == [pci.Slot(machine.node(1), FIRST)]
 
 
 def test_without_leave_nothing_is_reset(machine):
@@ -217,9 +241,35 @@ def test_a_reset_that_exits_0_and_did_not_work_stops_the_run(probe, machine, han
 
 
 @pytest.mark.slow
-def test_a_card_that_a_crash_left_unusable_is_reset(probe, machine):
+@pytest.mark.parametrize(
+    "said",
+    [
+        "TIMEOUT: device timeout, potential hang detected",
+        "TIMEOUT: device timeout in fetch queue wait, potential hang detected",
+        "NOC0 appears hung",
+    ],
+)
+def test_a_hang_that_ttnn_reports_is_a_hang(probe, machine, said):
+    probe.write("a.py", source(build_op=at_n(2, f"raise RuntimeError('TT_THROW @ a.cpp:1: {said}')")))
+    outcome = probe("run", "a.py", *CARD, "--reset")
+    assert (outcome.statuses, len(machine.resets)) == (["pass", "hang", "pass"], 1)
+    assert outcome.cases[1]["message"] == f"ttnn: {said} while running op"
+
+
+@pytest.mark.slow
+def test_a_dispatch_that_does_not_open_is_a_skip_and_no_cause_for_a_reset(probe, machine):
+    words = probe.write("a.py", source()), "n=1", "dispatch=worker,eth", *CARD, "--reset"
+    outcome = probe("run", *words, env={"HOST_OPEN": "assert setup.dispatch != 'eth', 'no cores'"})
+    assert (outcome.code, sorted(outcome.statuses), machine.resets) == (0, ["pass", "skip"], [])
+    assert "no cores). Use dispatch=worker" in outcome.by("dispatch")["eth"]["message"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [{}, {"l1_small_size": 16384}])
+def test_a_card_that_a_crash_left_unusable_is_reset(probe, machine, options):
     machine.tt_smi("rm wedged")
-    probe.write("a.py", source(build_op=at_n(2, "open('wedged', 'w'); os._exit(1)")))
+    wedge = at_n(2, "open('wedged', 'w'); os._exit(1)")
+    probe.write("a.py", source(build_op=wedge, requires=f"return {options}"))
     outcome = probe(
         "run", "a.py", *CARD, "--reset", env={"HOST_OPEN": "import os; assert not os.path.exists('wedged')"}
     )
@@ -257,3 +307,54 @@ def test_each_worker_sees_its_own_card_alone_and_a_hung_one_drops_out(probe, mac
         *[("1", "pass")] * 3,
     ]
     assert "--jobs is for simulators" in probe("run", "a.py", *CARD, "--jobs", "2").stderr
+
+
+def on_card(address, statement):
+    return {"HOST_OPEN": f"import os, time\nif os.environ['TT_VISIBLE_DEVICES'] == {address!r}: {statement}"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("busy", "free"), [(FIRST, "1"), (SECOND, "0")])
+def test_a_free_card_does_all_of_a_busy_ones_cases(probe, machine, busy, free):
+    words = probe.write("a.py", source()), "--device", "host-card:0,1", "--wait", "0.1"
+    outcome = probe("run", *words, env=on_card(busy, f"print({LOCK_LINE!r}); time.sleep(60)"))
+    assert [(r["device"]["id"], r["status"]) for r in outcome.cases] == [(free, "pass")] * 3
+    assert outcome.code == 0
+    assert "Going on without host-card:" in outcome.stderr
+
+
+@pytest.mark.slow
+def test_an_unlike_card_is_left_out(probe, machine):
+    words = probe.write("a.py", source()), "--device", "host-card:0,1"
+    outcome = probe("run", *words, env=on_card(SECOND, "os.environ['HOST_GRID'] = '3x4'"))
+    assert [record["device"]["id"] for record in outcome.cases] == ["0"] * 3
+    assert "without host-card:1: it is a blackhole with 3x4 cores" in outcome.stderr
+
+
+@pytest.mark.slow
+def test_the_wait_for_a_lock_does_not_limit_the_opening_after_it(probe, machine):
+    opening = f"print({LOCK_LINE!r}); time.sleep(0.6); print('starting firmware'); time.sleep(3)"
+    words = probe.write("a.py", source()), "n=1", *CARD, "--wait", "2.5"
+    assert probe("run", *words, env=on_card(FIRST, opening)).statuses == ["pass"]
+
+
+@pytest.mark.slow
+def test_a_search_goes_on_when_one_card_hangs_or_planning_crashes(probe, machine):
+    probe.write(
+        "a.py", source(build_op=at_n(3, "stall()"), requires="return {} if case.n != 5 else os._exit(1)")
+    )
+    outcome = probe("tune", "a.py", "n=1..6", "--device", "host-card:0,1", "--timeout", "2")
+    wrong = {n: record["status"] for n, record in outcome.by("n").items() if record["status"] != "pass"}
+    assert (wrong, len(outcome.cases)) == ({3: "hang", 5: "crash"}, 6)
+    assert "The fastest of 6 cases" in outcome.stdout
+
+
+@pytest.mark.slow
+def test_instrumented_times_are_named_and_never_mixed_with_clean_ones(probe, machine):
+    words = "run", probe.write("a.py", source()), "n=1", *CARD
+    watched = probe(*words, "--out", "watched.jsonl", env={"TT_METAL_WATCHER": "1"})
+    assert "Times will include the cost of TT_METAL_WATCHER." in watched.stderr
+    refused = probe(*words, "--out", "watched.jsonl", "--resume", "--kernel-time")
+    assert refused.code == 2
+    assert "instrumented by TT_METAL_WATCHER, and would now be by --kernel-time" in refused.stderr
+    assert "TT_METAL_WATCHER" in probe("compare", probe(*words).path, "watched.jsonl").stdout

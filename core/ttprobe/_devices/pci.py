@@ -77,9 +77,12 @@ def _all_hidden() -> bool:
 def all_slots() -> list[Slot]:
     nodes = sorted((ROOT / "dev/tenstorrent").glob("[0-9]*"), key=lambda node: (len(node.name), node.name))
     links = [ROOT / f"sys/class/tenstorrent/tenstorrent!{node.name}/device" for node in nodes]
-    if not all(link.exists() for link in links):
+    if not any(link.exists() for link in links):
         return [Slot(node, str(index)) for index, node in enumerate(nodes)]
-    slots = [Slot(node, link.resolve().name) for node, link in zip(nodes, links, strict=True)]
+    # In a container, the node of a card that has dropped off the bus stays.
+    slots = [
+        Slot(node, link.resolve().name) for node, link in zip(nodes, links, strict=True) if link.exists()
+    ]
     return sorted(slots, key=lambda slot: slot.address)
 
 

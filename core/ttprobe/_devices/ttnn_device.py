@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ttprobe._device import Device, Setup
 from ttprobe._errors import NotReady
 from ttprobe._paths import cache_dir, is_one_word, kernel_cache_dir
+from ttprobe._worker.faults import DEVICE_HUNG
 
 if TYPE_CHECKING:
     from ttprobe._progress import Progress
@@ -78,3 +79,6 @@ class TtnnDevice(Device):
             **{name: value for name, value in defaults.items() if name not in os.environ},
             **self.sfpi.environment,
         }
+
+    def explain(self, status: str, log: str) -> tuple[str, str] | None:
+        return ("hang", f"ttnn: {hung[0]}") if (hung := DEVICE_HUNG.search(log)) else None

@@ -92,8 +92,9 @@ class Ttsim(TtnnDevice):
         return TtnnSession(setup, simulated=True)
 
     def explain(self, status: str, log: str) -> tuple[str, str] | None:
-        errors = _ERROR.findall(log)
-        return ("crash", f"ttsim stopped: {errors[-1].strip()}") if errors and status == "crash" else None
+        if status == "crash" and (errors := _ERROR.findall(log)):
+            return "crash", f"ttsim stopped: {errors[-1].strip()}"
+        return super().explain(status, log)
 
 
 class TtsimTrace(Ttsim):

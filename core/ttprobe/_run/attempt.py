@@ -71,11 +71,14 @@ class Attempt:
             return
         if earlier_faults:
             self._variants = earlier_faults[0]["variants"]
-            self.records = [{**record, "run_id": self._recorder.run_id} for record in earlier_faults]
-            self._recorder.write(self.records)
-        while not self.records or self._remaining():
+            self._keep([{**record, "run_id": self._recorder.run_id} for record in earlier_faults])
+        while not self.is_complete:
             if self._open():
                 self._run_once()
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.records) and not self._remaining()
 
     def _open(self) -> bool:
         try:
@@ -148,12 +151,13 @@ class Attempt:
             self._notice(f"its results stand, but tidying up failed: {message}")
         else:
             if fault.status == "hang":
-                message += f" while {display.doing}. If it is only slow, raise --timeout"
+                advice = "" if message.startswith("ttnn: ") else ". If it is only slow, raise --timeout"
+                message += f" while {display.doing}{advice}"
             elif fault.status == "crash" and display.variant is None:
                 message = f"while {display.doing}, {message}"
             self._record_fault(Fault(fault.status, message), display.variant)
         if fault.status == "hang":
-            self._lane.recover(self._probe, self._setup.dispatch)
+            self._lane.recover(self._probe)
 
     def _reopen(self, options: dict[str, Any], why: str) -> None:
         self._reopenings += 1
@@ -178,9 +182,11 @@ class Attempt:
             self._notice(f"{fault.status}: {fault.message}")
 
     def _record(self, outcomes: list[dict[str, Any]]) -> None:
-        records = [self._complete(outcome) for outcome in outcomes]
-        self.records += records
+        self._keep([self._complete(outcome) for outcome in outcomes])
+
+    def _keep(self, records: list[Record]) -> None:
         self._recorder.write(records)
+        self.records += records
 
     def _complete(self, outcome: dict[str, Any]) -> Record:
         record = {

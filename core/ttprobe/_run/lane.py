@@ -55,11 +55,19 @@ class _OpeningDisplay(Display):
     """Also notices a wait for a card that another process holds."""
 
     holder: str | None = None
+    _waiting = False
 
     def tick(self, compiling: bool, log: str) -> float | None:
         lane = self._lane
         super().tick(compiling, log)
-        if self.holder or not (holder := lane.device.holder(log)):
+        if not log.strip():
+            return None
+        was_waiting, holder = self._waiting, lane.device.holder(log.strip().rpartition("\n")[2])
+        self._waiting = holder is not None
+        if was_waiting and not holder:  # it has the lock, and must not be ended while its firmware starts
+            self.doing = f"opening {lane.device.label}"
+            return CHORE_SECONDS
+        if was_waiting or not holder:
             return None
         self.holder, self.doing = holder, f"waiting for {holder}"
         lane.progress.notice(
@@ -82,6 +90,8 @@ class Lane:
         self._workers_started = 0
         self._held: _Held | None = None
         self.aborted = False
+        self.dropped_out: str | None = None
+        """Why the device cannot go on."""
         self._has_opened = False
         self._targets: dict[str, dict[str, Any] | str] = {}
         self._unopenable: list[tuple[Setup, Fault]] = []
@@ -118,7 +128,7 @@ class Lane:
                 raise
             # It worked before, so a crash may have left it hung.
             self.progress.notice(str(error))
-        self.recover(probe, setup.dispatch)
+        self.recover(probe)
         return self._open(probe, setup)
 
     def _open(self, probe: ProbeRef, setup: Setup) -> dict[str, Any]:
@@ -134,16 +144,21 @@ class Lane:
                 self._has_opened = True
             except Fault as fault:
                 self.stop(tidy=False)
-                if fault.status == "skip":
-                    self._unopenable.append((setup, fault))
-                    raise
-                message = f"{self.device.label} did not open: {fault.message}"
-                if fault.status == "hang" or setup.options == self._plain_setup(setup.dispatch).options:
-                    mend = "" if self.device.simulated else " If it is hung, reset it with tt-smi."
-                    raise _WillNotOpen(f"{message.rstrip('.')}.{mend} The log is {self.log.path}") from None
-                self._unopenable.append((setup, Fault("error", message)))
-                raise Fault("error", message) from None
+                refusal = fault if fault.status == "skip" else self._blame(probe, setup, fault)
+                self._unopenable.append((setup, refusal))
+                raise refusal from None
         return self._held.target
+
+    def _blame(self, probe: ProbeRef, setup: Setup, fault: Fault) -> Fault:
+        """The set-up is at fault if the plain one opens. Otherwise the device is, and this raises."""
+        label, cause = self.device.label, fault.message.rstrip(".")
+        if fault.status == "hang" or setup == self._plain_setup("worker"):
+            mend = "" if self.device.simulated else " If it is hung, reset it with tt-smi."
+            raise _WillNotOpen(f"{label} did not open: {cause}.{mend} The log is {self.log.path}") from None
+        self._open(probe, self._plain_setup("worker"))
+        if setup == self._plain_setup("eth"):
+            return Fault("skip", f"{label} does not open with ETH dispatch ({cause}). Use dispatch=worker")
+        return Fault("error", f"{label} did not open: {fault.message}")
 
     def ask(
         self, do: str, limit: float | None = None, display: Display | None = None, /, **arguments: Any
@@ -167,12 +182,12 @@ class Lane:
         sources, self._held.loaded["sources"] = self._held.loaded["sources"], {}
         return dict(sources)
 
-    def recover(self, probe: ProbeRef, dispatch: str) -> None:
+    def recover(self, probe: ProbeRef) -> None:
         """After a hang. Raises `NotReady` unless the device can be trusted again."""
         if not self.device.recover(self.options.reset, self.progress):
             return
         try:
-            self._open(probe, self._plain_setup(dispatch))
+            self._open(probe, self._plain_setup("worker"))
             self.ask("prove")
         except (Fault, NotReady) as error:
             self.stop(tidy=False)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ttprobe._digest import case_id
 from ttprobe._discovery import ProbeRef
-from ttprobe._errors import UsageError
+from ttprobe._errors import NotReady, UsageError
 from ttprobe._run.lane import Lane
 from ttprobe._run.process import Fault
 from ttprobe._text import printable
@@ -63,6 +63,23 @@ def make_plan(lane: Lane, probe: ProbeRef, selection: dict[str, Any], dispatch: 
     return Plan(
         probe, path, loaded["has_report"], sources, reply["unknown"], targets["worker"], **reply["space"]
     )
+
+
+def require_planned_target(lane: Lane, plan: Plan) -> None:
+    """On unlike devices, a case's status and time would depend on which happened to be free."""
+    try:
+        target = plan.target and lane.target(plan.probe, "worker")
+    except Fault:  # the case will meet it too, and record it
+        return
+    if plan.target and isinstance(target, dict) and _chip_text(target) != _chip_text(plan.target):
+        raise NotReady(
+            f"it is a {_chip_text(target)}, and the sweep was planned for a {_chip_text(plan.target)}. "
+            "Give it a run of its own."
+        )
+
+
+def _chip_text(target: dict[str, Any]) -> str:
+    return "{arch} with {grid[0]}x{grid[1]} cores and {dram_banks} DRAM banks".format(**target)
 
 
 def refuse_unknown_words(plans: Sequence[Plan]) -> None:

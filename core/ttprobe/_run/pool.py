@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Sequence
 
-from ttprobe._errors import NotReady
 from ttprobe._run.lane import Lane
 from ttprobe._run.process import Aborted
 from ttprobe._run.schedule import Job
@@ -13,16 +12,35 @@ from ttprobe._run.schedule import Job
 _ABORT_SECONDS = 20
 
 
-def spread(
-    jobs: Iterable[Job], lanes: Sequence[Lane], do: Callable[[Lane, Job], None], stopped: list[str]
-) -> None:
-    """Do each job on whichever lane is free. A lane that cannot go on drops out, with why in `stopped`."""
-    queue, lock = iter(jobs), threading.Lock()
-    failures: list[BaseException] = []
+class _Queue:
+    """A lane that finds it empty waits for the jobs in flight, since one may be handed back."""
 
-    def next_job() -> Job | None:
-        with lock:
-            return next(queue, None)
+    def __init__(self, jobs: Iterable[Job]) -> None:
+        self._jobs = iter(jobs)
+        self._handed_back: list[Job] = []
+        self._in_flight = 0
+        self._changed = threading.Condition()
+
+    def take(self) -> Job | None:
+        with self._changed:
+            while not (job := self._handed_back.pop() if self._handed_back else next(self._jobs, None)):
+                if not self._in_flight:
+                    return None
+                self._changed.wait()
+            self._in_flight += 1
+            return job
+
+    def end(self, job: Job, *, hand_back: bool) -> None:
+        with self._changed:
+            self._in_flight -= 1
+            self._handed_back += [job] * hand_back
+            self._changed.notify_all()
+
+
+def spread(jobs: Iterable[Job], lanes: Sequence[Lane], do: Callable[[Lane, Job], bool]) -> None:
+    """Do each job on whichever lane is free. `do` returns false for one that another lane should take."""
+    queue = _Queue(jobs)
+    failures: list[BaseException] = []
 
     def abort() -> None:
         for lane in lanes:
@@ -30,12 +48,14 @@ def spread(
 
     def serve(lane: Lane, finished: threading.Event) -> None:
         try:
-            while not lane.aborted and (job := next_job()):
-                do(lane, job)
+            while not (lane.aborted or lane.dropped_out) and (job := queue.take()):
+                hand_back = False
+                try:
+                    hand_back = not do(lane, job)
+                finally:
+                    queue.end(job, hand_back=hand_back)
         except Aborted:
             pass
-        except NotReady as error:
-            stopped.append(str(error))
         except BaseException as error:
             failures.append(error)
             abort()

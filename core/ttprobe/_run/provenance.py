@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import platform
 import secrets
 import subprocess
@@ -13,6 +14,9 @@ from ttprobe._device import Device
 from ttprobe._results import FORMAT, Record
 from ttprobe._run.options import Options
 from ttprobe._version import __version__
+
+_INSTRUMENTS = ("TT_METAL_DEVICE_PROFILER", "TT_METAL_DPRINT_CORES", "TT_METAL_WATCHER")
+"""Each compiles code of its own into every kernel."""
 
 
 def new_run_id() -> str:
@@ -35,6 +39,7 @@ def run_record(
         "tolerance": options.tolerance,
         "variants": options.variants,
         "quick": options.quick,
+        "instruments": _instruments(options) or None,
         "device": {"kind": device.name, "simulated": device.simulated},
         "ttnn": None,
         **facts,
@@ -45,6 +50,12 @@ def run_record(
         },
         "git": _git_state(root) if root else None,
     }
+
+
+def _instruments(options: Options) -> list[str]:
+    values = {name: os.environ.get(name, "") for name in _INSTRUMENTS}
+    named = [name for name, value in values.items() if value not in ("", "0")]
+    return ["--kernel-time"] * options.kernel_time + named
 
 
 def _git_state(folder: Path) -> dict[str, Any] | None:

@@ -29,6 +29,9 @@ def check_same_experiment(file: ResultFile, run: Record, probes: Sequence[ProbeR
         old, new = _option_text(earlier.get(option)), _option_text(run[option])
         if old.casefold() != new.casefold():
             raise _refusal(file, f"its --{option} was {old}, and is now {new}")
+    old, new = (" and ".join(each.get("instruments") or ["nothing"]) for each in (earlier, run))
+    if old != new:
+        raise _refusal(file, f"its kernels were instrumented by {old}, and would now be by {new}")
     roots = {probe.id: probe_root(probe) for probe in probes}
     for record in file.sources:
         if root := roots.get(record["probe"]):

@@ -23,7 +23,7 @@ from ttprobe._run.devices import choose_devices, default_device
 from ttprobe._run.foreign import find_python
 from ttprobe._run.lane import Lane
 from ttprobe._run.options import Options, TeamDefaults, seconds
-from ttprobe._run.plan import Plan, make_plan, refuse_unknown_words
+from ttprobe._run.plan import Plan, make_plan, refuse_unknown_words, require_planned_target
 from ttprobe._run.pool import spread
 from ttprobe._run.process import Fault
 from ttprobe._run.recorder import Recorder
@@ -45,7 +45,7 @@ class Supervisor:
         self.earlier: ResultFile | None = None
         """The file as it stood, when it is resumed."""
         self.stopped: list[str] = []
-        """Why a device dropped out before the work was done."""
+        """Why some of the work was left undone."""
         self.wrong_call: str | None = None
         """A slip in the call that only running the cases could show."""
         self.report_failed = False
@@ -93,6 +93,10 @@ class Supervisor:
                 # An interrupted worker may be busy.
                 steps.callback(lane.stop, tidy=kind is None or issubclass(kind, Exception))
 
+    @property
+    def live_lanes(self) -> list[Lane]:
+        return [lane for lane in self.lanes if not lane.dropped_out]
+
     def run(self) -> None:
         self.prepare()
         selection = {
@@ -100,13 +104,16 @@ class Supervisor:
             "values": self.options.values,
             "singles": self.options.singles,
         }
-        plans = [self.plan(index, selection) for index in range(len(self.probes))]
+        plans = []
+        for index, probe in enumerate(self.probes):
+            self.progress.step(f"Planning {probe.id}")
+            plans.append(self.plan(index, selection))
         refuse_unknown_words(plans)
         schedule = Schedule(plans, self.options.shard, self.earlier.complete if self.earlier else ())
         self.begin(plans, planned=schedule.planned, shard=schedule.shard_record())
         if self.options.resume:
             self.progress.notice(f"Resuming {self.recorder.path}: {count_text(schedule.done, 'case')} done.")
-        with CompileAhead(self.lanes[0], schedule, self._python, self.folder) as ahead:
+        with CompileAhead(self.live_lanes[0], schedule, self._python, self.folder) as ahead:
             self.work(ahead.noting(schedule.jobs()))
         if not (schedule.done or self.options.shard or self.stopped):  # a case not run here may have the name
             self._check_variants()
@@ -136,12 +143,19 @@ class Supervisor:
             self.recorder.run_id, options, device, facts, probe_root(self.probes[0])
         )
         self._check_resume()
+        if device._computes and (instruments := self._run["instruments"]):
+            self.progress.notice(f"Times will include the cost of {' and '.join(instruments)}.")
 
     def plan(self, index: int, selection: dict[str, Any]) -> Plan:
-        self.progress.step(f"Planning {self.probes[index].id}")
-        return make_plan(
-            self.lanes[0], self.probes[index], selection, self.dispatch, self.folder / f"plan-{index}"
-        )
+        path = self.folder / f"plan-{index}"
+        while True:
+            lane, *others = self.live_lanes
+            try:
+                return make_plan(lane, self.probes[index], selection, self.dispatch, path)
+            except NotReady as error:
+                if not others:
+                    raise
+                self._drop(lane, error)
 
     def begin(self, plans: list[Plan], **fields: Any) -> None:
         """Write the run record. Up to here the result file is untouched."""
@@ -161,16 +175,36 @@ class Supervisor:
         """Run the jobs, each on whichever device is free. `ended` gets each case's records, one at a time."""
         lock = threading.Lock()
 
-        def do(lane: Lane, job: Job) -> None:
-            records = self._attempt(lane, job)
+        def do(lane: Lane, job: Job) -> bool:
+            self.progress.step(printable(job.label))
+            attempt = Attempt(lane, job.plan.probe, job.case, self.recorder, job.label)
+            try:
+                if len(self.lanes) > 1:
+                    require_planned_target(lane, job.plan)
+                attempt.run(self.earlier.faults_of_unfinished(job.case["id"]) if self.earlier else [])
+            except NotReady as error:
+                with lock:
+                    self._drop(lane, error)
+                if attempt.records and not attempt.is_complete:  # its variants must stay on one device
+                    self.stopped.append(str(error))
             with lock:
-                ended(records)
+                self._offered.update(attempt.offered)
+                if attempt.records:
+                    ended(attempt.records)
+            return bool(attempt.records)
 
-        spread(jobs, lanes or self.lanes, do, self.stopped)
+        spread(jobs, lanes or self.live_lanes, do)
+
+    def _drop(self, lane: Lane, why: NotReady) -> None:
+        lane.dropped_out = str(why)
+        if self.live_lanes:
+            self.progress.notice(f"Going on without {lane.device.label}: {why}")
+        else:
+            self.stopped += [each.dropped_out for each in self.lanes if each.dropped_out]
 
     def report(self, plan: Plan) -> None:
         """A report that fails is recorded as such, and costs no result."""
-        lane = self.lanes[0]
+        lane = (self.live_lanes or self.lanes)[0]
         if not (plan.has_report and lane.device._computes):
             return
         self.progress.step(f"Reporting on {plan.probe.id}")
@@ -202,13 +236,6 @@ class Supervisor:
     def _check_resume(self) -> None:
         if self.earlier and self.earlier.runs:
             check_same_experiment(self.earlier, self._run, self.probes)
-
-    def _attempt(self, lane: Lane, job: Job) -> list[Record]:
-        self.progress.step(printable(job.label))
-        attempt = Attempt(lane, job.plan.probe, job.case, self.recorder, job.label)
-        attempt.run(self.earlier.faults_of_unfinished(job.case["id"]) if self.earlier else [])
-        self._offered.update(attempt.offered)
-        return attempt.records
 
     def _check_variants(self) -> None:
         offered = {name.casefold() for name in self._offered}

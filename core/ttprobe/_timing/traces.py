@@ -13,7 +13,7 @@ import ttnn
 
 from ttprobe._timing import sampling
 from ttprobe._worker.faults import reason
-from ttprobe._worker.trial import Reopen, Trial
+from ttprobe._worker.trial import REPLAY, Reopen, Trial
 
 if TYPE_CHECKING:
     from ttprobe._devices.ttnn_session import TtnnSession
@@ -72,7 +72,7 @@ class TraceTimer:
                 self._session.spoil(result)
                 trial.reset()
                 ttnn.execute_trace(self._device, trace, cq_id=0, blocking=True)
-                trial.check(result, "trace replay")
+                trial.check(result, REPLAY)
                 self._session.spoil(result)
                 return size
         except _Untraceable as why:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
+from ttprobe._digest import case_id
 from ttprobe._errors import UsageError
 from ttprobe._results import Record
-from ttprobe._run.plan import Plan, make_plan, refuse_unknown_words
+from ttprobe._run.plan import Plan, refuse_unknown_words
 from ttprobe._run.schedule import Job
 from ttprobe._run.supervisor import Supervisor
 from ttprobe._text import count_text, params_text
@@ -47,6 +47,7 @@ class Tuner:
             raise UsageError(f"{supervisor.options.probe!r} names {len(supervisor.probes)} probes. Tune one.")
         self._supervisor = supervisor
         supervisor.prepare()
+        supervisor.progress.step(f"Planning {supervisor.probes[0].id}")
         plan = supervisor.plan(
             0, {"words": supervisor.options.words, "values": {}, "singles": [], "expand": False}
         )
@@ -67,7 +68,7 @@ class Tuner:
                 self._learn(records)
         known = self._ran
         self._explore()
-        if supervisor.stopped:
+        if not supervisor.live_lanes:
             return
         finished = earlier.tunings[-1] if earlier and earlier.tunings else {}
         if self._ran == known == finished.get("cases") and finished.get("space") == self._search.size:
@@ -78,7 +79,7 @@ class Tuner:
     def _explore(self) -> None:
         supervisor = self._supervisor
         while self._ran < self._budget and self._skipped < _MOST_SKIPS_PER_CASE * self._budget:
-            room = min(len(supervisor.lanes), self._budget - self._ran)
+            room = min(len(supervisor.live_lanes), self._budget - self._ran)
             points = [
                 point
                 for _ in range(room)
@@ -87,8 +88,6 @@ class Tuner:
             if not points:
                 return
             supervisor.work(self._jobs(points, f"{self._ran + 1}/{self._budget}"), self._learn)
-            if supervisor.stopped:
-                return
 
     def _learn(self, records: list[Record]) -> None:
         fastest = _fastest(records)
@@ -113,11 +112,11 @@ class Tuner:
             final.extend(filter(None, [_fastest(records)]))
 
         ranked = sorted(self._passed, key=lambda each: each.value)
-        while ranked and not final and not supervisor.stopped:
+        while ranked and not final and supervisor.live_lanes:
             finalists, ranked = ranked[:_FINALISTS], ranked[_FINALISTS:]
             jobs = self._jobs([each.record["params"] for each in finalists], "finalist")
-            supervisor.work(jobs, keep, supervisor.lanes[:1])
-        if not final or supervisor.stopped:
+            supervisor.work(jobs, keep, supervisor.live_lanes[:1])
+        if not final:
             return
         winner = min(final, key=lambda each: each.value).record
         self.result = {
@@ -136,16 +135,14 @@ class Tuner:
         supervisor.recorder.write([self.result])
 
     def _jobs(self, points: list[Params], stage: str) -> list[Job]:
-        supervisor = self._supervisor
-        selection: dict[str, Any] = {"points": points}
-        plan = make_plan(
-            supervisor.lanes[0],
-            supervisor.probes[0],
-            selection,
-            supervisor.dispatch,
-            supervisor.folder / "plan-0",
-        )
-        return [Job(plan, case, f"[{stage}] {self._label(case['params'])}") for case in plan.cases()]
+        jobs = []
+        for point in points:  # one at a time, so that a point whose planning crashes costs no other
+            plan = self._supervisor.plan(0, {"points": [point]})
+            for case in plan.cases():
+                if plan.fault:
+                    case |= {"id": case_id(plan.probe.id, point, []), "params": point}
+                jobs.append(Job(plan, case, f"[{stage}] {self._label(point)}"))
+        return jobs
 
     def _label(self, params: Params) -> str:
         return params_text({name: params[name] for name in self._search.searched})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import traceback
 from pathlib import Path
@@ -13,6 +14,7 @@ from ttprobe._paths import unlinked
 _LONGEST = 600
 _COMPILER_ERROR = re.compile(r"^(?:.*?Log: )?(\S[^\n]*?):(\d+):\d+: (?:fatal )?error: (.*)", re.MULTILINE)
 _TTNN_ERROR = re.compile(r"TT_(?:FATAL|THROW|ASSERT) @ \S+: (.*?)(?:\ninfo:\n(.*))?$", re.DOTALL)
+DEVICE_HUNG = re.compile(r"TIMEOUT: device timeout[\w ,]*hang detected|NOC\d* appears hung")
 _CORE = Path(__file__).resolve().parents[1]
 
 
@@ -51,6 +53,13 @@ def describe(error: BaseException, root: Path | None) -> str:
         return reason(error)
     frame = own[-1]
     return f"{reason(error)} [{Path(frame.filename).name}:{frame.lineno} in {frame.name}: {frame.line}]"
+
+
+def exit_if_hung(error: BaseException) -> None:
+    """Nothing more may touch a device that ttnn has given up on. The supervisor reads why from the log."""
+    if isinstance(error, RuntimeError) and DEVICE_HUNG.search(str(error)):
+        describe(error, None)
+        os._exit(1)
 
 
 def is_probe_code(filename: str, root: Path | None) -> bool:

@@ -16,7 +16,7 @@ from ttprobe._discovery import ProbeRef, probe_root
 from ttprobe._errors import NotReady, UsageError
 from ttprobe._model import Skip, Target
 from ttprobe._results import ResultFile
-from ttprobe._worker.faults import ProbeFault, describe
+from ttprobe._worker.faults import ProbeFault, describe, exit_if_hung
 from ttprobe._worker.order import Order
 from ttprobe._worker.plain import report_fields
 from ttprobe._worker.planning import Planner, space_of
@@ -42,6 +42,7 @@ class Worker:
                 "refusal", kind="not ready" if isinstance(error, NotReady) else "usage", message=str(error)
             )
         except (Exception, SystemExit) as error:
+            exit_if_hung(error)
             self._tell("refusal", kind="error", message=describe(error, self._root))
 
     def load(self, probe: dict[str, Any]) -> dict[str, Any]:

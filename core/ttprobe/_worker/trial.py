@@ -12,9 +12,10 @@ from ttprobe._model import Skip, Variant
 from ttprobe._tolerance import Tolerance
 from ttprobe._verdict import Output, Verdict, differences, judge
 from ttprobe._worker import outputs
-from ttprobe._worker.faults import ProbeFault, describe
+from ttprobe._worker.faults import ProbeFault, describe, exit_if_hung
 
 FIRST_CALL = "first call"
+REPLAY = "trace replay"
 
 
 class Reopen(BaseException):
@@ -113,6 +114,8 @@ class Trial:
         if self._failed_at == FIRST_CALL:
             return self.verdict.message
         hint = "" if self.variant.reset else " (an op that works in place needs a Variant with reset)"
+        if self.variant.reset and self._failed_at == REPLAY:
+            hint = " (a replay keeps the captured buffers, so reset must write in place, as tt.refill does)"
         return f"right on the first call, wrong on the {self._failed_at}{hint}: {self.verdict.message}"
 
     @staticmethod
@@ -122,11 +125,10 @@ class Trial:
 
 
 def fault_of(error: BaseException, root: Path | None) -> tuple[str, str]:
-    return (
-        ("skip", " ".join(str(error).split()))
-        if isinstance(error, Skip)
-        else ("error", describe(error, root))
-    )
+    if isinstance(error, Skip):
+        return "skip", " ".join(str(error).split())
+    exit_if_hung(error)
+    return "error", describe(error, root)
 
 
 def _takes_nothing(function: Callable[..., Any]) -> bool:

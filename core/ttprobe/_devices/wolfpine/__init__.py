@@ -114,4 +114,4 @@ class Wolfpine(TtnnDevice):
 
     def explain(self, status: str, log: str) -> tuple[str, str] | None:
         verdicts = _VERDICT.findall(log)
-        return verdicts[-1] if verdicts else None
+        return verdicts[-1] if verdicts else super().explain(status, log)

@@ -10,7 +10,18 @@ from ttprobe._views.columns import Column, Table
 from ttprobe._views.parts import source_hashes
 from ttprobe._views.records import natural, part, text
 
-_RUN_FIELDS = ("note", "host", "seed", "tolerance", "variants", "quick", "versions", "ttnn", "git")
+_RUN_FIELDS = (
+    "note",
+    "host",
+    "seed",
+    "tolerance",
+    "variants",
+    "quick",
+    "instruments",
+    "versions",
+    "ttnn",
+    "git",
+)
 _DEVICE_FIELDS = ("kind", "arch", "id", "grid", "dram_banks")
 _HASH_LENGTH = 12
 
