@@ -100,7 +100,7 @@ def test_cmm_linear_at_its_edges(run):
     records = run("cmm_edges.py").by("edge")
     refused = records.pop("wrong_dtype")
     assert {edge: record["message"] for edge, record in records.items() if record["status"] != "pass"} == {}
-    assert len(records) == 6
+    assert len(records) == 7
     assert "w must be BFLOAT8_B in tiles, not BFLOAT16" in refused["message"]
 
 

@@ -16,12 +16,14 @@ __all__ = ["Misfit", "cmm_linear", "pack_weights"]
 
 _KERNELS = Path(__file__).parent / "kernels"
 # In the order of cmm_plan.hpp.
-_CB_ACTIVATIONS, _CB_WEIGHTS, _CB_BIAS, _CB_OUT, _CB_PARTIALS, _CB_FETCHED, _CB_ACTIVATED = range(7)
-_COUNTERS = 3
+_CB_ACTIVATIONS, _CB_WEIGHTS, _CB_BIAS, _CB_OUT, _CB_PARTIALS, _CB_FETCHED, _CB_READY = range(7)
+_COUNTERS = 4
 _MOST_SEMAPHORES = 16
 _HALF_REGISTERS, _ALL_REGISTERS = 4, 8
 """The fp32 tiles that the destination registers hold, with and without double buffering."""
 _TOKEN_BYTES = 16
+_FEWEST_CHUNK_TILES = 4
+"""A shorter multicast takes less time than its acknowledgement."""
 _COLUMN_READ_TILES = 4
 """In a shorter block, setting the NoC up for each column costs more than it saves."""
 
@@ -40,6 +42,7 @@ class Plan:
     nt: int
     kb: int
     slots: int
+    gelu: bool
 
     @property
     def width(self) -> int:
@@ -48,8 +51,14 @@ class Plan:
 
     @property
     def chunk(self) -> int:
-        """The activation tiles of one multicast: the most, up to a block, that keeps the shares even."""
+        """The activation tiles of one multicast. With GELU, the most that keeps the cores' shares even."""
+        if not self.gelu:
+            return min(self.kt, max(self.kb, _FEWEST_CHUNK_TILES))
         return min(range(self.kb, 0, -1), key=self._share)
+
+    @property
+    def tokens(self) -> int:
+        return self.chunk * math.ceil(self.kt / self.chunk)
 
     def _share(self, chunk: int) -> int:
         return chunk * math.ceil(self.kt / chunk / self.n_cores)
@@ -65,9 +74,7 @@ class Plan:
         ring = self.slots * self.kb * self.nt * tt.tile_bytes(ttnn.bfloat8_b)
         partials = self.nt * tt.tile_bytes(ttnn.float32) if self.width < self.nt else 0
         others = (
-            (self.kt + self.nt + 1) * tt.tile_bytes(ttnn.bfloat16)
-            + partials
-            + 2 * self._share(self.chunk) * _TOKEN_BYTES
+            (self.kt + self.nt + 1) * tt.tile_bytes(ttnn.bfloat16) + partials + 2 * self.tokens * _TOKEN_BYTES
         )
         if ring + others > free_l1_bytes:
             raise Misfit(
@@ -115,7 +122,7 @@ def cmm_linear(
     transposed = shard.orientation == ttnn.ShardOrientation.COL_MAJOR
     grid = shard.grid.bounding_box().grid_size()
     m_cores, n_cores = (grid.x, grid.y) if transposed else (grid.y, grid.x)
-    plan = Plan(m_cores, n_cores, a.shape[-1] // tt.TILE, shard.shape[1] // tt.TILE, kb, slots)
+    plan = Plan(m_cores, n_cores, a.shape[-1] // tt.TILE, shard.shape[1] // tt.TILE, kb, slots, gelu)
     _check_operands(a, w, bias, plan)
     packed = _is_packed(w, plan)
     out = ttnn.allocate_tensor_on_device(
@@ -134,7 +141,7 @@ def cmm_linear(
         "transposed": transposed,
         "packed": packed,
     }
-    constants |= {"multicast": multicast, "rotate": rotate, "gelu": gelu, "bias": bias is not None}
+    constants |= {"multicast": multicast, "rotate": rotate, "bias": bias is not None}
     constants["bank_stride"] = _bank_stride(w, plan)
     macros = {name: value or "1" for name, _, value in (define.partition("=") for define in defines)}
     program = tt.Program(shard.grid, constants=constants, defines=macros)
@@ -144,8 +151,8 @@ def cmm_linear(
     program.buffer_over(_CB_OUT, out)
     if plan.width < plan.nt:
         program.buffer(_CB_PARTIALS, plan.nt, ttnn.float32)
-    for tokens in (_CB_FETCHED, _CB_ACTIVATED) if gelu else ():
-        program.buffer(tokens, plan.chunk * math.ceil(plan.kt / plan.chunk), page_bytes=_TOKEN_BYTES)
+    for tokens in (_CB_FETCHED, _CB_READY) if gelu else (_CB_READY,):
+        program.buffer(tokens, plan.tokens, page_bytes=_TOKEN_BYTES)
     for _ in range(_COUNTERS + m_cores):
         program.semaphore()
 
@@ -153,8 +160,8 @@ def cmm_linear(
     rows = [device.worker_core_from_logical_core(ttnn.CoreCoord(0, y)).y for y in range(grid.y)]
     operands = [a, w, a if bias is None else bias]  # without a bias, its slot is never read
     arguments = [*operands, *(columns + rows if transposed else rows + columns)]
-    program.reader(_KERNELS / "cmm_reader.cpp", compile_args=operands[1:], common_args=arguments)
-    program.writer(_KERNELS / "cmm_writer.cpp", compile_args=[a], common_args=arguments)
+    program.reader(_KERNELS / "cmm_reader.cpp", compile_args=[operands[2], w], common_args=arguments)
+    program.writer(_KERNELS / "cmm_writer.cpp", compile_args=[operands[2], a], common_args=arguments)
     program.compute(
         _KERNELS / "cmm_compute.cpp", fidelity="HiFi2", fp32=True, full_sync=plan.width > _HALF_REGISTERS
     )

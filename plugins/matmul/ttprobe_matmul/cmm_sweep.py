@@ -87,7 +87,8 @@ def requires(case: Case, target: Target) -> dict[str, Any]:
     # and two outputs while the second call is checked.
     tensors = (-(-shape.kt // shape.n_cores) + 2 * shape.nt) * tt.tile_bytes(ttnn.bfloat16)
     try:
-        Plan(shape.m_cores, shape.n_cores, shape.kt, shape.nt, *_ring(case)).check(target.l1_bytes - tensors)
+        plan = Plan(shape.m_cores, shape.n_cores, shape.kt, shape.nt, *_ring(case), case.gelu)
+        plan.check(target.l1_bytes - tensors)
     except Misfit as misfit:
         raise Skip(str(misfit)) from None
     return {"grid": grid}

@@ -10,9 +10,10 @@ from ttprobe_matmul.cmm import cmm_linear
 EDGES = {
     "spills": (1, 2, 12, 3, {"kb": 1, "slots": 2}),
     "wide_single_block": (1, 1, 9, 1, {"kb": 1, "slots": 1}),
-    "three_rows_no_bias": (3, 1, 1, 4, {"kb": 1, "slots": 1}),
+    "three_rows_no_bias": (3, 2, 1, 6, {"kb": 1, "slots": 1}),
     "uneven_chunks": (1, 3, 1, 5, {"kb": 5, "slots": 1, "gelu": True, "rotate": True}),
     "column_reads": (2, 2, 4, 8, {"kb": 4, "slots": 1, "rotate": True}),
+    "more_reads_than_an_id_counts": (1, 1, 8, 32, {"kb": 32, "slots": 1}),
     "gelu_alone": (1, 2, 1, 2, {"kb": 1, "slots": 2, "gelu": True}),
     "wrong_dtype": (1, 1, 1, 1, {"kb": 1, "slots": 1}),
 }

@@ -29,7 +29,7 @@ inline void apply_gelu() {
             tile_regs_release();
         }
         cb_pop_front(CB_FETCHED, CHUNK);
-        cb_push_back(CB_ACTIVATED, CHUNK);
+        cb_push_back(CB_READY, CHUNK);
     }
 }
 
