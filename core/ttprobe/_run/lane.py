@@ -153,7 +153,8 @@ class Lane:
         """The set-up is at fault if the plain one opens. Otherwise the device is, and this raises."""
         label, cause = self.device.label, fault.message.rstrip(".")
         if fault.status == "hang" or setup == self._plain_setup("worker"):
-            mend = "" if self.device.simulated else " If it is hung, reset it with tt-smi."
+            is_card = self.device._computes and not self.device.simulated
+            mend = " If it is hung, reset it with tt-smi." if is_card else ""
             raise _WillNotOpen(f"{label} did not open: {cause}.{mend} The log is {self.log.path}") from None
         self._open(probe, self._plain_setup("worker"))
         if setup == self._plain_setup("eth"):

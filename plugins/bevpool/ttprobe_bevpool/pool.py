@@ -66,12 +66,13 @@ class BevPool:
         self._defines = dict.fromkeys(defines, 1)
         # A whole group's tiles wait in L1, and the next group may begin behind them.
         largest_group = max((blocks for core in tables.blocks_by_group for blocks in core), default=0)
-        self._constants = {"nb": nb, "row_slots": 2 * nb, "weight_slots": largest_group + nb + 1}
-        slots = self._constants["weight_slots"]
+        slots = largest_group + nb + 1
+        tilized = _CHANNEL_TILES if device.arch() == ttnn.device.Arch.BLACKHOLE else ROW_WIDTH // tt.TILE
+        self._constants = {"nb": nb, "row_slots": 2 * nb, "weight_slots": slots, "tilized": tilized}
         self._buffers = {  # index -> pages, bytes a page
             _CB_ROWS: (2 * nb * 2 * tt.TILE, _HALF_ROW_BYTES),
             _CB_WEIGHTS: (slots, _TILE_BYTES),
-            _CB_FEATURES: (slots * _CHANNEL_TILES, _TILE_BYTES),
+            _CB_FEATURES: (slots * tilized, _TILE_BYTES),
             _CB_OUT: (2 * _CHANNEL_TILES, _TILE_BYTES),
             _CB_GATHERED: (2 * nb, _TOKEN_BYTES),
             _CB_SCATTERED: (2 * nb, _TOKEN_BYTES),

@@ -8,18 +8,23 @@
 
 using namespace bevpool;
 
+// Blackhole can tilize the features alone out of the wider rows. Wormhole takes its stride from the width
+// that it tilizes, so there the depth weights are tilized too, and passed over.
+constexpr uint32_t TILIZED = get_named_compile_time_arg_val("tilized");
+constexpr uint32_t SKIPPED_PAGES = TILIZED == CHANNEL_TILES ? 1 : 0;
+
 // Tilizing passes through the destination registers, so all of it comes before the sum starts there.
 inline void tilize_features(uint32_t blocks) {
     tilize_init(CB_ROWS, SOURCE_ROW_BYTES / CELL_BYTES * CHANNEL_TILES, CB_FEATURES);
     for (uint32_t block = 0; block < blocks; ++block) {
         cb_wait_front(CB_ROWS, BLOCK_PAGES);
-        cb_reserve_back(CB_FEATURES, CHANNEL_TILES);
-        cb_pop_front(CB_ROWS, 1);
-        tilize_block(CB_ROWS, CHANNEL_TILES, CB_FEATURES);
-        cb_push_back(CB_FEATURES, CHANNEL_TILES);
+        cb_reserve_back(CB_FEATURES, TILIZED);
+        if constexpr (SKIPPED_PAGES > 0) cb_pop_front(CB_ROWS, SKIPPED_PAGES);
+        tilize_block(CB_ROWS, TILIZED, CB_FEATURES);
+        cb_push_back(CB_FEATURES, TILIZED);
         cb_wait_front(CB_SCATTERED, 1);
         cb_pop_front(CB_SCATTERED, 1);
-        cb_pop_front(CB_ROWS, BLOCK_PAGES - 1);
+        cb_pop_front(CB_ROWS, BLOCK_PAGES - SKIPPED_PAGES);
     }
     tilize_uninit(CB_ROWS, CB_FEATURES);
 }
@@ -31,10 +36,10 @@ inline void sum_products(uint32_t blocks) {
     tile_regs_acquire();
     for (uint32_t block = 0; block < blocks; ++block) {
         cb_wait_front(CB_WEIGHTS, 1);
-        cb_wait_front(CB_FEATURES, CHANNEL_TILES);
-        matmul_block(CB_WEIGHTS, CB_FEATURES, 0, 0, 0, false, CHANNEL_TILES, 1, 1);
+        cb_wait_front(CB_FEATURES, TILIZED);
+        matmul_block(CB_WEIGHTS, CB_FEATURES, 0, TILIZED - CHANNEL_TILES, 0, false, CHANNEL_TILES, 1, 1);
         cb_pop_front(CB_WEIGHTS, 1);
-        cb_pop_front(CB_FEATURES, CHANNEL_TILES);
+        cb_pop_front(CB_FEATURES, TILIZED);
     }
     tile_regs_commit();
     cb_reserve_back(CB_OUT, CHANNEL_TILES);

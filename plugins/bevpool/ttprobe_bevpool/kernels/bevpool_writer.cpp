@@ -35,6 +35,14 @@ inline void merge_weights(const uint32_t* merge, uint32_t rows, uint32_t tile) {
     at(tile + merge[1]) = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;  // to the nearest bf16, ties to even
 }
 
+// A fence does not hold a store to L1 ahead of a store to a buffer's counter. L1 takes stores in order, so
+// all are there once the last can be read back.
+inline void finish_stores() {
+    auto* const spare = reinterpret_cast<volatile tt_l1_ptr uint32_t*>(get_write_ptr(CB_SCATTERED));
+    *spare = 1;
+    while (*spare != 1) {}
+}
+
 void kernel_main() {
     const uint32_t* table = start_reading_table(CB_WRITER_TABLE);
     const uint32_t first_rows = get_read_ptr(CB_ROWS), first_tile = get_write_ptr(CB_WEIGHTS);
@@ -63,7 +71,8 @@ void kernel_main() {
             merge_weights(table, rows, tile);
 #endif
         }
-        finish_reads();  // its fence also sees the stores above into L1 before the tile is announced
+        finish_reads();
+        finish_stores();
         cb_pop_front(CB_GATHERED, 1);
         cb_push_back(CB_WEIGHTS, 1);
         cb_push_back(CB_SCATTERED, 1);
