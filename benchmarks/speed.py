@@ -1,4 +1,4 @@
-"""Prints each ratio of docs/speed.md, measured side by side on wolfpine. It takes about 15 minutes.
+"""Prints each ratio of docs/speed.md, measured side by side on wolfpine. It takes about 20 minutes.
 
 scripts/python benchmarks/speed.py [matmul] [scaling] [bevpool] [warm] [cold] [tune]
 """
@@ -15,6 +15,7 @@ from pathlib import Path
 import tune_quality
 
 import ttprobe
+from ttprobe._devices.ttsim import Ttsim
 from ttprobe._devices.wolfpine import Wolfpine
 from ttprobe._progress import Progress
 from ttprobe.plugin import Setup
@@ -26,7 +27,7 @@ HERE = Path(__file__).parent
 TIMEOUT = 1800
 BEST_RINGS = {"fc2": "4x4", "proj": "2x4", "qkv": "1x4", "fc1": "1x4"}
 README_RINGS = ["2x4", "4x2", "4x4", "8x3"]
-LONG_SWEEP = [f"{kb}x{slots}" for kb in (1, 2, 4, 8, 16) for slots in (1, 2, 3, 4)]
+LONG_SWEEP = [f"{kb}x{slots}" for kb in (2, 4, 8, 16) for slots in (2, 3, 4)]
 
 
 def run(probe, *words, **options):
@@ -72,9 +73,8 @@ def bevpool():
         print(f"bevpool busiest / mean, {cores} cores: {balance:.3f}; {time.perf_counter() - started:.2f} s")
 
 
-def bare(rings, **environment):
+def bare(device, rings, **environment):
     """The script's wall time, and for how long it held the device."""
-    device = Wolfpine()
     device.prepare(sys.executable, Progress(quiet=True))
     with tempfile.TemporaryDirectory() as scratch:
         changes = device.environment(device.settle(Setup()), Path(scratch))
@@ -88,49 +88,45 @@ def bare(rings, **environment):
             return wall, float(re.search(r"^held (\S+)", log.read(), re.MULTILINE)[1])
 
 
-def probed(rings, *flags, **environment):
+def probed(device, rings, *flags, **environment):
     """The same two figures for `probe run`, from when its progress lines appear."""
-    command = [
-        "timeout",
-        str(TIMEOUT),
-        sys.executable,
-        "-m",
-        "ttprobe",
-        "run",
-        "matmul.cmm_sweep",
-        f"cfgs={','.join(rings)}",
-    ]
-    started, seen = time.perf_counter(), {}
-    with subprocess.Popen(
-        [*command, "--device", "wolfpine", *flags],
-        env={**os.environ, **environment},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as process:
+    command = ["timeout", "--foreground", str(TIMEOUT), sys.executable, "-m", "ttprobe", "run"]
+    words = ["matmul.cmm_sweep", f"cfgs={','.join(rings)}", "--device", device.name, *flags]
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    started, opened, held = time.perf_counter(), None, 0
+    with subprocess.Popen([*command, *words], env={**os.environ, **environment}, **streams) as process:
         for line in process.stderr:
-            seen.setdefault(line.split()[0], time.perf_counter())
+            if line.startswith("  opening"):
+                opened = opened or time.perf_counter()
+            elif opened and line.startswith(("Compiling", "Results:")):  # each follows a closing
+                opened, held = None, held + time.perf_counter() - opened
     assert process.returncode == 0
-    return time.perf_counter() - started, seen["Results:"] - seen["opening"]
+    return time.perf_counter() - started, held
 
 
 def warm():
-    probed(LONG_SWEEP)
-    walls = [(bare(LONG_SWEEP)[0], probed(LONG_SWEEP)[0]) for _ in range(3)]
+    device = Wolfpine()
+    probed(device, LONG_SWEEP)
+    walls = [(bare(device, LONG_SWEEP)[0], probed(device, LONG_SWEEP)[0]) for _ in range(3)]
     script, ours = map(statistics.median, zip(*walls, strict=True))
     print(f"warm sweep / bare script: {ours / script:.3f}; {ours:.1f} s / {script:.1f} s")
-    print(f"the README's sweep, warm: {statistics.median(probed(README_RINGS)[0] for _ in range(3)):.1f} s")
+    readme = statistics.median(probed(device, README_RINGS)[0] for _ in range(3))
+    print(f"the README's sweep, warm: {readme:.1f} s")
 
 
 def cold():
-    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-        script_wall, script = bare(README_RINGS, TT_METAL_CACHE=first)
-        wall, ours = probed(README_RINGS, "--compile-ahead", "1", TT_METAL_CACHE=second)
-    print(
-        f"cold hold on the device / bare script's: {ours / script:.3f}; {ours:.1f} s / {script:.1f} s",
-        end="",
-    )
-    print(f" (wall time {wall:.1f} s / {script_wall:.1f} s)")
+    for device in [Wolfpine(), *[Ttsim()] * ("TTPROBE_TTSIM" in os.environ)]:
+        with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+            script_wall, script = bare(device, README_RINGS, TT_METAL_CACHE=first)
+            wall, ours = probed(device, README_RINGS, "--compile-ahead", "1", TT_METAL_CACHE=second)
+            warm_hold = probed(device, README_RINGS, TT_METAL_CACHE=second)[1]
+        print(
+            f"cold hold on {device.name} / bare script's: {ours / script:.3f}",
+            f"{ours:.1f} s / {script:.1f} s",
+            f"warm hold {warm_hold:.1f} s",
+            f"wall time {wall:.1f} s / {script_wall:.1f} s",
+            sep="; ",
+        )
 
 
 PARTS = {
