@@ -58,15 +58,12 @@ def build_op(device, case, tensors):
     shape, (a, w, bias) = SHAPES[case.size][case.shape], tensors
     placement = tt.block_sharded((shape.m, shape.n), shape.grid())
     precision = tt.compute_config(device, fp32=True)
-    linear = functools.partial(ttnn.linear, a, w, bias=bias, compute_kernel_config=precision)
     if case.config == "2d":
         config = library.config_2d(shape, k_block=case.k_block, subblock=case.subblock)
-        return lambda: linear(program_config=config, memory_config=placement)
-    config = library.config_1d(shape, shape.grid(), k_block=case.k_block)
-    unplaced = functools.partial(
-        linear, program_config=config, memory_config=ttnn.L1_WIDTH_SHARDED_MEMORY_CONFIG
-    )
-    return unplaced if case.config == "1d-unplaced" else lambda: ttnn.to_memory_config(unplaced(), placement)
+        linear = functools.partial(ttnn.linear, program_config=config, memory_config=placement)
+    else:
+        linear = library.linear_1d(shape, placement if case.config == "1d" else None, k_block=case.k_block)
+    return lambda: linear(a, w, bias=bias, compute_kernel_config=precision)
 
 
 @hookimpl

@@ -5,7 +5,7 @@ import pytest
 OPTIONS = {
     "proj": "proj cfgs=4x1 lib=no",
     "transposed": "qkv cfgs=1x2 transposed",
-    "fc1": "fc1 cfgs=2x2 packed rot lib=no",
+    "fc1": "fc1 cfgs=2x2 packed rot",
     "v1": "proj cfgs=2x2 v1 gelu lib=no",
     "defs": "proj cfgs=4x1 defs=CMM_NO_MATH,OTHER=2 lib=no",
     "kb": "fc2 cfgs=3x2",
@@ -68,7 +68,7 @@ def test_the_originals_command_line(run):
     )
 
 
-@pytest.mark.parametrize(("name", "variants"), [("proj", 1), ("transposed", 2), ("fc1", 1), ("v1", 1)])
+@pytest.mark.parametrize(("name", "variants"), [("proj", 1), ("transposed", 2), ("fc1", 2), ("v1", 1)])
 def test_each_option_passes(options, name, variants):
     assert [record["status"] for record in options(name)] == ["pass"] * variants
 

@@ -122,19 +122,12 @@ def build_op(device: ttnn.MeshDevice, case: Case, tensors: Tensors) -> dict[str,
     is_ablation = any(define.partition("=")[0] in _ABLATIONS for define in case.defs)
     variants = {"cmm": Variant(cmm, work=work, checked=not is_ablation)}
 
-    config = library.config_2d(shape, transposed=transposed)
+    linear = library.best_linear(shape, memory, transposed=transposed)
     precision = tt.compute_config(device, "HiFi2", fp32=True)
 
     def lib() -> ttnn.Tensor:
         a = ttnn.gelu(tensors.a, memory_config=ttnn.L1_MEMORY_CONFIG) if case.gelu else tensors.a
-        return ttnn.linear(
-            a,
-            tensors.w,
-            bias=tensors.bias,
-            program_config=config,
-            memory_config=memory,
-            compute_kernel_config=precision,
-        )
+        return linear(a, tensors.w, bias=tensors.bias, compute_kernel_config=precision)
 
     return {**variants, "lib": Variant(lib, baseline=True, work=work)} if case.lib else variants
 
@@ -169,17 +162,10 @@ def report(results: list[dict[str, Any]]) -> dict[str, Any]:
         best = min(records, key=lambda record: record["time"]["value"])
         params, time, about = best["params"], best["time"], dict(zip(_WHAT_IS_COMPUTED, layer, strict=True))
         words = [f"cfgs={params['cfgs']}", *(name for name in ("packed", "rot", "v1") if params[name])]
-        words += ["transposed"] * (params["layout"] == "transposed") + [
-            f"defs={','.join(params['defs'])}"
-        ] * bool(params["defs"])
-        name = " ".join(
-            [
-                params["shape"],
-                params["size"],
-                *["gelu"] * params["gelu"],
-                *["eth"] * (params["dispatch"] == "eth"),
-            ]
-        )
+        words += ["transposed"] * (params["layout"] == "transposed")
+        words += [f"defs={','.join(params['defs'])}"] * bool(params["defs"])
+        name = "{shape} {size}".format(**params) + " gelu" * params["gelu"]
+        name += " eth" * (params["dispatch"] == "eth")
         finding = f"{name}: the best is {' '.join(words)}, at {time['value']:,.5g} {time['unit']}"
         if best["case_id"] in lib:
             ratio = time["value"] / lib[best["case_id"]]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import ttnn
@@ -17,9 +19,34 @@ _SEARCHED = {
     SHAPES["small"]["fc2"]: (8, 1),
     SHAPES["small"]["proj"]: (8, 1),
     SHAPES["small"]["qkv"]: (4, 3),
-    SHAPES["small"]["fc1"]: (4, 2),
+    SHAPES["small"]["fc1"]: (4, 4),
 }
-"""The K block and subblock that won benchmarks/library_search.py on wolfpine. A model size needs a card."""
+"""The best K block and subblock in benchmarks/library_search.py on wolfpine. A model size needs a card."""
+_WON_BY_1D = {SHAPES["small"]["fc1"]: 4}
+"""The K block, where a 1D config won that search although its output must be resharded."""
+
+
+def best_linear(
+    shape: Shape, memory: ttnn.MemoryConfig, *, transposed: bool = False
+) -> Callable[..., ttnn.Tensor]:
+    """`ttnn.linear` with the best config that is known for the shape, and its output in `memory`."""
+    if shape in _WON_BY_1D and not transposed:
+        return linear_1d(shape, memory, k_block=_WON_BY_1D[shape])
+    config = config_2d(shape, transposed=transposed)
+    return functools.partial(ttnn.linear, program_config=config, memory_config=memory)
+
+
+def linear_1d(shape: Shape, memory: ttnn.MemoryConfig | None, *, k_block: int) -> Callable[..., ttnn.Tensor]:
+    """A 1D config writes a width-sharded output. Unless `memory` is None, it is then moved there."""
+    config = config_1d(shape, shape.grid(), k_block=k_block)
+
+    def linear(*operands: ttnn.Tensor, **options: Any) -> ttnn.Tensor:
+        out = ttnn.linear(
+            *operands, program_config=config, memory_config=ttnn.L1_WIDTH_SHARDED_MEMORY_CONFIG, **options
+        )
+        return out if memory is None else ttnn.to_memory_config(out, memory)
+
+    return linear
 
 
 def config_2d(
