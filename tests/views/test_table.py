@@ -144,3 +144,9 @@ def test_colour_changes_nothing_else(read):
 def test_the_summary():
     assert render_summary({"skip": 1, "pass": 8, "fail": 0}) == "8 pass, 1 skip"
     assert render_summary({}) == "no cases"
+
+
+def test_a_figure_names_only_the_parameters_that_vary(read):
+    figure = {"name": "gain", "value": 2, "params": {"n": 1, "size": "small"}}
+    cases = [case({"n": n, "size": "small"}) for n in (1, 2)]
+    assert ["gain", "n=1", "2"] in rows(render_table(read(run(), *cases, report(figures=[figure]))))

@@ -93,7 +93,7 @@ def sections(results: Results) -> list[Section]:
     found = {key: _section(records) for key, records in groups.items()}
     last_of_probe = {probe: section for (probe, _), section in found.items()}
     for probe, section in last_of_probe.items():
-        section.reports = _reports(results, probe)
+        section.reports = _reports(results, probe, split_params(section.records)[0])
     return list(found.values())
 
 
@@ -198,7 +198,7 @@ def current_reports(results: Results, probe: str) -> list[tuple[Record, Record]]
     return sorted(latest.values(), key=lambda pair: text(pair[1].get("index", "")).zfill(9))
 
 
-def _reports(results: Results, probe: str) -> list[Report]:
+def _reports(results: Results, probe: str, constants: dict[str, Any]) -> list[Report]:
     found = current_reports(results, probe)
     reports = []
     for report, shard in found:
@@ -208,11 +208,12 @@ def _reports(results: Results, probe: str) -> list[Report]:
             caveat = f"Report of shard {name}: it saw that shard's cases only, not the whole sweep."
         elif len(found) > 1:
             caveat = f"Report of run {text(report.get('run_id'))}: it saw the cases in that run's file only."
-        reports.append(Report(caveat, _report_tables(report), _findings(report)))
+        reports.append(Report(caveat, _report_tables(report, constants), _findings(report)))
     return [report for report in reports if report.tables or report.findings]
 
 
-def _report_tables(report: Record) -> list[Table]:
+def _report_tables(report: Record, constants: dict[str, Any]) -> list[Table]:
+    """`constants` are the parameters that the heading has shown already."""
     tables = []
     for table in items(report, "tables"):
         table = table if isinstance(table, dict) else {"rows": table}
@@ -224,9 +225,13 @@ def _report_tables(report: Record) -> list[Table]:
         tables.append(Table(text(table.get("title") or ""), columns))
     if figures := [figure for figure in items(report, "figures") if isinstance(figure, dict)]:
         spans = ["..".join(map(figure_text, interval(figure) or ())) for figure in figures]
+        about = [
+            dict(pair for pair in part(figure, "params").items() if pair not in constants.items())
+            for figure in figures
+        ]
         columns = [
             Column("figure", [text(figure.get("name")) for figure in figures], key=True),
-            Column("for", [words(part(figure, "params")) for figure in figures], key=True),
+            Column("for", list(map(words, about)), key=True),
             data_column("value", [figure.get("value") for figure in figures]),
             Column("unit", [unit_text(figure.get("unit")) for figure in figures]),
             Column("interval", spans, numeric=True),
