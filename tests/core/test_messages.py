@@ -27,9 +27,20 @@ CORE = Path(ttprobe.__file__).parent
             "TT_THROW @ b.cpp:9: x\ninfo:\nLog: g++: error: my/kernels: linker input file not found: No such",
             "ttnn cannot compile a kernel with a space in its path. Move it, or use tt.Program",
         ),
+        (
+            "TT_THROW @ b.cpp:9: x\ninfo:\nLog: In file included from /r/tt_metal/hw/a.h:14:\n"
+            "/k/a.cpp:4:58:   in 'constexpr' expansion of 'get_named_compile_time_arg_val(((char*)\"kt\"))'\n"
+            "/r/tt_metal/hw/b.h:48:26: error: '__builtin_unreachable()' is not a constant expression\n",
+            "kernel does not compile: /k/a.cpp:4: the program has no constant named 'kt'",
+        ),
+        (
+            "TT_THROW @ b.cpp:9: x\ninfo:\nLog: /r/tt_metal/hw/b.h:91:2: error: deprecated\n"
+            "/k/a.cpp:7:5: note: in expansion of macro 'DPRINT'\n",
+            "kernel does not compile: /k/a.cpp:7: deprecated",
+        ),
         ("x" * 5000, "RuntimeError: " + "x" * 586 + "..."),
     ],
-    ids=["fatal", "throw", "compiler", "space", "long"],
+    ids=["fatal", "throw", "compiler", "space", "constant", "macro", "long"],
 )
 def test_an_error_is_cut_to_its_reason(text, expected):
     assert reason(RuntimeError(text)) == expected

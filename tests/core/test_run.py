@@ -276,3 +276,9 @@ def test_a_script_gets_results_and_imports_nothing_heavy(probe):
         "r.jsonl already exists",
         "[]",
     ]
+
+
+def test_a_parameter_typed_as_a_flag_is_shown_its_form(probe):
+    outcome = probe.run(probe.write("a.py", source()), "--depth", "2")
+    assert outcome.code == 2
+    assert "is written depth=VALUE" in outcome.stderr

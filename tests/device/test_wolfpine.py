@@ -84,3 +84,11 @@ def test_another_release_is_refused(probe, run):
 )
 def test_the_grid_grows_to_one_that_ttnn_opens(wanted, opened):
     assert Wolfpine().settle(Setup(grid=wanted)).grid == opened
+
+
+def test_dprint_is_heard_while_the_kernel_runs(run):
+    outcome = run("printing.py", "--live", "--timeout", "20", env={"TT_METAL_DPRINT_CORES": "0,0"})
+    assert outcome.statuses == ["unchecked", "hang"]
+    assert outcome.stderr.count("line 299") == 2
+    assert "about to wait" in outcome.stderr
+    assert "Times include the cost of TT_METAL_DPRINT_CORES." in " ".join(outcome.stdout.split())

@@ -41,6 +41,11 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
+        except click.NoSuchOption as error:
+            if ctx.invoked_subcommand not in ("run", "check", "tune"):
+                raise
+            form = f"A probe's own parameter is written {error.option_name.lstrip('-')}=VALUE."
+            raise click.UsageError(f"{error.format_message()} {form}", error.ctx) from None
         except UsageError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(2)

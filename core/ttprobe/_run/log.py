@@ -12,7 +12,8 @@ from ttprobe._worker.faults import is_probe_code
 
 _TAIL_BYTES = 1 << 17
 _ROUTINE = re.compile(
-    r"\d{4}-\d\d-\d\d [\d:.]+(?: \S+)? \| *(?:info|debug|trace)\b|\[server\] |Config\{", re.IGNORECASE
+    r"\d{4}-\d\d-\d\d [\d:.]+(?: \S+)? \| *(?:info|debug|trace)\b|\[server\] |Config\{| --- |backtrace:",
+    re.IGNORECASE,
 )
 _PYTHON_FRAME = re.compile(r'File "([^"]+)", line (\d+) in (\S+)')
 

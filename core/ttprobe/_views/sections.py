@@ -90,7 +90,7 @@ def sections(results: Results) -> list[Section]:
     groups: dict[tuple[str, str], list[Record]] = {}
     for record in in_order(results.cases):
         groups.setdefault((record["probe"], text(part(record, "device").get("kind"))), []).append(record)
-    found = {key: _section(records) for key, records in groups.items()}
+    found = {key: _section(records, results.runs) for key, records in groups.items()}
     last_of_probe = {probe: section for (probe, _), section in found.items()}
     for probe, section in last_of_probe.items():
         section.reports = _reports(results, probe, split_params(section.records)[0])
@@ -138,7 +138,15 @@ def _time_caveat(records: list[Record]) -> str:
     return "Nothing was timed."
 
 
-def _section(records: list[Record]) -> Section:
+def _instruments_caveat(records: list[Record], runs: list[Record]) -> str:
+    timed = {record["run_id"] for record in records if time_of(record) is not None}
+    used = {
+        text(name) for run in runs if text(run.get("run_id")) in timed for name in items(run, "instruments")
+    }
+    return f"Times include the cost of {' and '.join(sorted(used))}." if used else ""
+
+
+def _section(records: list[Record], runs: list[Record]) -> Section:
     params, swept = split_params(records)
     metrics, varying = split_metrics(records)
     constants = [("parameters", words(params)), ("metrics", figure_text(metrics))]
@@ -148,7 +156,7 @@ def _section(records: list[Record]) -> Section:
         records=records,
         swept=swept,
         device=device_text(records),
-        time_caveat=_time_caveat(records),
+        time_caveat=f"{_time_caveat(records)} {_instruments_caveat(records, runs)}".strip(),
         constants=[(name, line) for name, line in constants if line],
         table=case_table(records, swept, varying),
         legend=[f"{mark}: {meaning}." for mark, meaning in MARKS.items() if mark in used],

@@ -9,10 +9,9 @@ import traceback
 from pathlib import Path
 
 from ttprobe._errors import UsageError
-from ttprobe._paths import unlinked
+from ttprobe._worker.compiler_error import compiler_error
 
 _LONGEST = 600
-_COMPILER_ERROR = re.compile(r"^(?:.*?Log: )?(\S[^\n]*?):(\d+):\d+: (?:fatal )?error: (.*)", re.MULTILINE)
 _TTNN_ERROR = re.compile(r"TT_(?:FATAL|THROW|ASSERT) @ \S+: (.*?)(?:\ninfo:\n(.*))?$", re.DOTALL)
 DEVICE_HUNG = re.compile(r"TIMEOUT: device timeout[\w ,]*hang detected|NOC\d* appears hung")
 _CORE = Path(__file__).resolve().parents[1]
@@ -32,11 +31,8 @@ def reason(error: BaseException) -> str:
     if type(error).__name__ == "BdbQuit":
         return "it left the debugger; breakpoint() needs --debug"
     if isinstance(error, RuntimeError) and "TT_" in text:
-        if compiled := _COMPILER_ERROR.search(text):
-            file = unlinked(compiled[1]) if compiled[1].startswith("/") else compiled[1]
-            return f"kernel does not compile: {file}:{compiled[2]}: {compiled[3].strip()}"
-        if "linker input file not found" in text:
-            return "ttnn cannot compile a kernel with a space in its path. Move it, or use tt.Program"
+        if compiled := compiler_error(text):
+            return compiled
         if refused := _TTNN_ERROR.search(text.partition("backtrace:")[0].strip()):
             return _one_line(f"ttnn: {refused[2] or refused[1]}")
     return _one_line(f"{type(error).__name__}: {text}" if text else type(error).__name__)

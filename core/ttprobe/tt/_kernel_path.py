@@ -7,13 +7,16 @@ import hashlib
 import os
 from pathlib import Path
 
+from ttprobe._errors import suggest
 from ttprobe._paths import cache_dir, is_one_word
 
 
 def _compilable_path(source: str | os.PathLike[str]) -> str:
     path = Path(os.path.abspath(source))
     if not path.is_file():
-        raise FileNotFoundError(f"There is no kernel at {path}. Anchor its path at Path(__file__).parent.")
+        beside = [file.name for file in path.parent.glob("*.cpp")]
+        mend = suggest(path.name, beside) if beside else "Anchor its path at Path(__file__).parent."
+        raise FileNotFoundError(f"There is no kernel at {path}. {mend}")
     if is_one_word(path):
         return str(path)
     if not is_one_word(path.name):

@@ -13,6 +13,13 @@ void kernel_main() {
 #ifdef SYNTAX_ERROR
     this is not C++;
 #endif
+#ifdef PRINT_MUCH
+    for (uint32_t line = 0; line < 300; ++line) DPRINT("line {}\n", line);
+#endif
+#ifdef PRINT_AND_WAIT
+    DPRINT("about to wait\n");
+    cb_wait_front(0, 1);
+#endif
     for (uint32_t i = 0; i < get_arg_val<uint32_t>(0); ++i) {
         const uint32_t tile = get_arg_val<uint32_t>(1 + i);
         noc_async_read(source.get_noc_addr(tile), get_write_ptr(0), TILE_BYTES);
