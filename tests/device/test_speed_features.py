@@ -3,35 +3,16 @@
 import shutil
 from pathlib import Path
 
+from authors.pages import ROOT, python_files
+
 PROBES = Path(__file__).with_name("probes")
-ADD = '''
-    """Element-wise add."""
-    import os
-    import torch, ttnn
-    from ttprobe import hookimpl
-
-    @hookimpl
-    def parameters():
-        return {"rows": [32, 64]}
-
-    @hookimpl
-    def setup_tensors(device, case):
-        x = torch.randn(case.rows, 64).bfloat16()
-        return x, ttnn.from_torch(x, layout=ttnn.TILE_LAYOUT, device=device)
-
-    @hookimpl
-    def build_op(tensors):
-        return lambda: [ttnn.add(tensors[1], tensors[1]) for _ in range(int(os.environ.get("TIMES", 1)))][-1]
-
-    @hookimpl
-    def reference(tensors):
-        return 2 * tensors[0].double()
-    '''
+ADD = python_files((ROOT / "README.md").read_text())["add.py"]
+CALL = "ttnn.add(tensors[1], tensors[1])"
 
 
-def test_compare_passes_a_repeat_and_fails_twice_the_work(probe, run):
-    for name, times in (("old", 1), ("same", 1), ("slow", 2)):
-        assert run(probe.write("add.py", ADD), "--out", f"{name}.jsonl", env={"TIMES": times}).code == 0
+def test_the_readmes_probe_passes_and_compare_fails_twice_its_work(probe, run):
+    for name, source in (("old", ADD), ("same", ADD), ("slow", ADD.replace(CALL, f"[{CALL}, {CALL}][1]"))):
+        assert run(probe.write("add.py", source), "--out", f"{name}.jsonl").statuses == ["pass", "pass"]
     assert probe("compare", "old.jsonl", "same.jsonl").code == 0
     slower = probe("compare", "old.jsonl", "slow.jsonl")
     assert slower.code == 1
@@ -49,3 +30,13 @@ def test_what_was_compiled_ahead_is_not_compiled_again(probe, run):
     assert len(list(cache.glob("*/kernels"))) == 1  # the mock and wolfpine share a build key
 
     assert "cases ahead" not in run(*words, env={"TT_METAL_CACHE": cache}).stderr
+
+
+def test_jobs_and_shards_give_the_cases_of_a_serial_check(probe):
+    def cases(*flags):
+        outcome = probe("check", probe.write("add.py", ADD), "rows=32..128:32", *flags, timeout=900)
+        return [(record["case_id"], record["status"]) for record in outcome.cases]
+
+    serial = sorted(cases())
+    assert [status for _, status in serial] == ["compiled"] * 4
+    assert sorted(cases("--jobs", "2")) == sorted(cases("--shard", "1/2") + cases("--shard", "2/2")) == serial

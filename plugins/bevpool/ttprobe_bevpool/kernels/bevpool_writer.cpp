@@ -52,7 +52,8 @@ void kernel_main() {
 
     for (uint32_t blocks = *table++; blocks > 0; --blocks) {
         // The next tile is zeroed while this one is filled.
-        const uint32_t next_tile = tile + TILE_BYTES == first_tile + WEIGHT_SLOTS * TILE_BYTES ? first_tile : tile + TILE_BYTES;
+        const uint32_t next_tile =
+            tile + TILE_BYTES == first_tile + WEIGHT_SLOTS * TILE_BYTES ? first_tile : tile + TILE_BYTES;
         if (blocks > 1) {
             cb_reserve_back(CB_WEIGHTS, 2);
             start_zeroing(next_tile);

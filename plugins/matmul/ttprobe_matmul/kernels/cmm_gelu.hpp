@@ -39,6 +39,8 @@ inline void gelu_of_face() {
 #endif
 
 inline void gelu_init() { MATH(ckernel::llk_math_eltwise_unary_sfpu_init<SfpuType::gelu>(load_gelu_coefficients)); }
-inline void gelu_of_tile(uint32_t tile) { MATH(_llk_math_eltwise_unary_sfpu_params_(gelu_of_face, tile, VectorMode::RC)); }
+inline void gelu_of_tile(uint32_t tile) {
+    MATH(_llk_math_eltwise_unary_sfpu_params_(gelu_of_face, tile, VectorMode::RC));
+}
 
 }  // namespace cmm

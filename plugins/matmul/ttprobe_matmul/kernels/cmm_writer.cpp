@@ -31,7 +31,8 @@ private:
         const uint32_t address = get_common_arg_val<uint32_t>(ARG_ACTIVATIONS), first = own_m() * KT;
         const auto source = TensorAccessor(OPERAND_LAYOUT, address, BF16_TILE_BYTES);
         for (uint32_t k = fetching_; k < chunk_end(fetching_); ++k) {
-            noc_async_read<BF16_TILE_BYTES>(source.get_noc_addr(first + k), row_ + k * BF16_TILE_BYTES, BF16_TILE_BYTES);
+            noc_async_read<BF16_TILE_BYTES>(
+                source.get_noc_addr(first + k), row_ + k * BF16_TILE_BYTES, BF16_TILE_BYTES);
         }
     }
 
