@@ -21,7 +21,7 @@ def test_format_1_opens_whole():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["table", "markdown", "csv", "junit", "html"])
 def test_every_view_draws_format_1(probe, name):
-    outcome = probe("report", FORMAT_1, "--format", name)
-    assert outcome.code == 0
+    outcome = probe("report", str(FORMAT_1), "--format", name)
+    assert outcome.exit_code == 0
     assert "matmul.dram_sharded" in outcome.stdout
     assert "matmul.cmm_sweep" in outcome.stdout
