@@ -358,3 +358,20 @@ def test_instrumented_times_are_named_and_never_mixed_with_clean_ones(probe, mac
     assert refused.code == 2
     assert "instrumented by TT_METAL_WATCHER, and would now be by --kernel-time" in refused.stderr
     assert "TT_METAL_WATCHER" in probe("compare", probe(*words).path, "watched.jsonl").stdout
+
+
+@pytest.mark.slow
+def test_no_winner_is_named_until_all_finalists_are_measured(probe, machine):
+    second_finalist_hangs = """
+        with open("calls", "a") as calls:
+            calls.write(".")
+        if os.path.getsize("calls") == 5:
+            stall()
+        return lambda: 2 * tensors
+    """
+    probe.write("a.py", source(build_op=second_finalist_hangs))
+    words = "tune", "a.py", *CARD, "--timeout", "2", "--out", "r.jsonl"
+    stopped = probe(*words)
+    assert "The fastest" not in stopped.stdout
+    assert "To run the rest" in stopped.stderr
+    assert "The fastest of 3 cases" in probe(*words, "--resume").stdout

@@ -112,10 +112,14 @@ class Tuner:
             final.extend(filter(None, [_fastest(records)]))
 
         ranked = sorted(self._passed, key=lambda each: each.value)
-        while ranked and not final and supervisor.live_lanes:
+        while ranked and not final:
             finalists, ranked = ranked[:_FINALISTS], ranked[_FINALISTS:]
             jobs = self._jobs([each.record["params"] for each in finalists], "finalist")
-            supervisor.work(jobs, keep, supervisor.live_lanes[:1])
+            lane = supervisor.live_lanes[0]
+            supervisor.work(jobs, keep, [lane])
+            if lane.dropped_out:  # a finalist that was not measured might have won
+                supervisor.stopped.append(lane.dropped_out)
+                return
         if not final:
             return
         winner = min(final, key=lambda each: each.value).record
