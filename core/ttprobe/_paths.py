@@ -21,6 +21,10 @@ def kernel_cache_dir() -> Path:
     return Path(os.environ.get("TT_METAL_CACHE") or cache_dir() / "kernels")
 
 
+def kernel_links_dir() -> Path:
+    return cache_dir() / "links"
+
+
 def is_one_word(path: str | Path) -> bool:
     """Whether it survives ttnn's compiler commands, which quote nothing."""
     return not re.search(r"""[\s'"`$&;|<>()\\]""", str(path))
@@ -29,7 +33,7 @@ def is_one_word(path: str | Path) -> bool:
 def unlinked(kernel: str | Path) -> Path:
     """The user's own path of a kernel that `tt.Program` handed to ttnn through a link."""
     path = Path(kernel).absolute()
-    return path.resolve() if path.is_relative_to(cache_dir() / "links") else path
+    return path.resolve() if path.is_relative_to(kernel_links_dir()) else path
 
 
 def _folder(own_variable: str, xdg_variable: str, below_home: str) -> Path:

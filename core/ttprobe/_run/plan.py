@@ -67,11 +67,13 @@ def make_plan(lane: Lane, probe: ProbeRef, selection: dict[str, Any], dispatch: 
 
 def require_planned_target(lane: Lane, plan: Plan) -> None:
     """On unlike devices, a case's status and time would depend on which happened to be free."""
+    if plan.target is None:
+        return
     try:
-        target = plan.target and lane.target(plan.probe, "worker")
+        target = lane.target(plan.probe, "worker")
     except Fault:  # the case will meet it too, and record it
         return
-    if plan.target and isinstance(target, dict) and _chip_text(target) != _chip_text(plan.target):
+    if isinstance(target, dict) and _chip_text(target) != _chip_text(plan.target):
         raise NotReady(
             f"it is a {_chip_text(target)}, and the sweep was planned for a {_chip_text(plan.target)}. "
             "Give it a run of its own."

@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 
 from ttprobe._errors import suggest
-from ttprobe._paths import cache_dir, is_one_word
+from ttprobe._paths import is_one_word, kernel_links_dir
 
 
 def _compilable_path(source: str | os.PathLike[str]) -> str:
@@ -22,7 +22,7 @@ def _compilable_path(source: str | os.PathLike[str]) -> str:
     if not is_one_word(path.name):
         raise ValueError(f"ttnn cannot compile a kernel named {path.name!r}. Keep to letters, digits and _.")
     # The same link on every run, since the kernel cache's key holds the path.
-    link = cache_dir() / "links" / hashlib.sha256(bytes(path.parent)).hexdigest()[:12]
+    link = kernel_links_dir() / hashlib.sha256(bytes(path.parent)).hexdigest()[:12]
     link.parent.mkdir(parents=True, exist_ok=True)
     with contextlib.suppress(FileExistsError):
         link.symlink_to(path.parent)
