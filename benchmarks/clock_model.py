@@ -12,7 +12,7 @@ import random
 import statistics
 from dataclasses import dataclass, field
 
-from ttprobe._timing.sampling import PRECISE, QUICK, Pair, Policy, choose_lengths, estimate_call_us, measure
+from ttprobe._measure.sampling import PRECISE, QUICK, Pair, Policy, choose_lengths, estimate_call_us, measure
 
 REPLAY_US = 30.0
 NOISE = 0.02

@@ -15,13 +15,13 @@ from pathlib import Path
 import tune_quality
 
 import ttprobe
-from ttprobe._devices.ttsim import Ttsim
-from ttprobe._devices.wolfpine import Wolfpine
-from ttprobe._progress import Progress
+from ttprobe._system.progress import StderrProgress
 from ttprobe.plugin import Setup
 from ttprobe_bevpool.calibration import load_calibration
 from ttprobe_bevpool.geometry import ranks_from
 from ttprobe_bevpool.tables import build_tables
+from ttprobe_ttsim.device import Ttsim
+from ttprobe_wolfpine.device import Wolfpine
 
 HERE = Path(__file__).parent
 TIMEOUT = 1800
@@ -75,7 +75,7 @@ def bevpool():
 
 def bare(device, rings, **environment):
     """The script's wall time, and for how long it held the device."""
-    device.prepare(sys.executable, Progress(quiet=True))
+    device.prepare(sys.executable, StderrProgress(quiet=True))
     with tempfile.TemporaryDirectory() as scratch:
         changes = device.environment(device.settle(Setup()), Path(scratch))
         merged = {name: value for name, value in {**os.environ, **changes, **environment}.items() if value}

@@ -11,7 +11,7 @@ import random
 import sys
 from pathlib import Path
 
-from ttprobe._tune.search import Search
+from ttprobe._supervisor.tune.search import Search
 
 NEAR = 1.03
 

@@ -10,9 +10,9 @@ import tracemalloc
 
 import numpy as np
 
-from ttprobe._tolerance import Tolerance
-from ttprobe._verdict import Output, judge
-from ttprobe._verdict.formats import FLOATS
+from ttprobe._contract.tolerance import Tolerance
+from ttprobe._measure.verdict import Output, judge
+from ttprobe._measure.verdict.number_formats import FLOATS
 
 # 1296x1296 has a tenth of the elements of 4096x4096.
 SIDES = (32, 1296, 4096)

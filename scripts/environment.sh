@@ -2,7 +2,7 @@
 
 checkout=${scripts%/*}
 
-# The same rule as cache_dir() in core/ttprobe/_paths.py.
+# The same rule as cache_dir() in core/ttprobe/_system/paths.py.
 cache=${TTPROBE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ttprobe}
 cache=${cache/#\~\//$HOME/}
 [[ $cache == /* ]] || cache=$PWD/$cache

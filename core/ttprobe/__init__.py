@@ -1,17 +1,16 @@
 """Kernel probes for Tenstorrent accelerators.
 
-A probe needs these names and the helpers in `ttprobe.tt`. Devices, output formats and observers use
+A probe needs these names and the helpers in `ttprobe.tt`. Every other kind of plugin also uses
 `ttprobe.plugin`. Every other module is private.
 """
 
-from ttprobe._api import run
-from ttprobe._errors import NotReady, UsageError
-from ttprobe._hooks import hookimpl
-from ttprobe._model import Case, Param, Skip, Target, Variant, Work
-from ttprobe._results import Results
-from ttprobe._timing.combine import combine
-from ttprobe._tolerance import Tolerance
-from ttprobe._version import __version__
+from ttprobe._api import Results, run
+from ttprobe._contract.errors import NotReady, UsageError
+from ttprobe._contract.hooks import hookimpl
+from ttprobe._contract.nouns import Case, Param, Skip, Target, Variant, Work
+from ttprobe._contract.tolerance import Tolerance
+from ttprobe._contract.version import __version__
+from ttprobe._results.combine import combine
 
 __all__ = [
     "Case",

@@ -1,14 +1,33 @@
-"""`ttprobe.run`, for scripts and notebooks."""
+"""`ttprobe.run` and `ttprobe.Results`, for scripts and notebooks."""
 
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ttprobe._errors import NotReady, UsageError
-from ttprobe._results import Results
+from ttprobe._contract.errors import NotReady, UsageError
+from ttprobe._contract.settings import Settings
+from ttprobe._results.reading import ResultSet
+
+
+@dataclass(repr=False)
+class Results(ResultSet):
+    """What result files hold, as the plain records that docs/results.md describes."""
+
+    runs: list[Any] = field(default_factory=list)
+    cases: list[Any] = field(default_factory=list)
+    """One record for each variant of each case: the last complete attempt."""
+    reports: list[Any] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        """The table of `probe run`, which is what a notebook should show."""
+        from ttprobe._views.table import render_summary, render_table
+
+        return f"{render_table(self).rstrip()}\n\n{render_summary(Counter(r['status'] for r in self.cases))}"
 
 
 def run(
@@ -32,6 +51,8 @@ def run(
     save_failures: bool = False,
     live: bool = False,
     quiet: bool = False,
+    instruments: Sequence[str] = (),
+    without: Sequence[str] = (),
 ) -> Results:
     """Do what `probe run` does, and return the results. The probe runs in a worker, never in this process.
 
@@ -39,25 +60,29 @@ def run(
     (`{"rows": [32, 64]}`). A case that goes wrong is a result: see `Results.ok`. A wrong call raises
     `UsageError`, and a machine or card that cannot go on raises `NotReady`.
     """
-    from ttprobe._progress import Progress
-    from ttprobe._run.options import Options
-    from ttprobe._run.supervisor import Supervisor
+    from ttprobe._supervisor.options import Options
+    from ttprobe._supervisor.supervisor import Supervisor
+    from ttprobe._system.progress import StderrProgress
 
     options = Options(
         probe=os.fspath(probe),
         words=list(words),
         values={name: _sweep(name, value) for name, value in (params or {}).items()},
-        singles=[cases] if isinstance(cases, str) else list(cases),
+        singles=_listed(cases),
         device=device,
-        variants=[variants] if isinstance(variants, str) else list(variants) if variants else None,
         out=None if out is None else Path(out),
         resume=resume,
         overwrite=overwrite,
         timeout=timeout,
-        tolerance=None if tolerance is None else str(tolerance),
-        seed=seed,
+        settings=Settings(
+            seed=seed,
+            tolerance=None if tolerance is None else str(tolerance),
+            variants=_listed(variants or ()) or None,
+            quick=quick,
+            with_=_listed(instruments),
+        ),
+        without=_listed(without),
         note=note,
-        quick=quick,
         reset=reset,
         python=python,
         jobs=jobs,
@@ -65,7 +90,7 @@ def run(
         live=live,
         command=["ttprobe.run", os.fspath(probe), *words],
     )
-    with Supervisor(options, Progress(quiet=quiet)) as supervisor:
+    with Supervisor(options, StderrProgress(quiet=quiet)) as supervisor:
         supervisor.run()
     if supervisor.wrong_call:
         raise UsageError(supervisor.wrong_call)
@@ -74,10 +99,14 @@ def run(
     return Results.read(supervisor.recorder.path)
 
 
+def _listed(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
 def _sweep(name: str, value: Any) -> Any:
     """A tuple is one value and a list is a sweep; JSON could not tell them apart."""
-    from ttprobe._worker.parameter import MOST_CASES, is_sweep
-    from ttprobe._worker.plain import plain
+    from ttprobe._contract.plain import plain
+    from ttprobe._worker.axis import MOST_CASES, is_sweep
 
     values = value if is_sweep(value) else [value]
     if not 0 < len(values) <= MOST_CASES:

@@ -1,6 +1,30 @@
-"""What a device, an output format or an observer builds on. See docs/plugins.md."""
+"""What a device, an instrument, an output format or an observer builds on. See docs/plugins.md.
 
-from ttprobe._device import Device, Session, Setup
-from ttprobe._plugins import Format
+None of it imports ttnn. The session of a device that runs real ttnn does, and is `ttprobe.tt.TtnnSession`.
+"""
 
-__all__ = ["Device", "Format", "Session", "Setup"]
+from ttprobe._contract.device import Device, Session, Setup
+from ttprobe._contract.format import Format
+from ttprobe._contract.instrument import Attachment, Hazard, Instrument, Measurement
+from ttprobe._contract.progress import Progress
+from ttprobe._system.download import Unreachable, download
+from ttprobe._system.paths import cache_dir
+from ttprobe._ttnn.device import TtnnDevice
+from ttprobe._ttnn.install import TtnnInstall
+
+__all__ = [
+    "Attachment",
+    "Device",
+    "Format",
+    "Hazard",
+    "Instrument",
+    "Measurement",
+    "Progress",
+    "Session",
+    "Setup",
+    "TtnnDevice",
+    "TtnnInstall",
+    "Unreachable",
+    "cache_dir",
+    "download",
+]

@@ -10,8 +10,8 @@ import pytest
 import ttprobe
 from authors.pages import FENCE, PAGES, ROOT, block_commands, inline_commands, page, section
 from ttprobe._cli import cli
-from ttprobe._hooks import ProbeHooks
-from ttprobe._worker.sweep import Space
+from ttprobe._contract.hooks import ProbeHooks
+from ttprobe._worker.space import Space
 from ttprobe.plugin import Device, Session
 
 each_page = pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))

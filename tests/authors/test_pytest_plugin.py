@@ -25,7 +25,7 @@ def test_it_is_inert_until_asked(probe, run_pytest):
 
         def test_other():
             assert "ttprobe._pytest_plugin" in sys.modules
-            heavy = {"ttnn", "torch", "numpy", "click", "psutil", "tabulate", "ttprobe._run"}
+            heavy = {"ttnn", "torch", "numpy", "click", "psutil", "tabulate", "ttprobe._supervisor"}
             assert heavy & sys.modules.keys() == set()
         """,
     )

@@ -8,10 +8,11 @@ import pytest
 
 from support.probes import at_n, source
 from ttprobe import NotReady, UsageError
-from ttprobe._devices import pci, reset
-from ttprobe._devices.card import Card
-from ttprobe._progress import Progress
-from ttprobe._run.devices import default_device
+from ttprobe._supervisor.devices import default_device
+from ttprobe._system.plugins import Plugins
+from ttprobe._system.progress import StderrProgress
+from ttprobe._ttnn.card import pci, reset
+from ttprobe._ttnn.card.device import Card
 
 FIRST, SECOND = "0000:01:00.0", "0000:c1:00.0"
 LOCK_LINE = "Waiting for lock 'CHIP_IN_USE_0_PCIe' which is currently held by thread TID: 4243, PID: 4242"
@@ -74,20 +75,20 @@ def machine(bare):
 
 
 def recover(card, may_reset=True):
-    return card.recover(may_reset, Progress(io.StringIO()))
+    return card.recover(may_reset, StderrProgress(io.StringIO()))
 
 
 def test_without_a_card_the_default_is_a_simulator_and_a_card_is_an_error(bare):
-    assert default_device()[0] == "wolfpine"
+    assert default_device(Plugins())[0] == "wolfpine"
     with pytest.raises(NotReady, match="no Tenstorrent card here"):
-        Card().prepare("python", Progress())
+        Card().prepare("python", StderrProgress())
 
 
 def test_a_card_without_a_driver_is_not_quietly_simulated(bare):
     bare.plug(0, FIRST, driver=False)
-    assert default_device()[0] == "card"
+    assert default_device(Plugins())[0] == "card"
     with pytest.raises(NotReady, match="Load the tt-kmd driver"):
-        Card().prepare("python", Progress())
+        Card().prepare("python", StderrProgress())
 
 
 def test_where_sys_is_hidden_a_card_goes_by_its_number(bare):
@@ -117,13 +118,13 @@ def test_tt_visible_devices_picks_and_renumbers(machine, monkeypatch, visible, a
 def test_a_card_that_is_not_there(machine, monkeypatch, visible, argument, cause):
     monkeypatch.setenv("TT_VISIBLE_DEVICES", visible)
     with pytest.raises(UsageError, match=cause):
-        Card(argument).prepare("python", Progress())
+        Card(argument).prepare("python", StderrProgress())
 
 
 def test_a_simulator_setting_cannot_pass_for_a_card(machine, monkeypatch):
     monkeypatch.setenv("TT_METAL_SIMULATOR", "/somewhere")
     with pytest.raises(NotReady, match="TT_METAL_SIMULATOR is set"):
-        Card()._require(None)
+        Card().require(None)
 
 
 def test_only_the_card_in_use_is_reset(machine, monkeypatch):
@@ -170,7 +171,7 @@ def test_a_card_that_a_process_has_open_is_never_reset(machine):
 
 def test_a_card_that_left_the_bus_is_not_mistaken_for_the_next(machine):
     card = Card()
-    card._require(None)
+    card.require(None)
     machine.node(1).unlink()
     with pytest.raises(NotReady, match=f"{FIRST} has dropped off the bus"):
         recover(card)

@@ -1,18 +1,17 @@
 """One case in the worker: what is called when, and the status of each variant."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from support.site.host_devices import HostSession
+from ttprobe._contract.messages import RunCase
+from ttprobe._contract.plain import report_fields
+from ttprobe._contract.settings import SETTING_FIELDS, Settings
 from ttprobe._worker.case import CaseRun
-from ttprobe._worker.order import Order
-from ttprobe._worker.plain import report_fields
 from ttprobe.plugin import Setup
 
-ORDER = Order("id", {"n": 1}, [], None, 0, None, False, True, None)
 RIGHT, WRONG = "lambda: 2 * tensors", "lambda: 3 * tensors"
 DRIFTING = "lambda calls=iter([2, 3]): next(calls) * tensors"
 
@@ -22,7 +21,10 @@ def run(load):
     def run(built=RIGHT, order=None, **bodies):
         probe = load(**{"build_op": f"return {built}", **bodies})
         session = HostSession(Setup(), True)
-        case = CaseRun(probe, session, session.target(), replace(ORDER, **order or {}), lambda *_, **__: None)
+        fields = dict(order or {})
+        settings = Settings(**{name: fields.pop(name) for name in SETTING_FIELDS if name in fields})
+        request = RunCase("id", {"n": 1}, settings, **fields)
+        case = CaseRun(probe, session, session.target(), request, lambda event: None)
         outcomes = json.loads(json.dumps(case.run(), allow_nan=False))
         return {outcome["variant"]: outcome for outcome in outcomes}
 

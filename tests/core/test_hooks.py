@@ -6,9 +6,9 @@ import pytest
 
 from support.site.host_devices import Host
 from ttprobe import Param, Target, UsageError
-from ttprobe._worker.faults import ProbeFault
+from ttprobe._contract.errors import ContractError
 from ttprobe._worker.planning import Planner
-from ttprobe._worker.sweep import Space
+from ttprobe._worker.space import Space
 
 P150 = Target("blackhole", (11, 10), 8, False, 1 << 20)
 
@@ -31,7 +31,7 @@ def test_a_slip_in_a_hook_is_named(load, top, cause):
 
 @pytest.mark.parametrize("hook", ["setup_tensors", "build_op"])
 def test_a_required_hook_is_asked_for(load, hook):
-    with pytest.raises(ProbeFault, match=f"no {hook}"):
+    with pytest.raises(ContractError, match=f"no {hook}"):
         load(**{hook: None})
 
 
@@ -55,7 +55,7 @@ def plan(probe, declared=None, **params):
 )
 def test_a_set_up_is_plain_data(load, grid):
     planned = plan(load(requires=f"return {{'grid': {grid}, 'l1_small_size': np.int64(8)}}"))
-    assert repr(planned["setup"]) == "{'dispatch': 'worker', 'grid': (2, 3), 'options': {'l1_small_size': 8}}"
+    assert repr(planned.setup) == "Setup(dispatch='worker', grid=(2, 3), options={'l1_small_size': 8})"
 
 
 @pytest.mark.parametrize(
@@ -73,12 +73,12 @@ def test_a_set_up_is_plain_data(load, grid):
 )
 def test_a_case_that_cannot_run_is_settled_in_the_plan(load, body, status, cause):
     planned = plan(load(requires=body))
-    assert planned["status"] == status
-    assert cause in planned["message"]
+    assert planned.status == status
+    assert cause in planned.message
 
 
 def test_a_dispatch_that_the_device_lacks_is_a_skip(load):
-    assert plan(load(), dispatch="eth")["message"] == "no Ethernet"
+    assert plan(load(), dispatch="eth").message == "no Ethernet"
 
 
 def test_an_input_file_is_part_of_the_id(load, tmp_path):
@@ -88,7 +88,7 @@ def test_an_input_file_is_part_of_the_id(load, tmp_path):
     ids = []
     for content in "121":
         path.write_text(content)
-        ids.append(plan(probe, declared, input=str(path))["id"])
+        ids.append(plan(probe, declared, input=str(path)).id)
     assert ids[0] == ids[2] != ids[1]
 
 

@@ -7,9 +7,10 @@ from click.testing import CliRunner
 
 from support.cli import HOST_SITE
 from support.probes import source
-from ttprobe import NotReady, _discovery, _plugins
+from ttprobe import NotReady
 from ttprobe._cli import cli
-from ttprobe._discovery import PROBE_GROUP, Entry
+from ttprobe._system import discovery, plugins
+from ttprobe._system.discovery import PROBE_GROUP, Entry
 
 NO_TTNN = "Running a probe needs ttnn. Install it:\n  pip install ttnn"
 
@@ -25,13 +26,13 @@ def check(probe, monkeypatch):
     def check(**sources):
         probe.install("acme", sources)
         entries = [Entry(name, name, "acme", "1.0", PROBE_GROUP) for name in sources]
-        monkeypatch.setattr(_plugins, "entry_points", lambda *groups: entries)
+        monkeypatch.setattr(plugins, "entry_points", lambda *groups: entries)
         monkeypatch.setenv("PYTHONPATH", probe.environment["PYTHONPATH"])
         result = CliRunner().invoke(cli, ["list", "--check", "--json"], catch_exceptions=False)
         return result, [row["status"] for row in json.loads(result.stdout)]
 
     yield check
-    _discovery._find_spec.cache_clear()
+    discovery._find_spec.cache_clear()
 
 
 @pytest.mark.slow
@@ -45,7 +46,7 @@ def test_list_check_names_each_broken_probe(check):
 
 
 def test_list_check_without_ttnn_says_what_is_needed(check, monkeypatch):
-    monkeypatch.setattr("ttprobe._run.inspection.find_ttnn", lack_ttnn)
+    monkeypatch.setattr("ttprobe._ttnn.install.find_ttnn", lack_ttnn)
     result, statuses = check(p1="raise ModuleNotFoundError(\"No module named 'ttnn'\")")
     assert (result.exit_code, statuses, result.stderr) == (2, ["unchecked"], f"Error: {NO_TTNN}\n")
 

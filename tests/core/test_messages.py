@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import ttprobe
-from ttprobe._run.log import Log, death_text
-from ttprobe._worker.faults import is_probe_code, reason
+from ttprobe._supervisor.log import Log, death_text
+from ttprobe._system.error_text import is_probe_code, reason
 
 CORE = Path(ttprobe.__file__).parent
 

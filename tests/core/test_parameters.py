@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from ttprobe import Case, Param, UsageError
-from ttprobe._text import params_text
-from ttprobe._worker.faults import ProbeFault
-from ttprobe._worker.sweep import Space
+from ttprobe._contract.errors import ContractError
+from ttprobe._contract.text import params_text
+from ttprobe._worker.space import Space
 
 DECLARED = {
     "rows": 32,
@@ -204,7 +204,7 @@ def test_a_wrong_single_case(text, cause):
     ],
 )
 def test_a_wrong_declaration_is_the_fault_of_the_probe(declared, explicit, cause):
-    with pytest.raises(ProbeFault, match=cause):
+    with pytest.raises(ContractError, match=cause):
         Space(declared, explicit)
 
 

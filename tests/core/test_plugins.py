@@ -6,9 +6,11 @@ import sys
 import pytest
 
 from support.probes import source
-from ttprobe import UsageError, _discovery
-from ttprobe._discovery import ProbeRef, select_probes
-from ttprobe._plugins import discover
+from ttprobe import UsageError
+from ttprobe._contract.messages import ProbeRef
+from ttprobe._system import discovery
+from ttprobe._system.discovery import select_probes
+from ttprobe._system.plugins import discover
 
 HOOK = "from ttprobe import hookimpl\nfrom ttprobe.plugin import Device\n@hookimpl\n"
 
@@ -19,7 +21,7 @@ def install(probe, monkeypatch):
     monkeypatch.syspath_prepend(probe.site)
     yield probe.install
     sys.modules.pop("theirs", None)
-    _discovery._find_spec.cache_clear()
+    discovery._find_spec.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -27,7 +29,7 @@ def install(probe, monkeypatch):
     [
         ("import absent", "No module named 'absent'"),
         ("import sys; sys.exit(1)", "SystemExit"),
-        ("", "no devices(), formats() or observe() hook"),
+        ("", "no devices(), instruments(), formats(), commands() or observe() hook"),
         (HOOK + "def device(): pass", "Did you mean 'devices'?"),
         (HOOK + "def observe(records): pass", "Did you mean 'record'?"),
         (HOOK + "def devices(): return [Device]", "subclasses of Device that have a name"),
@@ -39,8 +41,8 @@ def test_a_broken_plugin_is_named_with_its_package(install, text, cause):
     plugins = discover()[1]
     (problem,) = plugins.problems
     assert cause in problem
-    assert problem.endswith("Mend or uninstall acme.")
-    assert plugins.device_class("card").__module__ == "ttprobe._devices.card"
+    assert problem.endswith("Fix or uninstall acme.")
+    assert plugins.device_class("card").__module__ == "ttprobe._ttnn.card.device"
 
 
 def test_an_id_that_is_taken_stays_with_its_owner(install):

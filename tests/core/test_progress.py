@@ -8,7 +8,7 @@ import termios
 import pytest
 
 from support.probes import source
-from ttprobe._progress import Progress
+from ttprobe._system.progress import StderrProgress
 
 ERASE = "\r\x1b[K"
 
@@ -41,14 +41,14 @@ def terminal():
     ("quiet", "expected"), [(False, "a long step " * 9 + "\n  compiling\nmind this\n"), (True, "mind this\n")]
 )
 def test_off_a_terminal_the_lines_are_plain(quiet, expected):
-    narrate(Progress(stream := io.StringIO(), quiet=quiet))
+    narrate(StderrProgress(stream := io.StringIO(), quiet=quiet))
     assert stream.getvalue() == expected
 
 
 def test_on_a_terminal_one_line_fits_and_only_notices_stay(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     with terminal() as (stream, shown):
-        narrate(Progress(stream))
+        narrate(StderrProgress(stream))
     frames = shown[0].split(ERASE)
     assert frames[1].startswith("a long step")
     assert max(map(len, frames)) == 39
@@ -59,7 +59,7 @@ def test_on_a_terminal_one_line_fits_and_only_notices_stay(monkeypatch):
 def test_a_dumb_terminal_gets_no_escapes(monkeypatch):
     monkeypatch.setenv("TERM", "dumb")
     with terminal() as (stream, shown):
-        narrate(Progress(stream))
+        narrate(StderrProgress(stream))
     assert "compiling" in shown[0]
     assert "\x1b" not in shown[0]
 

@@ -7,7 +7,8 @@ import os
 import pytest
 
 from ttprobe import Results, UsageError
-from ttprobe._results import ResultFile, succeeded
+from ttprobe._contract.statuses import succeeded
+from ttprobe._results.reading import ResultFile
 
 
 def run(run_id="r", **fields):

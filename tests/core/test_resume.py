@@ -6,11 +6,11 @@ import pytest
 
 from support.probes import at_n, source, stalled
 from ttprobe import UsageError
-from ttprobe._digest import file_digest
-from ttprobe._discovery import ProbeRef
-from ttprobe._results import ResultFile
-from ttprobe._run.recorder import Recorder
-from ttprobe._run.resume import check_same_experiment
+from ttprobe._contract.messages import ProbeRef
+from ttprobe._results.reading import ResultFile
+from ttprobe._results.recorder import Recorder
+from ttprobe._results.resume import check_same_experiment
+from ttprobe._system.digest import file_digest
 
 OUT = ("--out", "r.jsonl")
 RUN = {

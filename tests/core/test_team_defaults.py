@@ -2,7 +2,7 @@ import pytest
 
 from support.probes import source
 from ttprobe import UsageError
-from ttprobe._run.options import TeamDefaults
+from ttprobe._supervisor.options import TeamDefaults
 
 
 @pytest.fixture

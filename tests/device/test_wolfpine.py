@@ -1,4 +1,4 @@
-"""The mends, the shortcuts and the limits of the wolfpine device."""
+"""The fixes, the shortcuts and the limits of the wolfpine device."""
 
 import subprocess
 import sys
@@ -7,38 +7,38 @@ import psutil
 import pynng
 import pytest
 
-from ttprobe._devices.wolfpine import Wolfpine
 from ttprobe.plugin import Setup
+from ttprobe_wolfpine.device import Wolfpine
 
 
 @pytest.fixture(scope="module")
-def mended(module_run):
+def fixed(module_run):
     return module_run("stock_ops.py")
 
 
-def test_stock_ops_pass_with_the_mends(mended):
-    assert mended.statuses == ["pass"] * 5
+def test_stock_ops_pass_with_the_fixes(fixed):
+    assert fixed.statuses == ["pass"] * 5
 
 
 @pytest.mark.parametrize(
-    ("mend", "status"),
+    ("fix", "status"),
     [("multicast", "hang"), ("bfloat8", "crash"), ("l1_accumulation", "fail"), ("division", "crash")],
 )
-def test_each_mend_is_needed(mended, run, mend, status):
-    outcome = run("stock_ops.py", f"op={mend}", "--timeout", "20", device=f"wolfpine-without:{mend}")
+def test_each_fix_is_needed(fixed, run, fix, status):
+    outcome = run("stock_ops.py", f"op={fix}", "--timeout", "20", device=f"wolfpine-without:{fix}")
     assert outcome.statuses == [status]
 
 
-def test_the_shortcuts_change_no_value_and_no_cycle(mended, run):
+def test_the_shortcuts_change_no_value_and_no_cycle(fixed, run):
     plain = run("stock_ops.py", device="wolfpine-without:shortcuts")
     assert [(r["metrics"], r["time"]) for r in plain.cases] == [
-        (r["metrics"], r["time"]) for r in mended.cases
+        (r["metrics"], r["time"]) for r in fixed.cases
     ]
 
 
 def test_the_server_ends_with_its_host(tmp_path):
     with pynng.Pair1(listen=f"ipc://{tmp_path}/s", recv_timeout=120_000) as socket:
-        command = f'"{sys.executable}" -m ttprobe._devices.wolfpine.server "{tmp_path}"; true'
+        command = f'"{sys.executable}" -m ttprobe_wolfpine.server.main "{tmp_path}"; true'
         host = subprocess.Popen(
             ["sh", "-c", command], env={"NNG_SOCKET_ADDR": f"ipc://{tmp_path}/s"}, cwd=tmp_path
         )
@@ -75,7 +75,7 @@ def test_another_release_is_refused(probe, run):
     probe.install("wolfpine", {})
     outcome = run("stock_ops.py")
     assert outcome.code == 2
-    assert "wolfpine 1.0 is installed, but ttprobe mends 2.2 only" in outcome.stderr
+    assert "wolfpine 1.0 is installed, but ttprobe fixes 2.2 only" in outcome.stderr
 
 
 @pytest.mark.parametrize(

@@ -60,5 +60,5 @@ def test_kernel_time_sums_a_calls_programs():
         }
         return types.SimpleNamespace(program_analyses_results=results)
 
-    profiler = importlib.import_module("ttprobe._timing.profiler")
+    profiler = importlib.import_module("ttprobe._ttnn.kernel_time")
     assert profiler.total_us({0: [program(KERNEL=1500, FW=9000), program(KERNEL=500), program()]}) == 2.0

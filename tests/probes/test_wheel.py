@@ -35,5 +35,5 @@ def test_the_core_and_the_plugins_keep_to_their_sides():
             line for path in (ROOT / folder).rglob("*.py") for line in re.findall(pattern, path.read_text())
         ]
 
-    assert lines("core", r"ttprobe_(?:matmul|bevpool|dispatch)") == []
+    assert lines("core", r"ttprobe_(?:matmul|bevpool|dispatch|wolfpine|ttsim)") == []
     assert lines("plugins", r"(?:from|import) ttprobe(?:\.tt)?(?:\._| import _).*") == []

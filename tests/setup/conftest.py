@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from ttprobe._progress import Progress
+from ttprobe._system.progress import StderrProgress
 
 
 class Server(ThreadingHTTPServer):
@@ -67,4 +67,4 @@ def said():
 
 @pytest.fixture
 def progress(said):
-    return Progress(said)
+    return StderrProgress(said)

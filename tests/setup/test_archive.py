@@ -3,8 +3,8 @@ import tarfile
 
 import pytest
 
-from ttprobe._errors import NotReady
-from ttprobe._setup.archive import unpack_folder
+from ttprobe._contract.errors import NotReady
+from ttprobe._system.archive import unpack_folder
 
 
 def archive(*members):

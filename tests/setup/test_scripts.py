@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from ttprobe._paths import cache_dir
+from ttprobe._system.paths import cache_dir
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -33,7 +33,7 @@ case "$name $*" in
     *) exit 0 ;;
 esac
 mkdir -p "$env/bin"
-for tool in python probe ruff mypy pytest; do cp "$0" "$env/bin/$tool"; done
+for tool in python probe ruff mypy lint-imports pytest; do cp "$0" "$env/bin/$tool"; done
 """
 
 
@@ -169,7 +169,14 @@ class TestSetUp:
     def test_the_test_script_runs_every_check_or_pytest_alone(self, machine):
         machine.run("probe", "list")
         assert machine.run("test", FAIL="^mypy") == 1
-        assert [call.split()[0] for call in machine.calls()] == ["ruff", "ruff", "mypy", "probe", "pytest"]
+        assert [call.split()[0] for call in machine.calls()] == [
+            "ruff",
+            "ruff",
+            "mypy",
+            "lint-imports",
+            "probe",
+            "pytest",
+        ]
         assert machine.stderr.endswith("Failed: mypy\n")
         for arguments, passed in [(["--quick"], "-m not device and not slow"), (["-k", "x"], "-k x")]:
             machine.run("test", *arguments)

@@ -3,9 +3,9 @@ import threading
 
 import pytest
 
-from ttprobe._errors import NotReady
-from ttprobe._progress import Progress
-from ttprobe._setup.store import install_folder
+from ttprobe._contract.errors import NotReady
+from ttprobe._contract.progress import Progress
+from ttprobe._system.store import install_folder
 
 
 def make_tool(scratch):

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from ttprobe._errors import NotReady
-from ttprobe._setup import ttnn_install
-from ttprobe._setup.ttnn_install import find_ttnn
+from ttprobe._contract.errors import NotReady
+from ttprobe._ttnn import install
+from ttprobe._ttnn.install import find_ttnn
 
 
 def interpreter(path):
@@ -40,15 +40,16 @@ def wheel_host(site, binary_hash="abc"):
 def test_a_wheel_is_described_without_being_imported(tmp_path):
     python = wheel_host(site := tmp_path / "site-packages")
     add(site, "framework", "wolfpine")
-    found = find_ttnn(python)
-    assert (found.package, found.root, found.wolfpine) == (site / "ttnn", site / "ttnn", site / "framework")
+    found = find_ttnn(python, {"wolfpine": "framework"})
+    assert (found.package, found.root) == (site / "ttnn", site / "ttnn")
+    assert found.folders["wolfpine"] == site / "framework"
     assert (found.version, found.versions) == ("1.2", {"torch": "1.2", "wolfpine": "1.2"})
 
 
 def test_another_package_named_framework_is_not_wolfpine(tmp_path):
     python = wheel_host(site := tmp_path / "site-packages")
     add(site, "framework")
-    assert find_ttnn(python).wolfpine is None
+    assert "wolfpine" not in find_ttnn(python, {"wolfpine": "framework"}).folders
 
 
 def test_the_build_follows_the_wheel_and_not_the_host(tmp_path):
@@ -97,7 +98,7 @@ def test_missing_torch_is_named(tmp_path):
 )
 def test_missing_ttnn_gets_advice_that_fits_the_machine(monkeypatch, system, version, advice):
     facts = {"system": system, "python_version": version, "packages": {}}
-    monkeypatch.setattr(ttnn_install, "_ask", lambda _: facts)
+    monkeypatch.setattr(install, "_ask", lambda *_: facts)
     with pytest.raises(NotReady, match=advice):
         find_ttnn()
 

@@ -4,17 +4,17 @@ import platform
 
 import pytest
 
-from ttprobe._errors import NotReady, UsageError
-from ttprobe._setup import ttsim
-from ttprobe._setup.ttsim import PINNED_TAG, download_ttsim, find_ttsim
+from ttprobe._contract.errors import NotReady, UsageError
+from ttprobe_ttsim import release
+from ttprobe_ttsim.release import PINNED_TAG, download_ttsim, find_ttsim
 
 DIGEST = f"sha256:{hashlib.sha256(b'library').hexdigest()}"
 
 
 @pytest.fixture(autouse=True)
 def github(server, monkeypatch):
-    monkeypatch.setattr(ttsim, "RELEASE_API", f"{server.url}/api")
-    monkeypatch.setattr(ttsim, "RELEASES", server.url)
+    monkeypatch.setattr(release, "RELEASE_API", f"{server.url}/api")
+    monkeypatch.setattr(release, "RELEASES", server.url)
     monkeypatch.setattr(platform, "machine", lambda: "x86_64")
 
 
@@ -66,7 +66,7 @@ def test_a_proxys_page_leads_to_the_way_by_hand(server, progress):
 
 
 @pytest.mark.parametrize(
-    ("arch", "tag", "cause"), [("BH", "v1", "mean 'bh'"), ("bh", "../v1", "not a release")]
+    ("arch", "tag", "cause"), [("BH", "v1", "Choose from: bh, wh"), ("bh", "../v1", "not a release")]
 )
 def test_a_wrong_name_is_refused(arch, tag, cause):
     with pytest.raises(UsageError, match=cause):

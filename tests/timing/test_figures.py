@@ -3,7 +3,7 @@
 import pytest
 
 from ttprobe import Target, Work, combine
-from ttprobe._timing.roofline import roofline
+from ttprobe._measure.roofline import roofline
 
 P150 = Target("blackhole", (11, 10), 8, False, 0)
 

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ttprobe._timing.median import median_of
-from ttprobe._timing.sampling import (
+from ttprobe._measure.median import median_of
+from ttprobe._measure.sampling import (
     KEPT_SAMPLES,
     PRECISE,
     QUICK,

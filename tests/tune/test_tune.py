@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.probes import source
-from ttprobe._tune.search import Search
+from ttprobe._supervisor.tune.search import Search
 
 BOWL = source(
     parameters="return {'a': list(range(8)), 'b': list(range(8)), 'fast': [False, True], 'label': 'x'}",

@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 
-from ttprobe._tolerance import parse_tolerance
-from ttprobe._verdict import Output, judge
+from ttprobe._contract.tolerance import parse_tolerance
+from ttprobe._measure.verdict import Output, judge
 
 
 def bfloat16(values):

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from ttprobe._errors import UsageError
-from ttprobe._tolerance import Tolerance, parse_tolerance
-from ttprobe._verdict import Output, differences, judge
+from ttprobe._contract.errors import UsageError
+from ttprobe._contract.tolerance import Tolerance, parse_tolerance
+from ttprobe._measure.verdict import Output, differences, judge
 from verdict.numbers_model import STORE, bfloat16, check, check_stored, normal
 
 X = normal(64, 72).astype(np.float32).astype(np.float64)

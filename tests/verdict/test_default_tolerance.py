@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from ttprobe._tolerance import Tolerance
-from ttprobe._verdict import Output, judge
+from ttprobe._contract.tolerance import Tolerance
+from ttprobe._measure.verdict import Output, judge
 from verdict.numbers_model import STORE, bfloat16, block_float, check, check_stored, normal
 
 X = normal(128, 256)

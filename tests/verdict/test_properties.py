@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from ttprobe._verdict.formats import FLOATS
+from ttprobe._measure.verdict.number_formats import FLOATS
 from ttprobe._views.failure import render_failure
 from verdict.numbers_model import STORE, bfloat16, check, check_stored, normal
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from ttprobe._verdict import Shards
+from ttprobe._measure.verdict import Shards
 from ttprobe._views.failure import render_failure
 from verdict.numbers_model import check, check_stored, normal
 

@@ -1,11 +1,12 @@
 import json
-from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
-from ttprobe import Results, _plugins
+from ttprobe import Results
 from ttprobe._cli import compare, report
+from ttprobe._system import plugins
+from ttprobe._system.discovery import PLUGIN_GROUP, Entry
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def read(write):
 @pytest.fixture
 def probe(monkeypatch):
     """Call `probe report` or `probe compare`, with only the bundled formats installed."""
-    entry = SimpleNamespace(name="formats", package="ttprobe", module="ttprobe._views.formats")
-    monkeypatch.setattr(_plugins, "entry_points", lambda group: [entry])
+    entry = Entry("formats", "ttprobe._views.formats", "ttprobe", "1", PLUGIN_GROUP)
+    monkeypatch.setattr(plugins, "entry_points", lambda group: [entry])
     commands = {"report": report.command, "compare": compare.command}
     return lambda name, *words: CliRunner().invoke(commands[name], words, catch_exceptions=False)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from ttprobe import UsageError
-from ttprobe._views.compare.matching import compare
+from ttprobe._results.compare.matching import compare
 from views.samples import ACCURACY, CARD, WOLFPINE, card_case, case, hostile, pair, report, run, shard, unrun
 
 

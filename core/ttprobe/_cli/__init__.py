@@ -8,35 +8,36 @@ import sys
 
 import click
 
-from ttprobe._errors import UsageError, suggest
-from ttprobe._version import __version__
-
-_MODULES = {
-    "list": "listing",
-    "show": "show",
-    "new": "new",
-    "run": "run",
-    "check": "check",
-    "tune": "tune",
-    "report": "report",
-    "compare": "compare",
-    "setup": "setup",
-    "doctor": "doctor",
-}
+from ttprobe._cli.common import BUNDLED_COMMANDS
+from ttprobe._contract.errors import UsageError, suggest
+from ttprobe._contract.text import printable
+from ttprobe._contract.version import __version__
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return [*BUNDLED_COMMANDS, *self._added(ctx)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            if ctx.resilient_parsing:
-                return None
-            ctx.fail(f"There is no command {cmd_name!r}. {suggest(cmd_name, _MODULES)}")
-        command: click.Command = importlib.import_module(f"{__name__}.{_MODULES[cmd_name]}").command
-        command.name = cmd_name
-        return command
+        if module := BUNDLED_COMMANDS.get(cmd_name):
+            command: click.Command = importlib.import_module(f"{__name__}.{module}").command
+            command.name = cmd_name
+            return command
+        if cmd_name not in self._added(ctx) and not ctx.resilient_parsing:
+            ctx.fail(f"There is no command {cmd_name!r}. {suggest(cmd_name, self.list_commands(ctx))}")
+        return self._added(ctx).get(cmd_name)
+
+    def _added(self, ctx: click.Context) -> dict[str, click.Command]:
+        """The plugins' commands. A bundled command starts without them."""
+        if __name__ not in ctx.meta:
+            from ttprobe._system.plugins import Plugins
+
+            plugins = Plugins()
+            ctx.meta[__name__] = plugins.commands(BUNDLED_COMMANDS)
+            for problem in () if ctx.resilient_parsing else plugins.problems:
+                click.echo(printable(problem), err=True)
+        added: dict[str, click.Command] = ctx.meta[__name__]
+        return added
 
     def invoke(self, ctx: click.Context) -> object:
         try:

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from ttprobe._cli.running import case_options, execute, options_from, sweep_options
-from ttprobe._devices.mock import BOARDS
-from ttprobe._run.supervisor import Supervisor
+from ttprobe._supervisor.supervisor import Supervisor
+from ttprobe._ttnn.mock import BOARDS
 
 
 @click.command()

@@ -3,11 +3,27 @@
 from __future__ import annotations
 
 import os
+import re
 
 import click
 
-from ttprobe._discovery import ProbeRef, installed_probes, select_probes
-from ttprobe._errors import UsageError
+from ttprobe._contract.errors import UsageError
+from ttprobe._contract.messages import ProbeRef
+from ttprobe._system.discovery import installed_probes, select_probes
+
+BUNDLED_COMMANDS = {
+    "list": "listing",
+    "show": "show",
+    "new": "new",
+    "run": "run",
+    "check": "check",
+    "tune": "tune",
+    "report": "report",
+    "compare": "compare",
+    "setup": "setup",
+    "doctor": "doctor",
+}
+"""Name -> its module."""
 
 
 def complete_probe(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
@@ -16,6 +32,14 @@ def complete_probe(ctx: click.Context, param: click.Parameter, incomplete: str) 
     names = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
     files = [os.path.join(folder, name) for name in sorted(names) if name.endswith(".py")]
     return [word for word in (*ids, *files) if word.startswith(incomplete)]
+
+
+def refuse_if_ttnn_is_missing(message: str) -> None:
+    """Raises `NotReady` where a probe did not load because of the machine."""
+    if re.search("No module named '(ttnn|torch|numpy)'", message):
+        from ttprobe._ttnn.install import find_ttnn
+
+        find_ttnn()
 
 
 def one_probe(pattern: str) -> ProbeRef:

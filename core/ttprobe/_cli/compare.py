@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import click
 
-from ttprobe._errors import UsageError
-from ttprobe._views.compare.rules import DEFAULT_THRESHOLD
+from ttprobe._contract.errors import UsageError
+from ttprobe._results.compare.rules import DEFAULT_THRESHOLD
 
 
 @click.command("compare", context_settings={"allow_extra_args": True})
@@ -25,10 +25,10 @@ def command(ctx: click.Context, old: str, new: str, threshold: str, no_times: bo
 
     OLD and NEW are each a result file, a folder of them, or a quoted glob. Exits 1 on a regression.
     """
-    from ttprobe._views.compare.matching import compare
-    from ttprobe._views.compare.table import render_comparison
+    from ttprobe._results.compare.matching import compare
+    from ttprobe._results.parts import read_parts
+    from ttprobe._views.comparison import render_comparison
     from ttprobe._views.layout import terminal_style
-    from ttprobe._views.parts import read_parts
 
     if ctx.args:
         raise UsageError(

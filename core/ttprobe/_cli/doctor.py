@@ -7,16 +7,16 @@ from collections.abc import Callable
 
 import click
 
-from ttprobe._errors import NotReady, UsageError
-from ttprobe._paths import cache_dir, state_dir
-from ttprobe._plugins import discover
-from ttprobe._run.devices import choose_devices, default_device
-from ttprobe._run.foreign import find_python
-from ttprobe._run.options import TeamDefaults
-from ttprobe._setup.sfpi import find_sfpi
-from ttprobe._setup.ttnn_install import find_ttnn
-from ttprobe._text import count_text
-from ttprobe._version import __version__
+from ttprobe._contract.errors import NotReady, UsageError
+from ttprobe._contract.text import count_text
+from ttprobe._contract.version import __version__
+from ttprobe._supervisor.devices import choose_devices, default_device
+from ttprobe._supervisor.foreign import find_python
+from ttprobe._supervisor.options import TeamDefaults
+from ttprobe._system.paths import cache_dir, state_dir
+from ttprobe._system.plugins import discover
+from ttprobe._ttnn.install import find_ttnn
+from ttprobe._ttnn.sfpi.choice import find_sfpi
 from ttprobe._views.layout import terminal_style
 
 
@@ -35,11 +35,12 @@ def command(ctx: click.Context, python: str | None) -> None:
         _examine("SFPI", lambda: _sfpi(interpreter))
         for name, kind in plugins.devices.items():
             _examine(name, lambda: kind()._status(interpreter))  # noqa: B023 (called at once)
+    _line("instruments", True, ", ".join(plugins.instruments) or "none")
     for problem in plugins.problems:
         _line("plugin", False, problem)
 
     named = TeamDefaults.read().device
-    default, why = (named, "your settings name it") if named else default_device()
+    default, why = (named, "your settings name it") if named else default_device(plugins)
 
     def readiness() -> str:
         choose_devices(plugins, default, 1)[0]._status(interpreter)

@@ -8,9 +8,11 @@ from typing import Any
 
 import click
 
-from ttprobe._discovery import ProbeRef, installed_probes
-from ttprobe._errors import NotReady
-from ttprobe._text import printable
+from ttprobe._cli.common import BUNDLED_COMMANDS, refuse_if_ttnn_is_missing
+from ttprobe._contract.errors import NotReady
+from ttprobe._contract.messages import ProbeRef
+from ttprobe._contract.text import printable
+from ttprobe._system.discovery import docstring_of, installed_probes
 from ttprobe._views.layout import terminal_style
 
 
@@ -21,14 +23,15 @@ from ttprobe._views.layout import terminal_style
 def command(ctx: click.Context, as_json: bool, check: bool) -> None:
     """List the installed probes."""
     if check:
-        from ttprobe._plugins import discover
+        from ttprobe._system.plugins import discover
 
         probes, plugins = discover()
+        plugins.commands(BUNDLED_COMMANDS)
         problems = plugins.problems
     else:
         probes, problems = installed_probes()
     rows: list[dict[str, Any]] = [
-        {"id": probe.id, "package": probe.package, "version": probe.version, "summary": probe.summary()}
+        {"id": probe.id, "package": probe.package, "version": probe.version, "summary": _summary(probe)}
         for probe in probes
     ]
     lacks = _check(probes, rows, problems) if check else None
@@ -40,24 +43,32 @@ def command(ctx: click.Context, as_json: bool, check: bool) -> None:
     ctx.exit(1 if check and problems else 0)
 
 
+def _summary(probe: ProbeRef) -> str:
+    return docstring_of(probe).partition("\n")[0]
+
+
 def _check(probes: list[ProbeRef], rows: list[dict[str, Any]], problems: list[str]) -> NotReady | None:
     """Add each probe's status to its row. Returns what the machine lacks, if that left any unchecked."""
-    from ttprobe._run.inspection import inspector
-    from ttprobe._run.process import Fault
+    from ttprobe._supervisor.inspection import inspector
+    from ttprobe._supervisor.process import RequestFailed
 
     lacks = None
     with inspector() as inspect:
         for probe, row in zip(probes, rows, strict=True):
             try:
-                inspect(probe)
+                try:
+                    inspect(probe)
+                except RequestFailed as failure:
+                    refuse_if_ttnn_is_missing(failure.message)
+                    raise
                 row |= {"status": "ok", "error": None}
             except NotReady as error:
                 row |= {"status": "unchecked", "error": str(error)}
                 lacks = error
-            except Fault as fault:
-                row |= {"status": "broken", "error": fault.message}
-                stop = "" if fault.message.endswith((".", "?")) else "."
-                problems.append(f"{fault.message}{stop} Mend it, or uninstall {probe.package}.")
+            except RequestFailed as failure:
+                row |= {"status": "broken", "error": failure.message}
+                stop = "" if failure.message.endswith((".", "?")) else "."
+                problems.append(f"{failure.message}{stop} Fix it, or uninstall {probe.package}.")
     return lacks
 
 

@@ -13,10 +13,10 @@ from pathlib import Path
 import click
 
 from ttprobe._cli.running import program
-from ttprobe._discovery import installed_probes
-from ttprobe._errors import UsageError
-from ttprobe._templates import Name, lone_files, package_files
-from ttprobe._text import printable
+from ttprobe._cli.templates import Name, lone_files, package_files
+from ttprobe._contract.errors import UsageError
+from ttprobe._contract.text import printable
+from ttprobe._system.discovery import installed_probes
 
 
 @click.command()

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import click
 
-from ttprobe._errors import UsageError, suggest
-from ttprobe._plugins import Format, Plugins
-from ttprobe._results import Results
-from ttprobe._text import printable
+from ttprobe._api import Results
+from ttprobe._contract.errors import UsageError, suggest
+from ttprobe._contract.format import Format
+from ttprobe._contract.text import printable
+from ttprobe._system.plugins import Plugins
 
 _ALIASES = {"md": "markdown", "xml": "junit", ".htm": ".html", ".markdown": ".md"}
 
@@ -32,7 +33,7 @@ def command(files: tuple[str, ...], name: str | None, out: Path | None) -> None:
 
     Each FILE is a result file, a folder of them, or a glob. The shards of a sweep are read as one.
     """
-    from ttprobe._views.parts import read_parts
+    from ttprobe._results.parts import read_parts
 
     plugins = Plugins()
     _warn(plugins.problems)
@@ -40,7 +41,7 @@ def command(files: tuple[str, ...], name: str | None, out: Path | None) -> None:
         out = Path(os.path.expanduser(out))
         _refuse_result_file(out)
     chosen = _choose(plugins.formats, name, out)
-    results = read_parts(files)
+    results = Results(**vars(read_parts(files)))
     _warn(results.warnings)
     rendered = _table(results, out is None) if chosen.name == "table" else _render(chosen, results)
     content = rendered if rendered.endswith("\n") else rendered + "\n"

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ttprobe._cli.running import case_options, device_options, execute, options_from, sweep_options
-from ttprobe._run.supervisor import Supervisor
+from ttprobe._supervisor.supervisor import Supervisor
 
 
 @click.command()
@@ -23,7 +23,7 @@ from ttprobe._run.supervisor import Supervisor
 )
 @click.option("--save-failures", is_flag=True, help="Keep each wrong output and its reference as .npz.")
 @click.pass_context
-def command(ctx: click.Context, /, strict: bool, **arguments: Any) -> None:
+def command(ctx: click.Context, /, strict: bool, kernel_time: bool, **arguments: Any) -> None:
     """Run, check and time a probe's cases.
 
     PROBE is an id, a glob or a .py file. Several values sweep, and several swept names form a product. A bare
@@ -33,4 +33,6 @@ def command(ctx: click.Context, /, strict: bool, **arguments: Any) -> None:
       probe run matmul.cmm_sweep shape=fc2 cfgs=8x3,16x3 packed
       probe run add.py rows=32..256:32 --device ttsim
     """
+    if kernel_time:
+        arguments["with_"] = [*(arguments["with_"] or ()), "kernel-time"]
     ctx.exit(execute(options_from(arguments), Supervisor.run, strict=strict))

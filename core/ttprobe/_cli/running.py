@@ -16,11 +16,13 @@ from typing import Any, TypeVar
 import click
 
 from ttprobe._cli.common import complete_probe
-from ttprobe._errors import NotReady, UsageError
-from ttprobe._progress import Progress
-from ttprobe._results import WENT_WRONG, ResultFile, Results, succeeded
-from ttprobe._run.options import Options
-from ttprobe._run.supervisor import Supervisor
+from ttprobe._contract.errors import NotReady, UsageError
+from ttprobe._contract.settings import SETTING_FIELDS, Settings
+from ttprobe._contract.statuses import WENT_WRONG, succeeded
+from ttprobe._results.reading import ResultFile, ResultSet
+from ttprobe._supervisor.options import Options
+from ttprobe._supervisor.supervisor import Supervisor
+from ttprobe._system.progress import StderrProgress
 from ttprobe._views.layout import terminal_style
 from ttprobe._views.table import render_summary, render_table
 
@@ -88,6 +90,10 @@ sweep_options = _stacked(
 device_options = _stacked(
     click.option("--device", metavar="D", help="card[:IDS], wolfpine, ttsim[:LIBRARY] or ttsim-trace."),
     click.option("--tolerance", metavar="T", help="exact, 2ulp or 5%, in place of the probe's."),
+    click.option(
+        "--with", "with_", multiple=True, callback=_names, metavar="NAME", help="Turn an instrument on."
+    ),
+    click.option("--without", multiple=True, callback=_names, metavar="NAME", help="Turn one off."),
     click.option("--quick", is_flag=True, help="On a card, trade precision for time."),
     click.option("--reset", is_flag=True, help="Allow a reset of the card in use after a hang."),
     click.option(
@@ -105,7 +111,8 @@ def options_from(arguments: dict[str, Any]) -> Options:
     fields: dict[str, Any] = {
         name: list(value) if name in ("words", "singles") else value for name, value in arguments.items()
     }
-    return Options(**fields, command=["probe", *sys.argv[1:]])
+    settings = Settings(**{name: fields.pop(name) for name in SETTING_FIELDS if name in fields})
+    return Options(**fields, settings=settings, command=["probe", *sys.argv[1:]])
 
 
 def program() -> str:
@@ -115,7 +122,7 @@ def program() -> str:
 
 def execute(options: Options, work: Callable[[Supervisor], None], *, strict: bool = False) -> int:
     """Do the work, show what is done however it ends, and return the exit status."""
-    progress = Progress(plain=options.debug or options.live)
+    progress = StderrProgress(plain=options.debug or options.live)
     supervisor = Supervisor(options, progress)
     interruption = 0
     try:
@@ -154,11 +161,11 @@ def _show(path: Path) -> set[str]:
     file = ResultFile(path)
     statuses = file.statuses()
     if sum(statuses.values()) <= _MOST_ROWS:
-        results, left_out = Results.read(path), ""
+        results, left_out = ResultSet.read(path), ""
     else:
         wrong = (record for record in file.records() if record["status"] in WENT_WRONG)
         shown = list(itertools.islice(wrong, _MOST_WRONG_ROWS))
-        results = Results(file.runs, shown, list(file.reports.values()), [path])
+        results = ResultSet(file.runs, shown, list(file.reports.values()), [path])
         left_out = (
             f". Too many for a table here: `{program()} report {shlex.quote(str(path))}` shows them all"
         )

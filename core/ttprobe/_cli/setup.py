@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import click
 
-from ttprobe._errors import NotReady
-from ttprobe._progress import Progress
-from ttprobe._setup.sfpi import ensure_sfpi
-from ttprobe._setup.ttnn_install import find_ttnn
-from ttprobe._setup.ttsim import download_ttsim
+from ttprobe._contract.device import Device
+from ttprobe._contract.errors import NotReady
+from ttprobe._contract.progress import Progress
+from ttprobe._system.plugins import Plugins
+from ttprobe._system.progress import StderrProgress
+from ttprobe._ttnn.install import find_ttnn
+from ttprobe._ttnn.sfpi.choice import ensure_sfpi
 
 
 @click.command()
@@ -18,21 +20,27 @@ from ttprobe._setup.ttsim import download_ttsim
     help="Insist on ttsim, or leave it out. By default it is fetched if its host can be reached.",
 )
 def command(ttsim: bool | None) -> None:
-    """Fetch the SFPI compiler and the ttsim simulator."""
-    progress = Progress()
+    """Fetch the SFPI compiler and what devices need, such as the ttsim simulator."""
+    progress = StderrProgress()
     try:
         sfpi = ensure_sfpi(find_ttnn(), progress, retry_release=True)
         click.echo(f"SFPI {sfpi.version} ({sfpi.origin}): {sfpi.path}")
-        if ttsim is False:
-            return
-        try:
-            library = download_ttsim(progress)
-        except NotReady as error:
-            if ttsim:
-                raise
-            progress.notice(f"ttsim was left out; the other devices do not need it. {error}")
-        else:
-            progress.clear()
-            click.echo(f"ttsim: {library}")
+        # Devices that share a `fetch` share its download.
+        for kind in {kind.fetch: kind for kind in reversed(Plugins().devices.values())}.values():
+            wanted = ttsim if kind.name == "ttsim" else None
+            if wanted is not False and kind.fetch is not Device.fetch:
+                _fetch(kind, progress, insist=bool(wanted))
     finally:
         progress.clear()
+
+
+def _fetch(kind: type[Device], progress: Progress, *, insist: bool) -> None:
+    try:
+        place = kind().fetch(progress)
+    except NotReady as error:
+        if insist:
+            raise
+        progress.notice(f"{kind.name} was left out; the other devices do not need it. {error}")
+    else:
+        progress.clear()
+        click.echo(f"{kind.name}: {place}")

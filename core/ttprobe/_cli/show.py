@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import inspect
 import textwrap
-from typing import Any
 
 import click
 from tabulate import tabulate
 
-from ttprobe._cli.common import complete_probe, one_probe
-from ttprobe._plugins import Plugins
-from ttprobe._run.devices import choose_devices, default_device
-from ttprobe._run.inspection import STOCK_P150, inspector
-from ttprobe._run.options import TeamDefaults
-from ttprobe._run.process import Fault
-from ttprobe._text import count_text, params_text, printable, value_text
+from ttprobe._cli.common import complete_probe, one_probe, refuse_if_ttnn_is_missing
+from ttprobe._contract.messages import ParamHelp
+from ttprobe._contract.text import count_text, params_text, printable, value_text
+from ttprobe._supervisor.devices import choose_devices, default_device
+from ttprobe._supervisor.inspection import STOCK_P150, inspector
+from ttprobe._supervisor.options import TeamDefaults
+from ttprobe._supervisor.process import RequestFailed
+from ttprobe._system.discovery import docstring_of
+from ttprobe._system.plugins import Plugins
 from ttprobe._views.layout import terminal_style
 
 _MOST_CASES_SHOWN = 40
@@ -27,21 +28,22 @@ _MOST_CASES_SHOWN = 40
 @click.pass_context
 def command(ctx: click.Context, probe: str, device: str | None) -> None:
     """Describe a probe and its parameters. No device is opened."""
-    ref, defaults = one_probe(probe), TeamDefaults.read()
-    chosen = choose_devices(Plugins(), device or defaults.device or default_device()[0], 1)[0]
+    ref, defaults, plugins = one_probe(probe), TeamDefaults.read(), Plugins()
+    chosen = choose_devices(plugins, device or defaults.device or default_device(plugins)[0], 1)[0]
     click.echo(f"{ref.id} ({f'{ref.package} {ref.version}' if ref.package else ref.file})\n")
-    if docstring := ref.docstring():
+    if docstring := docstring_of(ref):
         click.echo("\n".join(map(printable, inspect.cleandoc(docstring).splitlines())) + "\n")
     target = chosen.target("worker")
     with inspector(target or STOCK_P150, defaults.dispatch) as describe:
         try:
             described = describe(ref)
-        except Fault as fault:
-            click.echo(f"Error: {printable(fault.message)}", err=True)
+        except RequestFailed as failure:
+            refuse_if_ttnn_is_missing(failure.message)
+            click.echo(f"Error: {printable(failure.message)}", err=True)
             ctx.exit(1)
     click.echo(f"Parameters, with their defaults on {chosen.label if target else 'a stock p150'}:\n")
-    click.echo(_parameter_table(described["parameters"]))
-    if cases := described["cases"]:
+    click.echo(_parameter_table(described.parameters))
+    if cases := described.cases:
         click.echo(f"\nBy default it runs {count_text(len(cases), 'case')}:\n")
         for case in cases[:_MOST_CASES_SHOWN]:
             click.echo(f"  {printable(params_text(case))}")
@@ -49,12 +51,12 @@ def command(ctx: click.Context, probe: str, device: str | None) -> None:
             click.echo("  ...")
 
 
-def _parameter_table(parameters: list[dict[str, Any]]) -> str:
+def _parameter_table(parameters: list[ParamHelp]) -> str:
     rows = []
     for parameter in parameters:
-        choices = f" ({', '.join(map(value_text, parameter['choices']))})" if parameter["choices"] else ""
-        defaults = textwrap.fill(printable(", ".join(map(value_text, parameter["defaults"]))), 28)
-        rows.append([parameter["name"], defaults, printable(parameter["help"] + choices).strip()])
+        choices = f" ({', '.join(map(value_text, parameter.choices))})" if parameter.choices else ""
+        defaults = textwrap.fill(printable(", ".join(map(value_text, parameter.defaults))), 28)
+        rows.append([parameter.name, defaults, printable(parameter.help + choices).strip()])
     room = max(terminal_style()[0] - 32 - max((len(row[0]) for row in rows), default=0) - 4, 30)
     wrapped = [[name, defaults, textwrap.fill(meaning, room)] for name, defaults, meaning in rows]
     return tabulate(wrapped, ["name", "default", "meaning"], disable_numparse=True)

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from ttprobe._cli.running import case_options, device_options, execute, jobs_option, options_from, program
-from ttprobe._text import count_text, params_text, printable
-from ttprobe._tune.tuner import Tuner
+from ttprobe._contract.text import count_text, params_text, printable
+from ttprobe._supervisor.tune.tuner import Tuner
 
 
 @click.command()
@@ -41,7 +41,11 @@ def command(ctx: click.Context, /, budget: int, **arguments: Any) -> None:
         f"\nThe fastest of {count_text(result['cases'], 'case')}, out of {result['space']:,}: "
         f"{printable(result['variant'])} at {time['value']:,.5g} {time['unit']}{estimate}."
     )
-    flags = {"--device": options.device, "--python": options.python, "--tolerance": options.tolerance}
+    flags = {
+        "--device": options.device,
+        "--python": options.python,
+        "--tolerance": options.settings.tolerance,
+    }
     words = [word for flag, value in flags.items() if value for word in (flag, value)]
     command = [program(), "run", shlex.quote(options.probe), params_text(result["params"]), shlex.join(words)]
     click.echo(printable(" ".join(filter(None, command))))

@@ -11,9 +11,10 @@ from typing import Any
 
 import pytest
 
-from ttprobe._discovery import ProbeRef, installed_probes, select_probes
-from ttprobe._errors import UsageError
+from ttprobe._contract.errors import UsageError
+from ttprobe._contract.messages import ProbeRef
 from ttprobe._pytest_plugin.runner import ProbeRunner
+from ttprobe._system.discovery import installed_probes, select_probes
 
 
 class ProbeItem(pytest.Item):

@@ -8,10 +8,10 @@ from typing import Any
 
 import pytest
 
-from ttprobe._api import run
-from ttprobe._errors import UsageError
-from ttprobe._results import Results, succeeded
-from ttprobe._text import printable
+from ttprobe._api import Results, run
+from ttprobe._contract.errors import UsageError
+from ttprobe._contract.statuses import succeeded
+from ttprobe._contract.text import printable
 from ttprobe._views.table import render_summary, render_table
 
 _REASONS_SHOWN = 3

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ttprobe._results import WENT_WRONG, Record
-from ttprobe._views.records import distinct, figure_text, interval, names_in, number, part, text, time_of
+from ttprobe._contract.statuses import WENT_WRONG
+from ttprobe._results.fields import distinct, figure_text, interval, names_in, number, part, text, time_of
+from ttprobe._results.reading import Record
 
 MARKS = {
     "noisy": "the samples scatter widely; measure again on a quiet host",

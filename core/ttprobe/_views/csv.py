@@ -6,16 +6,16 @@ import csv
 import io
 from typing import Any
 
-from ttprobe._results import Record, Results
+from ttprobe._results.fields import in_order, interval, names_in, number, part, text
+from ttprobe._results.reading import Record, ResultSet
 from ttprobe._views.columns import baseline_ratios
-from ttprobe._views.records import in_order, interval, names_in, number, part, text
 
 _FIRST = ("probe", "params", "variant", "baseline", "status", "device")
 _FIGURES = ("accuracy", "time", "ratio", "work", "roofline", "metrics")
 _LAST = ("message", "log", "saved", "case_id", "run_id")
 
 
-def render_csv(results: Results) -> str:
+def render_csv(results: ResultSet) -> str:
     records = in_order(results.cases)
     ratios = baseline_ratios(records)
     rows = [flattened({**record, "ratio": ratio}) for record, ratio in zip(records, ratios, strict=True)]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import textwrap
 from typing import Any
 
+from ttprobe._contract.places import describe_cores, describe_lines
+
 # Leaves room for a caller's indent within 100 columns.
 _WIDTH = 96
 _LEVELS = ((0.01, "-"), (0.1, "+"), (0.5, "*"))
@@ -32,29 +34,6 @@ def render_failure(failure: dict[str, Any]) -> list[str]:
     if failure["tile_rows"]["of"] * failure["tile_columns"]["of"] > 1:
         lines += _tile_map(failure["map"])
     return lines
-
-
-def describe_lines(noun: str, lines: dict[str, Any], most: int = 8) -> str:
-    """Such as "rows 0-31, 64 (33 of 128)"."""
-    count, total, ranges = lines["count"], lines["of"], lines["ranges"][:most]
-    if count == total > 1:
-        return f"all {total:,} {noun}s"
-    if count == 1:
-        return f"{noun} {ranges[0][0]}"
-    parts = [str(first) if first == last else f"{first}-{last}" for first, last in ranges]
-    if sum(last - first + 1 for first, last in ranges) < count:
-        parts.append("...")
-    return f"{noun}s {', '.join(parts)} ({count:,} of {total:,})"
-
-
-def describe_cores(cores: dict[str, Any], most: int = 16) -> str:
-    count, total = cores["count"], cores["of"]
-    if count == total > 1:
-        return f"all {total} cores"
-    listed = " ".join(f"({x},{y})" for x, y in cores["cores"][:most])
-    if count == 1:
-        return f"core {listed}"
-    return f"cores {listed}{' ...' if count > most else ''} ({count} of {total})"
 
 
 def _tile_map(tile_map: dict[str, Any]) -> list[str]:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
-from ttprobe._hooks import hookimpl
-from ttprobe._plugins import Format
+from ttprobe._contract.format import Format
+from ttprobe._contract.hooks import hookimpl
 
 if TYPE_CHECKING:
-    from ttprobe._results import Results
+    from ttprobe._results.reading import ResultSet
 
 _SUFFIXES = {"table": ".txt", "markdown": ".md", "csv": ".csv", "junit": ".xml", "html": ".html"}
 
@@ -20,7 +20,7 @@ def formats() -> list[Format]:
 
 
 def _lazy_format(name: str, suffix: str) -> Format:
-    def render(results: Results) -> str:
+    def render(results: ResultSet) -> str:
         module = importlib.import_module(f"ttprobe._views.{name}")
         rendered: str = getattr(module, f"render_{name}")(results)
         return rendered

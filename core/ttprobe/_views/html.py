@@ -11,11 +11,11 @@ from html import escape
 from importlib import resources
 from typing import TYPE_CHECKING
 
-from ttprobe._errors import NotReady
-from ttprobe._results import Record, Results
-from ttprobe._text import count_text, printable
+from ttprobe._contract.errors import NotReady
+from ttprobe._contract.text import count_text, printable
+from ttprobe._results.fields import distinct, items, part, text, words
+from ttprobe._results.reading import Record, ResultSet
 from ttprobe._views.columns import Column, Table, tone
-from ttprobe._views.records import distinct, items, part, text, words
 from ttprobe._views.sections import Section, failure_lines, more_failures_text, sections, summary
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _FAILURES_SHOWN = 100
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
-def render_html(results: Results) -> str:
+def render_html(results: ResultSet) -> str:
     if importlib.util.find_spec("matplotlib") is None:
         raise NotReady("The HTML page needs matplotlib. Install it with: pip install 'ttprobe[html]'")
     from ttprobe._views.charts.canvas import house_style
@@ -60,7 +60,7 @@ def _definitions(pairs: Iterable[tuple[str, str]]) -> str:
     return f"<dl>{''.join(_tag('dt', name) + _tag('dd', value) for name, value in pairs if value)}</dl>"
 
 
-def _header(results: Results, found: list[Section]) -> Iterator[str]:
+def _header(results: ResultSet, found: list[Section]) -> Iterator[str]:
     yield "<h1>Probe results</h1>"
     statuses = Counter(record["status"] for record in results.cases)
     badges = [_tag("span", summary({name: n}), f"badge {tone(name)}") for name, n in statuses.most_common()]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from ttprobe._results import Record, Results
-from ttprobe._text import printable
+from ttprobe._contract.text import printable
+from ttprobe._results.fields import label, text
+from ttprobe._results.reading import Record, ResultSet
 from ttprobe._views.csv import flattened
-from ttprobe._views.records import label, text
 from ttprobe._views.sections import Section, failure_lines, files_of, sections
 
 _OUTCOMES = {
@@ -19,7 +19,7 @@ _OUTCOMES = {
 _PROPERTIES = ("status", "device.", "accuracy.", "time.", "roofline.", "metrics.")
 
 
-def render_junit(results: Results) -> str:
+def render_junit(results: ResultSet) -> str:
     root = Element("testsuites", name="ttprobe")
     root.extend([_suite(section, results.warnings) for section in sections(results)])
     _count(root)

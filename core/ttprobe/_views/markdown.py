@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 
 from tabulate import tabulate
 
-from ttprobe._results import Results
-from ttprobe._text import printable
+from ttprobe._contract.text import printable
+from ttprobe._results.reading import ResultSet
 from ttprobe._views.columns import Table
 from ttprobe._views.sections import Section, failure_lines, more_failures_text, sections, summary
 
@@ -20,7 +20,7 @@ _MARKUP = re.compile(r"[\\`*\[\]|$~#]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 _LIST_MARKER = re.compile(r"^([0-9]*)([-+.)])(?=[ -]|$)")
 
 
-def render_markdown(results: Results) -> str:
+def render_markdown(results: ResultSet) -> str:
     blocks = [
         f"**{_escaped(summary(Counter(record['status'] for record in results.cases)))}**",
         *(f"> Warning: {_escaped(printable(warning))}" for warning in results.warnings),

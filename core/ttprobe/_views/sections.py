@@ -7,11 +7,8 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
-from ttprobe._results import Record, Results
-from ttprobe._text import count_text, printable
-from ttprobe._views.columns import MARKS, Column, Table, case_table, data_column, marks, split_metrics
-from ttprobe._views.failure import render_failure
-from ttprobe._views.records import (
+from ttprobe._contract.text import count_text, printable
+from ttprobe._results.fields import (
     distinct,
     figure_text,
     in_order,
@@ -26,6 +23,10 @@ from ttprobe._views.records import (
     unit_text,
     words,
 )
+from ttprobe._results.parts import current_reports
+from ttprobe._results.reading import Record, ResultSet
+from ttprobe._views.columns import MARKS, Column, Table, case_table, data_column, marks, split_metrics
+from ttprobe._views.failure import render_failure
 
 _STATUS_ORDER = ("pass", "compiled", "unchecked", "xfail", "skip", "fail", "xpass", "error", "crash", "hang")
 _REPORT_FIELDS = ("type", "run_id", "probe", "findings", "tables", "figures", "error")
@@ -86,7 +87,7 @@ class Section:
         ]
 
 
-def sections(results: Results) -> list[Section]:
+def sections(results: ResultSet) -> list[Section]:
     groups: dict[tuple[str, str], list[Record]] = {}
     for record in in_order(results.cases):
         groups.setdefault((record["probe"], text(part(record, "device").get("kind"))), []).append(record)
@@ -191,22 +192,7 @@ def _messages(records: list[Record], swept: list[str]) -> list[Message]:
     return list(grouped.values())
 
 
-def current_reports(results: Results, probe: str) -> list[tuple[Record, Record]]:
-    """A probe's last report, or that of each shard, with the `shard` of the run that made it."""
-    shards = {text(run.get("run_id")): part(run, "shard") for run in results.runs}
-    latest = {}
-    for report in results.reports:
-        if report.get("probe") == probe:
-            shard = shards.get(text(report.get("run_id")), {})
-            # Separate files that are not shards hold separate sweeps, each with its own report.
-            key = (
-                (text(shard.get("sweep")), text(shard.get("index"))) if shard else text(report.get("run_id"))
-            )
-            latest[key] = report, shard
-    return sorted(latest.values(), key=lambda pair: text(pair[1].get("index", "")).zfill(9))
-
-
-def _reports(results: Results, probe: str, constants: dict[str, Any]) -> list[Report]:
+def _reports(results: ResultSet, probe: str, constants: dict[str, Any]) -> list[Report]:
     found = current_reports(results, probe)
     reports = []
     for report, shard in found:

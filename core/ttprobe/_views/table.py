@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from ttprobe._results import Results
+from ttprobe._results.reading import ResultSet
 from ttprobe._views.layout import fitted, styled, wrapped
 from ttprobe._views.sections import Section, failure_lines, more_failures_text, sections, summary
 
 _FAILURES_SHOWN = 3
 
 
-def render_table(results: Results, *, width: int = 100, colour: bool = False) -> str:
+def render_table(results: ResultSet, *, width: int = 100, colour: bool = False) -> str:
     """Each probe's table, messages, error maps and report. There is no final newline."""
     blocks = (block for section in sections(results) for block in _blocks(section, width, colour))
     return "\n\n".join(block for block in blocks if block)

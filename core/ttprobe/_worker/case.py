@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from ttprobe._device import Session
-from ttprobe._errors import suggest
-from ttprobe._model import Case, Skip, Target
+from ttprobe._contract.device import Session
+from ttprobe._contract.errors import ContractError, suggest
+from ttprobe._contract.messages import AtStage, AtVariant, Chosen, Event, Offered, RunCase
+from ttprobe._contract.nouns import Case, Skip, Target
+from ttprobe._contract.plain import plain
+from ttprobe._contract.records import Outcome, OutputRecord
 from ttprobe._worker import outputs
-from ttprobe._worker.faults import ProbeFault
-from ttprobe._worker.order import Order
+from ttprobe._worker.instrumentation import Instrumentation
 from ttprobe._worker.outcome import outcome_of
-from ttprobe._worker.plain import plain
 from ttprobe._worker.probe import Probe
-from ttprobe._worker.trial import FIRST_CALL, Trial, fault_of
+from ttprobe._worker.trial import FIRST_CALL, Trial, status_of
 from ttprobe._worker.variants import expect, make_trials
 
 _NO_ROOM = object()
@@ -26,18 +27,19 @@ _NO_ROOM = object()
 
 class CaseRun:
     def __init__(
-        self, probe: Probe, session: Session, target: Target, order: Order, tell: Callable[..., None]
+        self, probe: Probe, session: Session, target: Target, order: RunCase, tell: Callable[[Event], None]
     ) -> None:
         self._probe = probe
         self._session = session
         self._target = target
         self._order = order
+        self._settings = order.settings
         self._tell = tell
         self._case = Case(order.params)
         self._announced: str | None = None
-        self._extras: dict[str, dict[str, Any]] = {}
+        self._instruments = Instrumentation(session, order, tell)
 
-    def run(self) -> list[dict[str, Any]]:
+    def run(self) -> list[Outcome]:
         """The outcome of each variant. Nothing that it returns holds a tensor."""
         self._seed()
         try:
@@ -47,14 +49,14 @@ class CaseRun:
             built = self._probe.call(
                 "build_op", device=self._session.handle, case=self._case, tensors=tensors
             )
-            trials = make_trials(built, self._order.tolerance, self._announce, self._probe.root)
+            trials = make_trials(built, self._settings.tolerance, self._announce, self._probe.root)
             chosen = self._choose(trials)
         except (Exception, SystemExit) as error:
-            status, message = fault_of(error, self._probe.root)
-            return [{"variant": None, "status": status, "message": message}]
+            status, message = status_of(error, self._probe.root)
+            return [Outcome(variant=None, status=status, message=message)]
 
         baselines = [trial.name for trial in chosen if trial.variant.baseline]
-        self._tell("variants", names=[trial.name for trial in chosen], baselines=baselines)
+        self._tell(Chosen([trial.name for trial in chosen], baselines))
         live = [trial for trial in chosen if trial.name not in self._order.leave_out]
         times: Mapping[str, dict[str, Any]] = {}
         try:
@@ -63,35 +65,39 @@ class CaseRun:
             else:
                 self._compile(live)
         except (Exception, SystemExit) as error:
-            fault = fault_of(error, self._probe.root)
+            broken = status_of(error, self._probe.root)
             for trial in live:
-                trial.broken = trial.broken or fault
+                trial.broken = trial.broken or broken
+        if self._order.instruments:
+            self._inspect(live)
         self._stage("tidying up")
         outcomes = [
             outcome_of(trial, trials, times.get(trial.name), self._target, self._order) for trial in live
         ]
-        return [plain({**outcome, **self._extras.get(outcome["variant"], {})}) for outcome in outcomes]
+        for trial, outcome in zip(live, outcomes, strict=True):
+            self._instruments.amend(trial, outcome)
+        return outcomes
 
     def _seed(self) -> None:
-        random.seed(self._order.seed)
-        np.random.seed(self._order.seed)
+        random.seed(self._settings.seed)
+        np.random.seed(self._settings.seed)
         if torch := sys.modules.get("torch"):
-            torch.manual_seed(self._order.seed)
+            torch.manual_seed(self._settings.seed)
 
     def _stage(self, text: str) -> None:
         self._announced = None
-        self._tell("stage", text=text)
+        self._tell(AtStage(text))
 
     def _announce(self, name: str) -> None:
         if name != self._announced:
             self._announced = name
-            self._tell("variant", name=name)
+            self._tell(AtVariant(name))
 
     def _choose(self, trials: dict[str, Trial]) -> list[Trial]:
-        self._tell("offered", names=list(trials))
-        chosen = [trial for name, trial in trials.items() if self._order.wants(name)]
-        if self._order.variants and not chosen:
-            wanted = self._order.variants[0]
+        self._tell(Offered(list(trials)))
+        chosen = [trial for name, trial in trials.items() if self._settings.wants(name)]
+        if self._settings.variants and not chosen:
+            wanted = self._settings.variants[0]
             raise Skip(f"there is no variant {wanted!r} in this case. {suggest(wanted, trials)}")
         return chosen
 
@@ -101,9 +107,17 @@ class CaseRun:
             with trial.attempt():
                 trial.reset()
                 tensors = filter(outputs.is_ttnn, outputs.leaves(self._session.run(trial.name, trial.call)))
-                self._extras[trial.name] = {
-                    "outputs": [{"shape": list(t.shape), "dtype": t.dtype.name.lower()} for t in tensors]
-                }
+                trial.output_forms = [
+                    OutputRecord(shape=list(tensor.shape), dtype=tensor.dtype.name.lower())
+                    for tensor in tensors
+                ]
+
+    def _inspect(self, live: list[Trial]) -> None:
+        self._stage("inspecting")
+        for trial in live:
+            if not trial.broken:
+                self._announce(trial.name)
+                self._instruments.inspect(trial)
 
     def _check_and_time(
         self, tensors: Any, trials: dict[str, Trial], live: list[Trial]
@@ -115,7 +129,7 @@ class CaseRun:
             with trial.attempt():
                 self._check_two_calls(trial, tensors)
         self._stage("timing")
-        return self._session.measure([trial for trial in live if not trial.broken], self._order.quick)
+        return self._session.measure([trial for trial in live if not trial.broken], self._settings.quick)
 
     def _expect(self, tensors: Any, trials: dict[str, Trial]) -> None:
         reference = self._probe.call("reference", case=self._case, tensors=tensors)
@@ -126,14 +140,14 @@ class CaseRun:
 
     def _check_two_calls(self, trial: Trial, tensors: Any) -> None:
         trial.reset()
-        first = self._session.run(trial.name, trial.call)
+        first = self._instruments.checked_call(trial)
         output = trial.check(first, FIRST_CALL)
         self._session.spoil(first)
 
         # The first output stays allocated, so that a cached program must follow its output to a new address.
         try:
             trial.reset()
-            second = self._session.run(trial.name, trial.call)
+            second = self._instruments.checked_call(trial)
         except RuntimeError as error:
             if "Out of Memory" not in str(error) and "clash with L1 buffers" not in str(error):
                 raise
@@ -141,7 +155,7 @@ class CaseRun:
         del first
         if second is _NO_ROOM:
             trial.reset()
-            second = self._session.run(trial.name, trial.call)
+            second = self._instruments.checked_call(trial)
         trial.check(second, "second call")
         self._session.spoil(second)
         del second
@@ -150,5 +164,7 @@ class CaseRun:
             "metrics", case=self._case, tensors=tensors, variant=trial.name, output=output
         )
         if figures is not None and not isinstance(figures, Mapping):
-            raise ProbeFault(f"metrics() must return a dict of name -> figure, not {type(figures).__name__}.")
-        self._extras[trial.name] = {"metrics": plain(figures or {})}
+            raise ContractError(
+                f"metrics() must return a dict of name -> figure, not {type(figures).__name__}."
+            )
+        trial.metrics = plain(figures or {})

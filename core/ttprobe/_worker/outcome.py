@@ -8,46 +8,54 @@ from typing import Any
 
 import numpy as np
 
-from ttprobe._model import Target, Work
-from ttprobe._timing.roofline import roofline
-from ttprobe._verdict import differences
-from ttprobe._worker.order import Order
+from ttprobe._contract.instrument import hazard_text
+from ttprobe._contract.messages import RunCase
+from ttprobe._contract.nouns import Target, Work
+from ttprobe._contract.plain import plain
+from ttprobe._contract.records import Outcome, OutputRecord
+from ttprobe._contract.statuses import Status
+from ttprobe._measure.roofline import roofline
+from ttprobe._measure.verdict import differences
 from ttprobe._worker.trial import Trial
 
 
 def outcome_of(
-    trial: Trial, trials: dict[str, Trial], time: dict[str, Any] | None, target: Target, order: Order
-) -> dict[str, Any]:
-    status, message = trial.broken or (_status(trial, trials) if order.computes else ("compiled", None))
+    trial: Trial, trials: dict[str, Trial], time: dict[str, Any] | None, target: Target, order: RunCase
+) -> Outcome:
+    status, message = trial.broken or _status(trial, trials, computed=order.computes)
     work = trial.variant.work if isinstance(trial.variant.work, Work) else None
     is_wrong = status in ("fail", "xfail")
-    saved = {}
+    outcome = Outcome(
+        variant=trial.name,
+        status=status,
+        message=None,
+        outputs=trial.output_forms
+        or [OutputRecord(shape=list(output.values.shape), dtype=output.dtype) for output in trial.outputs],
+        accuracy=plain(trial.verdict and trial.verdict.accuracy),
+        failure=plain(trial.verdict.failure) if trial.verdict and is_wrong else None,
+        time=plain(time),
+        work=plain(work and asdict(work)),
+        roofline=plain(roofline(work, time, target)) if work and time else None,
+        metrics=trial.metrics,
+    )
     if order.save_to and is_wrong:
-        index = list(trials).index(trial.name)
-        saved["saved"] = _save(trial, Path(order.save_to, f"{order.id}-{index}.npz"))
-    return {
-        "variant": trial.name,
-        "status": status,
-        "message": "; ".join(filter(None, [message, *trial.remarks])) or None,
-        "outputs": [{"shape": list(output.values.shape), "dtype": output.dtype} for output in trial.outputs],
-        "accuracy": trial.verdict and trial.verdict.accuracy,
-        "failure": trial.verdict.failure if trial.verdict and is_wrong else None,
-        "time": time,
-        "work": work and asdict(work),
-        "roofline": roofline(work, time, target) if work and time else None,
-        **saved,
-    }
+        outcome["saved"] = _save(trial, Path(order.save_to, f"{order.id}-{trial.index}.npz"))
+    hazards = map(hazard_text, trial.findings.hazards[:1]) if not is_wrong else ()
+    outcome["message"] = "; ".join(filter(None, [message, *hazards, *trial.remarks])) or None
+    return outcome
 
 
-def _status(trial: Trial, trials: dict[str, Trial]) -> tuple[str, str | None]:
+def _status(trial: Trial, trials: dict[str, Trial], *, computed: bool) -> tuple[Status, str | None]:
     compared, wrong = trial.verdict is not None, trial.wrongness()
-    if twin := trials.get(trial.tolerance.same_as or ""):
+    if computed and (twin := trials.get(trial.tolerance.same_as or "")):
         if twin.outputs and trial.outputs:
             compared, wrong = True, wrong or _inequality(trial, twin)
         else:
             trial.remark(f"not compared with {twin.name}, which gave no output")
+    if hazards := trial.findings.hazards:
+        compared, wrong = True, "; ".join(filter(None, [hazard_text(hazards[0]), wrong]))
     if not trial.variant.checked or not compared:
-        return "unchecked", None
+        return "unchecked" if computed else "compiled", None
     if known := trial.variant.known_fault:
         known = known if isinstance(known, str) else "declared"
         if wrong:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ttprobe._verdict import Output, Shards
-from ttprobe._worker.faults import ProbeFault
+from ttprobe._contract.errors import ContractError
+from ttprobe._measure.verdict import Output, Shards
 
 
 def leaves(result: Any) -> list[Any]:
@@ -52,7 +52,7 @@ def as_array(value: Any, giver: str) -> Any:
         if array.dtype.name in ("float16", "bfloat16"):
             return array.astype(np.float32)
     kind = f"{type(value).__name__} of {value.dtype}" if hasattr(value, "dtype") else type(value).__name__
-    raise ProbeFault(
+    raise ContractError(
         f"{giver} must give ttnn tensors, torch tensors or numpy arrays of real numbers, not {kind}."
     )
 

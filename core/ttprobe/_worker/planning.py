@@ -6,18 +6,19 @@ import functools
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from ttprobe._device import Device, Setup
-from ttprobe._digest import case_id, file_digest
-from ttprobe._errors import NotReady, UsageError
-from ttprobe._model import Case, Skip, Target
-from ttprobe._worker.faults import ProbeFault, describe
+from ttprobe._contract.device import Device, Setup
+from ttprobe._contract.errors import ContractError, NotReady, UsageError
+from ttprobe._contract.messages import PlannedCase, encode
+from ttprobe._contract.nouns import Case, Skip, Target
+from ttprobe._contract.records import Params
+from ttprobe._system.digest import case_id, file_digest
+from ttprobe._system.error_text import describe
 from ttprobe._worker.probe import Probe
-from ttprobe._worker.sweep import Space
+from ttprobe._worker.space import Space
 
 
 def space_of(probe: Probe, target: Target, dispatch: str) -> Space:
@@ -36,41 +37,41 @@ class Planner:
         self._files = [name for name, parameter in space.parameters.items() if parameter.spec.file]
         self._input_digest = functools.cache(_input_digest)
 
-    def write(self, cases: Iterable[dict[str, Any]], path: Path) -> None:
-        groups: dict[str, dict[str, str]] = {}
+    def write(self, cases: Iterable[Params], path: Path) -> None:
+        groups: dict[str, dict[str, bytes]] = {}
         for params in cases:
             planned = self.plan(params)
-            groups.setdefault(json.dumps(planned.get("setup"), sort_keys=True), {})[planned["id"]] = (
-                json.dumps(planned)
-            )
+            setup = json.dumps(planned.setup and vars(planned.setup), sort_keys=True)
+            groups.setdefault(setup, {})[planned.id] = encode(planned)
         try:
-            with path.open("w") as plan:
-                plan.writelines(f"{line}\n" for group in groups.values() for line in group.values())
+            with path.open("wb") as plan:
+                plan.writelines(line for group in groups.values() for line in group.values())
         except OSError as error:
             raise NotReady(
                 f"Cannot write {path}: {error.strerror}. Make room, or set TTPROBE_STATE."
             ) from None
 
-    def plan(self, params: dict[str, Any]) -> dict[str, Any]:
-        """A case with its `setup`, or with the `status` and `message` that it gets without running."""
+    def plan(self, params: Params) -> PlannedCase:
         inputs = [self._input_digest(name, path) for name in self._files for path in _paths(params[name])]
-        planned = {"id": case_id(self._probe.ref.id, params, inputs), "params": params}
+        identity = case_id(self._probe.ref.id, params, inputs)
         try:
-            return {**planned, "setup": asdict(self._device.settle(self._wanted(params)))}
+            return PlannedCase(identity, params, self._device.settle(self._wanted(params)))
         except Skip as skip:
-            return {**planned, "status": "skip", "message": str(skip)}
+            return PlannedCase(identity, params, status="skip", message=str(skip))
         except UsageError:
             raise  # `requires` has refused what the user gave it, such as an input file
         except (Exception, SystemExit) as error:
-            return {**planned, "status": "error", "message": describe(error, self._probe.root)}
+            return PlannedCase(identity, params, status="error", message=describe(error, self._probe.root))
 
-    def _wanted(self, params: dict[str, Any]) -> Setup:
+    def _wanted(self, params: Params) -> Setup:
         target = self._targets[params["dispatch"]]
         if isinstance(target, str):
             raise Skip(target)
         required = self._probe.call("requires", case=Case(params), target=target) or {}
         if not isinstance(required, Mapping):
-            raise ProbeFault(f"requires() must return a dict such as {{'grid': (2, 2)}}, not {required!r}.")
+            raise ContractError(
+                f"requires() must return a dict such as {{'grid': (2, 2)}}, not {required!r}."
+            )
         options = {name: _plain_option(name, value) for name, value in required.items() if name != "grid"}
         grid = _grid(required["grid"]) if required.get("grid") is not None else None
         if grid and (grid[0] > target.grid[0] or grid[1] > target.grid[1]):
@@ -96,19 +97,23 @@ def _grid(grid: Any) -> tuple[int, int]:
         and len(grid) == 2
         and all(isinstance(n, Integral) and int(n) > 0 for n in grid)
     ):
-        raise ProbeFault(f"requires() gave the grid {grid!r}. Give (columns, rows), such as (8, 10).")
+        raise ContractError(f"requires() gave the grid {grid!r}. Give (columns, rows), such as (8, 10).")
     return int(grid[0]), int(grid[1])
 
 
 def _plain_option(name: str, value: Any) -> Any:
     if name == "device_id":
-        raise ProbeFault("requires() may not set device_id. The user picks the card, with --device card:N.")
+        raise ContractError(
+            "requires() may not set device_id. The user picks the card, with --device card:N."
+        )
     if name == "dispatch_core_config" and hasattr(value, "axis"):
         return {"type": value.type.name, "axis": value.axis.name}
     if isinstance(value, Integral) and not isinstance(value, bool):
         return int(value)
     if not isinstance(value, (int, float, str)):
-        raise ProbeFault(f"requires() gave {name}={value!r}. An option of ttnn.open_device must be a number.")
+        raise ContractError(
+            f"requires() gave {name}={value!r}. An option of ttnn.open_device must be a number."
+        )
     return value
 
 

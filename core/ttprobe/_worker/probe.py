@@ -9,9 +9,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ttprobe import _hooks
-from ttprobe._discovery import ProbeRef, probe_root
-from ttprobe._worker.faults import ProbeFault
+from ttprobe._contract import hooks
+from ttprobe._contract.errors import ContractError
+from ttprobe._contract.messages import ProbeRef
+from ttprobe._system.discovery import probe_root
 
 
 class Probe:
@@ -19,12 +20,12 @@ class Probe:
         self.ref = ref
         self.root = probe_root(ref)
         module = _import_file(Path(ref.file)) if ref.file else _import_module(ref.module or "")
-        manager = _hooks.new_manager(_hooks.ProbeHooks)
-        _hooks.register(manager, _hooks.ProbeHooks, module)
+        manager = hooks.new_manager(hooks.ProbeHooks)
+        hooks.register(manager, hooks.ProbeHooks, module)
         self._hooks = manager.hook
         for required in ("setup_tensors", "build_op"):
             if not self.has(required):
-                raise ProbeFault(f"It has no {required}() hook. Add one, marked @hookimpl.")
+                raise ContractError(f"It has no {required}() hook. Add one, marked @hookimpl.")
 
     def has(self, hook: str) -> bool:
         return bool(getattr(self._hooks, hook).get_hookimpls())
@@ -35,9 +36,9 @@ class Probe:
 
 def _import_module(name: str) -> ModuleType:
     if not name:
-        raise ProbeFault("Its entry point names no module. Write one after the `=`.")
+        raise ContractError("Its entry point names no module. Write one after the `=`.")
     if ":" in name:
-        raise ProbeFault(
+        raise ContractError(
             f"Its entry point must name a module. Write {name.partition(':')[0]!r}, without the colon."
         )
     return importlib.import_module(name)

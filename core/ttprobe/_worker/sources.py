@@ -8,9 +8,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ttprobe._digest import file_digest
-from ttprobe._discovery import locate_module
-from ttprobe._paths import unlinked
+from ttprobe._system.digest import file_digest
+from ttprobe._system.discovery import locate_module
+from ttprobe._system.paths import unlinked
 from ttprobe._worker.probe import Probe
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)

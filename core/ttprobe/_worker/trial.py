@@ -8,11 +8,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ttprobe._model import Skip, Variant
-from ttprobe._tolerance import Tolerance
-from ttprobe._verdict import Output, Verdict, differences, judge
+from ttprobe._contract.errors import ContractError
+from ttprobe._contract.nouns import Skip, Variant
+from ttprobe._contract.records import OutputRecord
+from ttprobe._contract.statuses import Status
+from ttprobe._contract.tolerance import Tolerance
+from ttprobe._measure.verdict import Output, Verdict, differences, judge
+from ttprobe._system.error_text import describe, exit_if_hung
 from ttprobe._worker import outputs
-from ttprobe._worker.faults import ProbeFault, describe, exit_if_hung
+from ttprobe._worker.findings import Findings
 
 FIRST_CALL = "first call"
 REPLAY = "trace replay"
@@ -30,12 +34,14 @@ class Trial:
     def __init__(
         self,
         name: str,
+        index: int,
         variant: Variant,
         tolerance: Tolerance,
         announce: Callable[[str], None],
         root: Path | None,
     ) -> None:
         self.name = name
+        self.index = index
         self.variant = variant
         self.tolerance = tolerance
         self.expected: list[Any] | None = None
@@ -44,9 +50,13 @@ class Trial:
         self.later_outputs: tuple[str, list[Output]] | None = None
         """With `same_as`, the stage and outputs of the first later check that differed."""
         self.verdict: Verdict | None = None
-        self.broken: tuple[str, str] | None = None
+        self.broken: tuple[Status, str] | None = None
         """The status and message of a variant that raised."""
         self.remarks: list[str] = []
+        self.findings = Findings()
+        self.metrics: dict[str, Any] = {}
+        self.output_forms: list[OutputRecord] = []
+        """Where nothing is computed, and so there are no `outputs`."""
         self._failed_at: str | None = None
         self._announce = announce
         self._root = root
@@ -59,7 +69,7 @@ class Trial:
             yield
         except (Exception, SystemExit) as error:
             # Only text is kept: a stored exception would keep its frames' tensors on the device.
-            self.broken = self.broken or fault_of(error, self._root)
+            self.broken = self.broken or status_of(error, self._root)
             if reraise:
                 raise
 
@@ -71,7 +81,8 @@ class Trial:
             self.variant.reset()
 
     def remark(self, text: str) -> None:
-        self.remarks.append(text)
+        if text not in self.remarks:
+            self.remarks.append(text)
 
     def on_device(self, result: Any) -> bool:
         return all(outputs.is_ttnn(leaf) and leaf.device() is not None for leaf in outputs.leaves(result))
@@ -89,7 +100,7 @@ class Trial:
             return result
         tensors = outputs.leaves(result)
         if not tensors:
-            raise ProbeFault(
+            raise ContractError(
                 "The call returned nothing to check. Return its output, or give the Variant a readback."
             )
         on_host = [outputs.to_host(tensor) for tensor in tensors]
@@ -124,7 +135,7 @@ class Trial:
         return bool(tensors) and all(hasattr(tensor, "dtype") for tensor in tensors)
 
 
-def fault_of(error: BaseException, root: Path | None) -> tuple[str, str]:
+def status_of(error: BaseException, root: Path | None) -> tuple[Status, str]:
     if isinstance(error, Skip):
         return "skip", " ".join(str(error).split())
     exit_if_hung(error)

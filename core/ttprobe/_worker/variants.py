@@ -7,11 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ttprobe._errors import suggest
-from ttprobe._model import Variant, Work
-from ttprobe._tolerance import Tolerance, parse_tolerance
+from ttprobe._contract.errors import ContractError, suggest
+from ttprobe._contract.nouns import Variant, Work
+from ttprobe._contract.tolerance import Tolerance, parse_tolerance
 from ttprobe._worker import outputs
-from ttprobe._worker.faults import ProbeFault
 from ttprobe._worker.trial import Trial
 
 LONE_VARIANT = "op"
@@ -23,17 +22,17 @@ def make_trials(
     """`tolerance`, from the command line, replaces each variant's own."""
     calls = built if isinstance(built, Mapping) else {LONE_VARIANT: built}
     if not calls:
-        raise ProbeFault("build_op() returned an empty dict. Return at least one call, or raise Skip.")
+        raise ContractError("build_op() returned an empty dict. Return at least one call, or raise Skip.")
     trials = {}
-    for name, call in calls.items():
+    for index, (name, call) in enumerate(calls.items()):
         variant = _variant(call)
-        trials[str(name)] = Trial(str(name), variant, _tolerance(variant, tolerance), announce, root)
+        trials[str(name)] = Trial(str(name), index, variant, _tolerance(variant, tolerance), announce, root)
     if sum(bool(trial.variant.baseline) for trial in trials.values()) > 1:
-        raise ProbeFault("build_op() marks several variants as the baseline. Mark one.")
+        raise ContractError("build_op() marks several variants as the baseline. Mark one.")
     for trial in trials.values():
         if (twin := trial.tolerance.same_as) and (twin not in trials or twin == trial.name):
             others = trials.keys() - {trial.name}
-            raise ProbeFault(
+            raise ContractError(
                 f"{trial.name} is to equal {twin!r}, which is no other variant. {suggest(twin, others)}"
             )
     return trials
@@ -45,7 +44,7 @@ def expect(reference: Any, trials: dict[str, Trial]) -> None:
     converted: dict[int, list[Any]] = {}
     for name, tensors in by_variant.items():
         if str(name) not in trials:
-            raise ProbeFault(
+            raise ContractError(
                 f"reference() has the key {name!r}, which is no variant. {suggest(str(name), trials)}"
             )
         if tensors is not None:
@@ -59,14 +58,14 @@ def expect(reference: Any, trials: dict[str, Trial]) -> None:
 def _variant(call: Any) -> Variant:
     variant = call if isinstance(call, Variant) else Variant(call)
     if not callable(variant.call):
-        raise ProbeFault(
+        raise ContractError(
             f"build_op() must return a call, not {type(variant.call).__name__}. Return `lambda: ...`."
         )
     work: object = variant.work
     if isinstance(work, (tuple, list)):
         return replace(variant, work=Work(*work))
     if work is not None and not isinstance(work, Work):
-        raise ProbeFault(f"A Variant's work must be Work(flops, bytes), not {work!r}.")
+        raise ContractError(f"A Variant's work must be Work(flops, bytes), not {work!r}.")
     return variant
 
 

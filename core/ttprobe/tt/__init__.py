@@ -1,5 +1,7 @@
 """Thin helpers over ttnn, for probes and for models that use a probe's kernel. See docs/helpers.md."""
 
+from ttprobe._ttnn.in_worker.session import TtnnSession
+from ttprobe._ttnn.in_worker.writing import poison, refill, upload
 from ttprobe.tt._program import Program
 from ttprobe.tt._tensors import (
     TILE,
@@ -8,16 +10,14 @@ from ttprobe.tt._tensors import (
     cores,
     dram_sharded,
     free_l1_bytes,
-    poison,
-    refill,
     tile_bytes,
-    upload,
     width_sharded,
 )
 
 __all__ = [
     "TILE",
     "Program",
+    "TtnnSession",
     "block_sharded",
     "compute_config",
     "cores",

@@ -7,8 +7,8 @@ import hashlib
 import os
 from pathlib import Path
 
-from ttprobe._errors import suggest
-from ttprobe._paths import is_one_word, kernel_links_dir
+from ttprobe._contract.errors import suggest
+from ttprobe._system.paths import is_one_word, kernel_links_dir
 
 
 def _compilable_path(source: str | os.PathLike[str]) -> str:

@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 import ttnn
 
 TILE = 32
@@ -21,38 +20,10 @@ _TILE_BYTES = {
     "BFLOAT16": 2048,
     "UINT16": 2048,
 }
-_INTEGER_POISON = {"INT8": 0x5A, "UINT8": 0x5A, "UINT16": 0x5A5A, "INT32": 0x5A5A5A5A, "UINT32": 0x5A5A5A5A}
 
 
 def tile_bytes(dtype: ttnn.DataType) -> int:
     return _TILE_BYTES.get(dtype.name, 4096)
-
-
-def upload(
-    values: Any,
-    device: ttnn.MeshDevice,
-    *,
-    dtype: ttnn.DataType = ttnn.bfloat16,
-    layout: ttnn.Layout = ttnn.TILE_LAYOUT,
-    memory: ttnn.MemoryConfig = ttnn.DRAM_MEMORY_CONFIG,
-) -> ttnn.Tensor:
-    """A torch tensor or numpy array on the device. It is converted on the host, so nothing is launched."""
-    return ttnn.to_device(
-        ttnn.from_torch(torch.as_tensor(values), dtype=dtype, layout=layout), device, memory
-    )
-
-
-def refill(tensor: ttnn.Tensor, values: Any) -> None:
-    """Write new values into a device tensor. It keeps its address, as a `reset` must."""
-    host = ttnn.from_torch(torch.as_tensor(values), dtype=tensor.dtype, layout=tensor.layout)
-    ttnn.copy_host_to_device_tensor(host, tensor)
-
-
-def poison(tensor: ttnn.Tensor) -> None:
-    """Fill a device tensor with NaN (0x5A bytes for integers), to show what a call leaves unwritten."""
-    pattern = _INTEGER_POISON.get(tensor.dtype.name)
-    dtype = torch.float32 if pattern is None else torch.int32
-    refill(tensor, torch.full(tuple(tensor.shape), pattern or math.nan, dtype=dtype))
 
 
 def cores(columns: int, rows: int = 1) -> ttnn.CoreRangeSet:

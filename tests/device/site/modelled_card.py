@@ -5,8 +5,7 @@ import itertools
 import types
 
 from ttprobe import hookimpl
-from ttprobe._devices.card import with_trace_region
-from ttprobe._devices.mock import Mock
+from ttprobe._ttnn.mock import Mock
 
 REPLAY_US, EAGER_CALL_US = 30.0, 11.0
 
@@ -51,15 +50,12 @@ def device_work(microseconds, trace_bytes=20_000, reads_back=False):
 class ModelledCard(Mock):
     name = "modelled-card"
     _computes = True
-
-    def settle(self, wanted):
-        return with_trace_region(wanted)
+    traces = True
 
     def open(self, setup, scratch):
         import ttnn
 
-        from ttprobe._devices.traced_session import TracedSession
-        from ttprobe._timing import traces
+        from ttprobe._ttnn.in_worker import traces
 
         CLOCK.region = setup.options["trace_region_size"]
         ttnn.begin_trace_capture, ttnn.end_trace_capture = CLOCK.begin, CLOCK.end
@@ -70,7 +66,7 @@ class ModelledCard(Mock):
             total_bytes_allocated_per_bank=CLOCK.used(),
             total_bytes_free_per_bank=CLOCK.region - CLOCK.used(),
         )
-        return TracedSession(setup, simulated=False)
+        return super().open(setup, scratch)
 
 
 @hookimpl

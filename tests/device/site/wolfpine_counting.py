@@ -3,7 +3,7 @@
 import os
 
 from ttprobe import hookimpl
-from ttprobe._devices.wolfpine import Wolfpine
+from ttprobe_wolfpine.device import Wolfpine
 
 
 class WolfpineCounting(Wolfpine):
@@ -19,8 +19,8 @@ def devices():
 if __name__ == "__main__":
     from framework.network.tt_noc import NUI
 
-    from ttprobe._devices.wolfpine.patching import around
-    from ttprobe._devices.wolfpine.server import main
+    from ttprobe_wolfpine.server.main import main
+    from ttprobe_wolfpine.server.patching import around
 
     @around(NUI, "send_response")
     def count(original, router, request, response):

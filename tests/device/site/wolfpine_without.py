@@ -1,9 +1,9 @@
-"""`--device wolfpine-without:NAME` is wolfpine with one mend, or all of the shortcuts, left out."""
+"""`--device wolfpine-without:NAME` is wolfpine with one fix, or all of the shortcuts, left out."""
 
 import os
 
 from ttprobe import hookimpl
-from ttprobe._devices.wolfpine import Wolfpine
+from ttprobe_wolfpine.device import Wolfpine
 
 
 class WolfpineWithout(Wolfpine):
@@ -24,9 +24,9 @@ def devices():
 
 
 if __name__ == "__main__":
-    from ttprobe._devices.wolfpine.server import MENDS, SHORTCUTS, main
+    from ttprobe_wolfpine.server.main import FIXES, SHORTCUTS, main
 
-    patches = (*SHORTCUTS, *MENDS)
+    patches = (*SHORTCUTS, *FIXES)
     kept = [patch for patch in patches if os.environ["LEFT_OUT"] not in patch.__module__.split(".")]
     assert len(kept) < len(patches)
     main(kept)

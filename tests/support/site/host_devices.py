@@ -13,7 +13,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from ttprobe import Skip, Target, hookimpl
-from ttprobe._devices import card, pci
+from ttprobe._ttnn.card import device as card
+from ttprobe._ttnn.card import pci
 from ttprobe.plugin import Device, Session
 
 if root := os.environ.get("HOST_PCI_ROOT"):
@@ -98,14 +99,14 @@ class HostCard(card.Card):
     name = "host-card"
     # With no ttnn to describe the card, compiling ahead is tried and given up.
     install = SimpleNamespace(build="none")
-    sfpi = SimpleNamespace(environment={}, path="none")
+    _sfpi = SimpleNamespace(environment={}, path="none")
 
     def prepare(self, python, progress):
-        self._require(None)
+        self.require(None)
         return {}
 
     def _status(self, python):
-        return self._require(None)
+        return self.require(None)
 
     def open(self, setup, scratch):
         return HostSession(setup, False)

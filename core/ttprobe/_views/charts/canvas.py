@@ -17,8 +17,8 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from ttprobe._results import Record
-from ttprobe._views.records import figure_text, part, text, time_of
+from ttprobe._results.fields import figure_text, part, text, time_of
+from ttprobe._results.reading import Record
 from ttprobe._views.sections import is_simulated
 
 INK, MUTED, RED, BASELINE = "#1f2933", "#66737f", "#c62828", "#97a3af"

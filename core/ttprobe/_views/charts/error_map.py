@@ -9,9 +9,9 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from ttprobe._results.fields import number, part
 from ttprobe._views.charts import canvas
 from ttprobe._views.charts.canvas import Chart
-from ttprobe._views.records import number, part
 
 _LIMITS = (0.01, 0.1, 0.5)
 _SHADES = {

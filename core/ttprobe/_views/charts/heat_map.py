@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from matplotlib import colormaps
 from matplotlib.colors import Normalize
 
-from ttprobe._results import Record
+from ttprobe._results.fields import distinct, figure_text, identity, natural, split_params, text
+from ttprobe._results.reading import Record
 from ttprobe._views.charts import canvas
 from ttprobe._views.charts.canvas import Chart
-from ttprobe._views.records import distinct, figure_text, identity, natural, split_params, text
 
 _MOST_MAPS = 4
 _MOST_VALUES = 64

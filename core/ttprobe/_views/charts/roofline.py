@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from matplotlib.artist import Artist
 from matplotlib.lines import Line2D
 
-from ttprobe._results import Record
+from ttprobe._results.fields import distinct, label, number, part, text
+from ttprobe._results.reading import Record
 from ttprobe._views.charts import canvas
 from ttprobe._views.charts.canvas import COLOURS, MARKERS, Chart
-from ttprobe._views.records import distinct, label, number, part, text
 from ttprobe._views.sections import is_simulated
 
 _MOST_BARS = 16

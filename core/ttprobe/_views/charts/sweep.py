@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ttprobe._results import Record
+from ttprobe._results.fields import distinct, identity, interval, label, natural, number, split_params, text
+from ttprobe._results.reading import Record
 from ttprobe._views.charts import canvas
 from ttprobe._views.charts.canvas import COLOURS, MARKERS, Chart
-from ttprobe._views.records import distinct, identity, interval, label, natural, number, split_params, text
 
 _MOST_BARS = 48
 _LOG_FROM = 40  # The ratio of the longest time to the shortest.

@@ -1,0 +1,1 @@
+"""The nouns, hooks, records and messages that every layer shares. It imports no other layer."""

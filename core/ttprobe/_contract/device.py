@@ -1,0 +1,145 @@
+"""A device plugin: a `Device` lives in the supervisor, and opens a `Session` in the worker."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ttprobe._contract.nouns import Target
+from ttprobe._contract.progress import Progress
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a device is opened. Cases with equal set-ups share a worker."""
+
+    dispatch: str = "worker"
+    grid: tuple[int, int] | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Options of `ttnn.open_device`, as plain data."""
+
+
+class Session:
+    """An open device."""
+
+    handle: Any = None
+    """What hooks receive as `device`."""
+
+    def target(self) -> Target:
+        """The device as it was opened."""
+        raise NotImplementedError
+
+    def admit(self) -> None:
+        """Called once a case's tensors are made. Raises `Skip` if the case is too large."""
+
+    def run(self, name: str, call: Callable[[], Any]) -> Any:
+        """Make one call of the variant `name`, wait for the device, and return the call's result."""
+        return call()
+
+    def spoil(self, result: Any) -> None:
+        """Overwrite what the last `run` allocated, so that no later call can pass on a stale answer."""
+
+    def measure(self, trials: Sequence[Any], quick: bool) -> Mapping[str, dict[str, Any]]:
+        """The `time` of each variant by name; one that is left out has none.
+
+        A trial has `name` and `call()`, and has been run twice.
+        """
+        return {}
+
+    def prove(self) -> None:
+        """Run a small op after a reset, and raise unless its answer is right."""
+
+    def clean(self) -> bool:
+        """Tidy up after a case. False if its memory is still held: the worker is then replaced."""
+        return True
+
+    def close(self) -> None:
+        """Release the device."""
+
+    def _cluster_descriptor(self) -> str:
+        raise NotImplementedError
+
+
+class Device:
+    """A kind of device. Its module must import without ttnn."""
+
+    name = ""
+    summary = ""
+    simulated = False
+    timeout = 300.0
+    """The default time limit of a case, in seconds."""
+    _computes = True
+
+    def __init__(self, argument: str = "") -> None:
+        self.argument = argument
+        """What followed the colon in `--device name:argument`."""
+
+    @classmethod
+    def several(cls, argument: str) -> list[Device]:
+        """The devices that `--device name:argument` names."""
+        return [cls(argument)]
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}:{self.argument}" if self.argument else self.name
+
+    def prepare(self, python: str, progress: Progress) -> dict[str, Any]:
+        """Make the machine ready for a worker run by `python`, or raise `NotReady`.
+
+        Returns fields for the run record, such as `versions`.
+        """
+        return {}
+
+    def target(self, dispatch: str) -> Target | None:
+        """What it offers; None if it must be opened to tell. Raises `Skip` for a dispatch that it lacks."""
+        return None
+
+    def settle(self, wanted: Setup) -> Setup:
+        """The set-up that serves `wanted`. Drop what makes no difference: more cases then share a worker."""
+        return wanted
+
+    def environment(self, setup: Setup, scratch: Path) -> Mapping[str, str | None]:
+        """Changes to the worker's environment; None removes a variable. `scratch` is that worker's folder."""
+        return {}
+
+    def open(self, setup: Setup, scratch: Path) -> Session:
+        """Open the device. Runs in the worker, on a new instance: only the environment carries over."""
+        raise NotImplementedError
+
+    def explain(self, status: str, log: str) -> tuple[str, str] | None:
+        """A better status and message for a `crash` or `hang`, where the worker's log shows the cause."""
+        return None
+
+    def holder(self, log: str) -> str | None:
+        """Who holds the device, if the log shows that opening it waits for another process."""
+        return None
+
+    def recover(self, may_reset: bool, progress: Progress) -> bool:
+        """Make the device usable after a hang, or raise `NotReady`. True if it was reset."""
+        return False
+
+    def fetch(self, progress: Progress) -> str | None:
+        """For `probe setup`: download what it needs and say where that is, or raise `NotReady`."""
+        return None
+
+    def _is_silicon(self) -> bool:
+        return self._computes and not self.simulated
+
+    @classmethod
+    def _is_present(cls) -> bool:
+        """Whether the machine has this hardware, which is then the default device."""
+        return False
+
+    def _status(self, python: str) -> str:
+        """One line for `probe doctor`. It downloads nothing, and raises `NotReady` with what is missing."""
+        return self.summary
+
+    def _kernel_cache_key(self) -> list[str] | None:
+        """What its compiled kernels depend on; None if there are none to compile ahead."""
+        return None
+
+    def _twin(self, descriptor: Path | None) -> Device | None:
+        """A device that compiles as this one does. None if that needs the opened device's `descriptor`."""
+        return None

@@ -1,0 +1,135 @@
+"""The hooks. An implementation takes any subset of its hook's arguments."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from types import ModuleType
+from typing import Any
+
+import pluggy
+
+from ttprobe._contract.device import Device
+from ttprobe._contract.errors import UsageError, suggest
+from ttprobe._contract.format import Format
+from ttprobe._contract.instrument import Instrument
+from ttprobe._contract.nouns import Case, Target, Variant
+
+hookimpl = pluggy.HookimplMarker("ttprobe")
+_hookspec = pluggy.HookspecMarker("ttprobe")
+
+
+class ProbeHooks:
+    """A probe is a module with these functions. Only `setup_tensors` and `build_op` are required."""
+
+    @_hookspec(firstresult=True)
+    def parameters(self, target: Target) -> Mapping[str, Any] | None:
+        """Name -> a list of values to sweep, or a `Param`."""
+
+    @_hookspec(firstresult=True)
+    def cases(self, target: Target) -> Iterable[Mapping[str, Any]] | None:
+        """Explicit cases, where the default sweep is not a product."""
+
+    @_hookspec(firstresult=True)
+    def requires(self, case: Case, target: Target) -> Mapping[str, Any] | None:
+        """The device set-up: `grid`, and any option of `ttnn.open_device`."""
+
+    @_hookspec(firstresult=True)
+    def setup_tensors(self, device: Any, case: Case) -> Any:
+        """Anything; it is passed on as `tensors`."""
+
+    @_hookspec(firstresult=True)
+    def build_op(
+        self, device: Any, case: Case, tensors: Any
+    ) -> Callable[[], Any] | Variant | Mapping[str, Callable[[], Any] | Variant] | None:
+        """A call without arguments or a `Variant`; or a dict of them by name, measured side by side."""
+
+    @_hookspec(firstresult=True)
+    def reference(self, case: Case, tensors: Any) -> Any:
+        """The expected tensor, a tuple of them, or a dict by variant. It runs before any call."""
+
+    @_hookspec(firstresult=True)
+    def metrics(self, case: Case, tensors: Any, variant: str, output: Any) -> Mapping[str, Any] | None:
+        """Further figures to record, untimed. `output` is on the host."""
+
+    @_hookspec(firstresult=True)
+    def report(self, results: list[dict[str, Any]]) -> Any:
+        """The probe's own `tables`, `figures` and `findings`, as plain data, from its stored records."""
+
+
+class PluginHooks:
+    """A module in the entry point group `ttprobe.plugins` has one or more of these."""
+
+    @_hookspec
+    def devices(self) -> Iterable[type[Device]] | None:
+        """Device classes, for `--device`."""
+
+    @_hookspec
+    def instruments(self) -> Iterable[type[Instrument]] | None:
+        """Instrument classes, for `--with`."""
+
+    @_hookspec
+    def commands(self) -> Iterable[Any] | None:
+        """click commands, which become `probe NAME`."""
+
+    @_hookspec
+    def formats(self) -> Iterable[Format] | None:
+        """Output formats, for `probe report --format`."""
+
+    @_hookspec
+    def observe(self, record: dict[str, Any]) -> None:
+        """Called with each record once it is in the result file."""
+
+
+def new_manager(specs: type) -> pluggy.PluginManager:
+    manager = pluggy.PluginManager("ttprobe")
+    manager.add_hookspecs(specs)
+    return manager
+
+
+def register(manager: pluggy.PluginManager, specs: type, module: object) -> None:
+    """Register a module's hooks, refusing the slips that pluggy would let pass in silence."""
+    known = {
+        name: list(inspect.signature(spec).parameters)[1:]
+        for name, spec in vars(specs).items()
+        if inspect.isfunction(spec)
+    }
+    hooks = ModuleType("hooks")
+    for name, member in list(vars(module).items()):
+        if not (
+            inspect.isfunction(member)
+            or inspect.isfunction(inspect.getattr_static(member, "__wrapped__", None))
+        ):
+            continue
+        options = getattr(member, "ttprobe_impl", None)
+        if options is None:
+            if name in known:
+                raise UsageError(f"{name}() has a hook's name and no decorator. Add @hookimpl, or rename it.")
+            continue
+        hook = options.get("specname") or name
+        if hook not in known:
+            raise UsageError(
+                f"{hook}() is marked @hookimpl, but there is no such hook. {suggest(hook, known)}"
+            )
+        _check_arguments(hook, member, known[hook])
+        setattr(hooks, name, member if inspect.isfunction(member) else _as_function(member))
+    manager.register(hooks)
+
+
+def _as_function(wrapped: Callable[..., Any]) -> Callable[..., Any]:
+    """pluggy passes over a hook that is no plain function, as one under `functools.cache` is."""
+    return functools.wraps(wrapped)(lambda *arguments: wrapped(*arguments))
+
+
+def _check_arguments(hook: str, function: Callable[..., Any], offered: list[str]) -> None:
+    for argument in inspect.signature(function).parameters.values():
+        if argument.name not in offered:
+            mend = suggest(argument.name, offered) if offered else "It takes none."
+            raise UsageError(f"The hook {hook}() has no argument {argument.name!r}. {mend}")
+        if argument.default is not argument.empty:
+            raise UsageError(
+                f"{hook}() gives {argument.name!r} a default, so it would never be passed. Remove it."
+            )
+        if argument.kind is not argument.POSITIONAL_OR_KEYWORD:
+            raise UsageError(f"{hook}() must take {argument.name!r} as a plain argument, without * or /.")

@@ -1,0 +1,130 @@
+"""An instrument looks inside a call, and yields what it finds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from ttprobe._contract.device import Device
+from ttprobe._contract.plain import plain
+from ttprobe._contract.records import HazardRecord, MeasurementRecord, Outcome
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A number about one variant. Every view shows it, and `probe compare` gates on it if it has `better`."""
+
+    name: str
+    value: float
+    unit: str = ""
+    better: Literal["lower", "higher"] | None = None
+    _: KW_ONLY
+    interval: tuple[float, float] | None = None
+    """The 95% interval of a value that scatters."""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and self.name.strip() and isinstance(self.unit, str)):
+            raise TypeError(f"A Measurement's name and unit are text, not {self.name!r} and {self.unit!r}.")
+        if self.better not in ("lower", "higher", None):
+            raise ValueError(f"A Measurement's better is 'lower', 'higher' or None, not {self.better!r}.")
+        if not _is_number(self.value):
+            raise TypeError(f"The measurement {self.name!r} must be one number, not {self.value!r}.")
+        if self.interval is not None and not (
+            len(self.interval) == 2 and all(map(_is_number, self.interval))
+        ):
+            raise TypeError(f"The interval of {self.name!r} must be (low, high), not {self.interval!r}.")
+
+    def _recorded(self) -> MeasurementRecord:
+        record = MeasurementRecord(
+            name=self.name, value=plain(self.value), unit=self.unit, better=self.better
+        )
+        if self.interval is not None:
+            record["interval"] = plain(self.interval)
+        return record
+
+
+@dataclass(frozen=True)
+class Hazard:
+    """Something that the call did wrong. It makes the variant `fail`, or explains its `hang`."""
+
+    kind: str
+    message: str
+    source: str | None = None
+    """The user's own `file:line`."""
+
+    def _recorded(self) -> HazardRecord:
+        source = None if self.source is None else str(self.source)
+        return HazardRecord(kind=str(self.kind), message=str(self.message), source=source)
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """Bulky data, such as a timeline. It becomes a file beside the result file, which names it."""
+
+    name: str
+    content: bytes | str
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and self.name and isinstance(self.content, (bytes, str))):
+            raise TypeError("An Attachment takes a file's name, and its content as bytes or text.")
+
+
+Finding = Measurement | Hazard | Attachment
+
+
+class Instrument:
+    """The supervisor and each worker make an instance of their own. Its module must import without ttnn."""
+
+    name = ""
+    changes_times = False
+    """Whether its `environment` compiles code into the kernels. The run and its views then say so."""
+
+    # In the supervisor
+
+    def is_default(self, device: Device) -> bool:
+        """Whether it is on for this device without `--with`."""
+        return False
+
+    def prepare(self, device: Device) -> None:
+        """Raise `UsageError` if it cannot work on this device."""
+
+    def environment(self, scratch: Path) -> Mapping[str, str | None]:
+        """Changes to a worker's environment; None removes a variable. `scratch` is that worker's folder."""
+        return {}
+
+    def explain_hang(self, scratch: Path, log: str) -> Iterable[Hazard]:
+        """Say why a case hangs, before its worker is ended."""
+        return ()
+
+    # In the worker
+
+    def watch(self, device: Any, call: Callable[[], Any]) -> Iterable[Finding]:
+        """Stand around a checked call. `call` makes it, once; what it returns is then judged."""
+        return ()
+
+    def inspect(self, device: Any, call: Callable[..., Any]) -> Iterable[Finding]:
+        """Examine a variant after it was checked and timed.
+
+        `call()` resets it, calls it, waits for the device and returns its result. `call(reset=False)` leaves
+        the reset out.
+        """
+        return ()
+
+    def _time_cost(self) -> str:
+        """What a run record's `instruments` calls it."""
+        return f"--with {self.name}"
+
+    def _amend(self, outcome: Outcome) -> None:
+        """Move what it found to a field that is older than measurements."""
+
+
+def hazard_text(hazard: HazardRecord) -> str:
+    message = " ".join(hazard["message"].split()) or hazard["kind"]
+    return f"{message} [{hazard['source']}]" if hazard["source"] else message
+
+
+def _is_number(value: Any) -> bool:
+    """Scalars of numpy and torch count too."""
+    return type(value.tolist() if hasattr(value, "tolist") else value) in (int, float)

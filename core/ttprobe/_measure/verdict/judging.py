@@ -1,0 +1,119 @@
+"""Turn the scan of each output into a verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ttprobe._contract.errors import suggest
+from ttprobe._contract.tolerance import Tolerance
+from ttprobe._measure.verdict.figures import worst_of
+from ttprobe._measure.verdict.locate import locate, where
+from ttprobe._measure.verdict.number_formats import FLOATS, INTEGERS
+from ttprobe._measure.verdict.output import Array, Output, without_leading_ones
+from ttprobe._measure.verdict.scan import Scan
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool
+    accuracy: dict[str, Any] | None = None
+    message: str | None = None
+    failure: dict[str, Any] | None = None
+    """Where the first wrong output is wrong; None if its elements could not be compared at all."""
+
+
+def judge(outputs: Sequence[Output], expected: Sequence[Array], tolerance: Tolerance) -> Verdict:
+    """Check each output against its reference. `tolerance.same_as` is left to `differences`."""
+    if len(outputs) != len(expected):
+        message = f"the call returned {len(outputs)} output(s) and the reference {len(expected)}"
+        return Verdict(False, message=message)
+    if not outputs:
+        return Verdict(False, message="the call returned no output")
+    records: list[dict[str, Any] | None] = []
+    faults: list[tuple[int, str]] = []
+    failure = None
+    with np.errstate(all="ignore"):
+        for number, (output, reference) in enumerate(zip(outputs, map(np.asarray, expected), strict=True)):
+            _require_numbers(output, reference)
+            if cause := _misfit(output.values, reference):
+                records.append(None)
+            else:
+                scan = Scan(output, reference, tolerance)
+                records.append(scan.figures.record())
+                cause = _cause(scan)
+                if cause and not faults:
+                    failure = {"output": number, "outputs": len(outputs), "cause": cause, **locate(scan)}
+                    cause = f"{cause}; {where(failure)}"
+            if cause:
+                faults.append((number, cause))
+    if not faults:
+        return Verdict(True, worst_of(records))
+    (first, message), *others = faults
+    if len(outputs) > 1:
+        message = f"output {first}: {message}"
+    if others:
+        message += f" (and {len(others)} more of the {len(outputs)} outputs)"
+    return Verdict(False, worst_of(records), message, failure)
+
+
+def _require_numbers(output: Output, reference: Array) -> None:
+    if output.dtype not in FLOATS and output.dtype not in INTEGERS:
+        raise ValueError(
+            f"Cannot check dtype {output.dtype!r}. {suggest(output.dtype, [*FLOATS, *INTEGERS])}"
+        )
+    for name, values in (("output", output.values), ("reference", reference)):
+        if values.dtype.kind not in "biuf":
+            raise TypeError(f"The {name} must hold real numbers, not {values.dtype}.")
+
+
+def _misfit(values: Array, reference: Array) -> str | None:
+    if not values.size:
+        return f"the output is empty, of shape {list(values.shape)}"
+    if without_leading_ones(values.shape) != without_leading_ones(reference.shape):
+        return f"the output has shape {list(values.shape)} and the reference {list(reference.shape)}"
+    return None
+
+
+def _cause(scan: Scan) -> str | None:
+    """The first check that the output fails."""
+    figures, tolerance, limits, survey = scan.figures, scan.tolerance, scan.limits, scan.survey
+    of_all = f"of {figures.elements:,} elements"
+    if figures.non_finite:
+        return f"NaN or inf does not match the reference in {figures.non_finite:,} {of_all}"
+    if scan.form is None or tolerance.exact:
+        rule = "integers compare exactly" if scan.form is None else "the tolerance is exact"
+        return f"{figures.differing:,} {of_all} differ, and {rule}" if figures.differing else None
+    if tolerance.max_ulp is not None and (ulps := np.ceil(figures.max_ulp)) > tolerance.max_ulp:
+        return f"error of {ulps:.6g} ULP is over the limit of {float(tolerance.max_ulp):g}"
+    if limits is None:
+        return None
+
+    by_default = tolerance.rel_l2 is None
+    rel_l2 = scan.judged_rel_l2()
+    if by_default and figures.rel_l2() > 0.999 and not scan.actual.any():
+        return "the output is all zero and the reference is not"
+    if rel_l2 == np.inf and not scan.expected.any():
+        return "the reference is all zero and the output is not"
+    if rel_l2 > limits.rel_l2:
+        net = " beyond rounding" if by_default and scan.form.coarse else ""
+        return f"relative L2 error{net} of {_over(rel_l2, limits.rel_l2)}"
+    if wrong := np.count_nonzero(scan.wrong):
+        return f"{wrong:,} {of_all} off by over {_percent(limits.element)} of a typical value"
+    if abs(survey.scale) > limits.scale:
+        return f"scale error of {_over(survey.scale, limits.scale)}"
+    if abs(survey.offset) > limits.offset:
+        return f"offset error of {_over(survey.offset, limits.offset)}"
+    return None
+
+
+def _over(value: float, limit: float) -> str:
+    return f"{_percent(value)} is over the limit of {_percent(limit)}"
+
+
+def _percent(share: float) -> str:
+    percent = 100 * float(share)
+    return f"{percent:,.0f}%" if 100 <= abs(percent) < 1e7 else f"{percent:.3g}%"

@@ -1,0 +1,149 @@
+"""Where a failed output is wrong, as plain JSON of bounded size."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ttprobe._contract.places import describe_cores, describe_lines
+from ttprobe._measure.verdict.output import TILE, Array, Shards, chunks, index_of
+from ttprobe._measure.verdict.patterns import find_pattern
+from ttprobe._measure.verdict.scan import Scan
+
+_WORST = 5
+_MOST_RANGES = 8
+_MOST_CORES = 256
+_MAP_HEIGHT, _MAP_WIDTH = 24, 64
+
+
+def locate(scan: Scan) -> dict[str, Any]:
+    wrong, diffuse = _affected(scan)
+    # The scan is spent, and a copy would cost as much memory as the output.
+    severity = np.multiply(scan.severity, wrong, out=scan.severity)
+    wrong_tiles = _pool(np.logical_or, wrong, TILE, TILE)
+    by_tile = np.sqrt(_mean_squares(severity)) if diffuse else _pool(np.maximum, severity, TILE, TILE)
+    shards = scan.output.shards
+    return {
+        "shape": list(scan.output.values.shape),
+        "dtype": scan.output.dtype,
+        "pattern": find_pattern(scan, wrong, wrong_tiles),
+        "worst": _worst(scan, severity, wrong),
+        "rows": _lines(wrong.any(axis=1)),
+        "columns": _lines(wrong.any(axis=0)),
+        "tile_rows": _lines(wrong_tiles.any(axis=1)),
+        "tile_columns": _lines(wrong_tiles.any(axis=0)),
+        "cores": _cores(wrong, shards) if shards else None,
+        "map": _map(np.where(wrong_tiles, np.maximum(by_tile, 1e-30), 0), "rms" if diffuse else "max"),
+    }
+
+
+def where(failure: dict[str, Any]) -> str:
+    """The pattern and the place in a few words."""
+    rows, columns, cores = failure["rows"], failure["columns"], failure["cores"]
+    if rows["count"] == columns["count"] == 1:
+        place = f"at {failure['worst'][0]['index']}"
+    else:
+        partial = [
+            describe_lines(noun, lines, most=3)
+            for noun, lines in (("row", rows), ("column", columns))
+            if lines["count"] < lines["of"]
+        ]
+        place = f"in {' and '.join(partial)}" if partial else "in all rows and columns"
+    if cores and cores["count"] < cores["of"]:
+        place += f", on {describe_cores(cores, most=3)}"
+    return f"{failure['pattern']['text']}, {place}" if failure["pattern"] else place
+
+
+def _affected(scan: Scan) -> tuple[Array, bool]:
+    """The elements to blame, and whether they are whole tiles over which the error is spread."""
+    if scan.limits is None or scan.figures.non_finite:
+        return scan.wrong, False
+    severity = scan.severity
+    if scan.wrong.any():
+        if scan.judged_rel_l2() <= scan.limits.rel_l2:
+            return scan.wrong, False
+        blamed = total = 0.0
+        for window in chunks(severity.shape):
+            squares = np.square(severity[window], dtype=np.float64)
+            blamed += float((squares * scan.wrong[window]).sum())
+            total += float(squares.sum())
+        rest = math.sqrt(max(total - blamed, 0) / severity.size)
+        if blamed > total / 2 or rest < scan.limits.rel_l2 * 0.75:
+            return scan.wrong, False
+    by_tile = np.sqrt(_mean_squares(severity))
+    tiles = by_tile >= min(scan.limits.rel_l2, by_tile.max() / 2)
+    height, width = severity.shape
+    spread_over = np.repeat(tiles, min(TILE, width), axis=1)[:, :width]
+    return np.repeat(spread_over, min(TILE, height), axis=0)[:height] | scan.wrong, True
+
+
+def _pool(reduction: np.ufunc, matrix: Array, height: int, width: int) -> Array:
+    across = reduction.reduceat(matrix, np.arange(0, matrix.shape[1], width), axis=1)
+    pooled: Array = reduction.reduceat(across, np.arange(0, matrix.shape[0], height), axis=0)
+    return pooled
+
+
+def _mean_squares(severity: Array) -> Array:
+    heights, widths = (np.minimum(TILE, size - np.arange(0, size, TILE)) for size in severity.shape)
+    means: Array = _pool(np.add, np.square(severity), TILE, TILE) / np.outer(heights, widths)
+    return means
+
+
+def _worst(scan: Scan, severity: Array, wrong: Array) -> list[dict[str, Any]]:
+    width = severity.shape[1]
+    peaks = np.where(wrong.any(axis=1), severity.max(axis=1), -1)
+    found = []
+    for row in _largest(peaks):
+        line = np.where(wrong[row], severity[row], -1)
+        found += [(-float(severity[row, column]), row, column) for column in _largest(line)]
+    return [
+        {
+            "index": index_of(row * width + column, scan.output.values.shape),
+            "actual": _plain(scan.actual[row, column]),
+            "expected": _plain(scan.expected[row, column]),
+        }
+        for _, row, column in sorted(found)[:_WORST]
+    ]
+
+
+def _largest(scratch: Array) -> list[int]:
+    """The indices of the few largest values that are not negative; the first among equals."""
+    indices: list[int] = []
+    while len(indices) < _WORST and scratch[index := int(scratch.argmax())] >= 0:
+        indices.append(index)
+        scratch[index] = -1
+    return indices
+
+
+def _plain(value: Any) -> float | int | str:
+    if value.dtype.kind != "f":
+        return int(value)
+    return float(value) if np.isfinite(value) else str(float(value))
+
+
+def _lines(affected: Array) -> dict[str, Any]:
+    edges = np.flatnonzero(np.diff(affected, prepend=False, append=False))[: 2 * _MOST_RANGES]
+    ranges = [[int(first), int(end) - 1] for first, end in edges.reshape(-1, 2)]
+    return {"count": int(np.count_nonzero(affected)), "of": affected.size, "ranges": ranges}
+
+
+def _cores(wrong: Array, shards: Shards) -> dict[str, Any] | None:
+    hit = np.flatnonzero(_pool(np.logical_or, wrong, *shards.shape))
+    if not shards.cores or hit[-1] >= len(shards.cores):
+        return None
+    cores = list(dict.fromkeys(shards.cores[shard] for shard in hit))
+    listed = [[int(x), int(y)] for x, y in cores[:_MOST_CORES]]
+    return {"count": len(cores), "of": len(set(shards.cores)), "cores": listed}
+
+
+def _map(by_tile: Array, measure: str) -> dict[str, Any]:
+    """Each cell has the error of its worst tile: 0 where all is right, and null for NaN or inf."""
+    cell = [math.ceil(by_tile.shape[0] / _MAP_HEIGHT), math.ceil(by_tile.shape[1] / _MAP_WIDTH)]
+    cells = _pool(np.maximum, by_tile, *cell).tolist()
+    return {
+        "tiles_per_cell": cell,
+        "measure": measure,
+        "error": [[float(f"{e:.2g}") if math.isfinite(e) else None for e in row] for row in cells],
+    }

@@ -1,0 +1,1 @@
+"""Result files: recording, reading, resuming and comparing."""

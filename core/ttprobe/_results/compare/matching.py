@@ -1,0 +1,161 @@
+"""Pairs the cases and figures of two sets of results, and judges each pair."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ttprobe._contract.errors import UsageError
+from ttprobe._results.compare import rules
+from ttprobe._results.compare.figures import FigureChange, figure_changes
+from ttprobe._results.fields import distinct, identity, in_order, label, part, text, time_of
+from ttprobe._results.reading import Record, ResultSet
+
+_CHECKED_AND_RIGHT = ("pass", "xpass")
+
+
+@dataclass
+class CaseChange:
+    """One variant of one case."""
+
+    record: Record
+    """The new record, or the old one where it vanished."""
+    time: rules.Shift | None = None
+    verdicts: list[str] = field(default_factory=list)
+    details: list[str] = field(default_factory=list)
+
+    @property
+    def verdict(self) -> str:
+        """The gravest of what was found."""
+        order = ("vanished", "worse", "slower", "inconclusive", "better", "faster", "changed", "new")
+        return next((verdict for verdict in order if verdict in self.verdicts), "same")
+
+    def add(self, verdict: str, detail: str) -> None:
+        self.verdicts.append(verdict)
+        self.details.append(detail)
+
+
+@dataclass
+class Comparison:
+    old: ResultSet
+    new: ResultSet
+    threshold: float | None
+    """None where times are left out."""
+    cases: list[CaseChange]
+    figures: list[FigureChange]
+
+    @property
+    def regressed(self) -> bool:
+        verdicts = [*(case.verdict for case in self.cases), *(figure.verdict for figure in self.figures)]
+        return any(verdict in ("vanished", "worse", "slower") for verdict in verdicts)
+
+
+def compare(old: ResultSet, new: ResultSet, threshold: float | None = rules.DEFAULT_THRESHOLD) -> Comparison:
+    """With a threshold of None, only status and accuracy are compared."""
+    if not old.cases:
+        raise UsageError("OLD holds no complete case, so there is nothing to compare with. Run it again.")
+    if threshold is not None:
+        _refuse_other_devices(old, new)
+    seeds = {text(run.get("run_id")): run.get("seed") for run in (*old.runs, *new.runs)}
+    new_params = {(record["probe"], identity(record["params"])): record["case_id"] for record in new.cases}
+    changes = {}
+    for before, after in _pairs(old.cases, new.cases):
+        if after is None:
+            change = CaseChange(before)
+            other_inputs = new_params.get((before["probe"], identity(before["params"])), before["case_id"])
+            change.add("vanished", "an input file differs" if other_inputs != before["case_id"] else "")
+        else:
+            same_seed = seeds.get(before["run_id"]) == seeds.get(after["run_id"])
+            change = _judge(before, after, threshold, same_seed)
+        changes[_key(change.record)] = change
+    known = {record["case_id"] for record in old.cases}
+    for record in new.cases:
+        stood_for_variants = record["variant"] is None and record["case_id"] in known
+        if _key(record) not in changes and not stood_for_variants:
+            changes[_key(record)] = CaseChange(record, verdicts=["new"], details=[text(record["status"])])
+    ordered = [changes[_key(record)] for record in in_order([change.record for change in changes.values()])]
+    return Comparison(
+        old, new, threshold, ordered, [] if threshold is None else figure_changes(old, new, threshold)
+    )
+
+
+def _key(record: Record) -> tuple[str, str | None]:
+    return record["case_id"], record["variant"]
+
+
+def _pairs(old: list[Record], new: list[Record]) -> Iterator[tuple[Record, Record | None]]:
+    """Each old record with its successor. A record without a variant stands for all of its case's."""
+    cases: dict[str, dict[str | None, Record]] = {}
+    for record in new:
+        cases.setdefault(record["case_id"], {})[record["variant"]] = record
+    for record in old:
+        variants = cases.get(record["case_id"], {})
+        if record["variant"] in variants:
+            yield record, variants[record["variant"]]
+        elif None in variants:
+            yield record, {**variants[None], "variant": record["variant"], "variants": record["variants"]}
+        elif record["variant"] is None and variants:
+            yield from ((record, successor) for successor in variants.values())
+        else:
+            yield record, None
+
+
+def _judge(old: Record, new: Record, threshold: float | None, same_seed: bool) -> CaseChange:
+    change = CaseChange(new)
+    statuses = text(old["status"]), text(new["status"])
+    if old["status"] != new["status"]:
+        change.add(rules.status_verdict(*statuses), " -> ".join(statuses))
+    elif new["status"] != "pass":
+        change.add("same", f"still {statuses[1]}")
+    accuracy = rules.accuracy_change(part(old, "accuracy"), part(new, "accuracy"))
+    # The error of an output that is wrong anyway can be any number.
+    if accuracy and all(status in _CHECKED_AND_RIGHT for status in statuses):
+        verdict, detail = accuracy
+        change.add(*(accuracy if same_seed else ("inconclusive", f"{detail}, {verdict} with another seed")))
+    if threshold is None or time_of(old) is None:
+        return change
+    if time_of(new) is not None:
+        _refuse_other_clocks(old, new)
+        change.time = rules.shift(old["time"], new["time"], threshold)
+    if change.time:
+        change.verdicts.append(rules.verdict(change.time.direction, "us"))
+    elif "worse" not in change.verdicts and new["status"] not in ("skip", "error", "crash", "hang"):
+        change.add("worse", "no longer timed")
+    return change
+
+
+def _clock(record: Record) -> str:
+    device, time = part(record, "device"), part(record, "time")
+    facts = ", ".join(
+        text(fact) for fact in (device.get("arch"), time.get("unit"), time.get("method")) if fact
+    )
+    return f"{text(device.get('kind'))} ({facts})" if facts else text(device.get("kind"))
+
+
+def _refusal(what: str, old: str, new: str) -> UsageError:
+    return UsageError(
+        f"The times of {what} cannot be compared: OLD is from {old}, and NEW from {new}. "
+        "Measure both the same way, or pass --no-times to compare status and accuracy only."
+    )
+
+
+def _refuse_other_clocks(old: Record, new: Record) -> None:
+    if _clock(old) != _clock(new):
+        raise _refusal(f"{text(new['probe'])} {label(new, new['params'])}".strip(), _clock(old), _clock(new))
+
+
+def _refuse_other_devices(old: ResultSet, new: ResultSet) -> None:
+    """For whole probes too, since another device often has other default cases, and none would pair."""
+    timed = distinct(record["probe"] for record in (*old.cases, *new.cases) if time_of(record) is not None)
+    for probe in timed:
+        sides = [[record for record in side.cases if record["probe"] == probe] for side in (old, new)]
+        for fact in ("kind", "arch"):
+            before, after = (
+                {text(value) for r in side if (value := part(r, "device").get(fact))} for side in sides
+            )
+            if before and after and before != after:
+                clocks = (
+                    " and ".join(distinct(map(_clock, [r for r in side if r["time"]] or side)))
+                    for side in sides
+                )
+                raise _refusal(text(probe), *clocks)

@@ -1,0 +1,124 @@
+"""Reads the optional parts of stored records, which a file from elsewhere may lack or shape otherwise."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from ttprobe._contract.text import printable, value_text
+from ttprobe._results.reading import Record
+
+T = TypeVar("T")
+
+
+def part(record: Mapping[str, Any], name: str) -> dict[str, Any]:
+    value = record.get(name)
+    return value if isinstance(value, dict) else {}
+
+
+def items(record: Mapping[str, Any], name: str) -> list[Any]:
+    value = record.get(name)
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def number(value: Any) -> float | None:
+    """The value if it is a finite number."""
+    if type(value) is float:
+        return value if math.isfinite(value) else None
+    return value if type(value) is int and value.bit_length() < 1000 else None
+
+
+def interval(measured: Mapping[str, Any]) -> tuple[float, float] | None:
+    ends = [end for end in map(number, items(measured, "interval")) if end is not None]
+    return (min(ends), max(ends)) if len(ends) == 2 else None
+
+
+def time_of(record: Record) -> float | None:
+    return number(part(record, "time").get("value"))
+
+
+def text(value: Any) -> str:
+    """A parameter or a name, as typed and safe to print."""
+    return printable(value_text(value))
+
+
+def figure_text(value: Any) -> str:
+    """A measured value to four digits, with no exponent at ordinary sizes. Null is blank."""
+    if value is None:
+        return ""
+    if isinstance(value, dict):
+        return " ".join(f"{text(name)}={figure_text(item)}" for name, item in value.items())
+    if isinstance(value, list) and any(isinstance(item, (float, dict)) for item in value):
+        return ", ".join(figure_text(item) or "none" for item in value)
+    if number(value) is None:
+        return text(value)
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def unit_text(unit: Any) -> str:
+    return "" if unit is None else text(unit)
+
+
+def identity(value: Any) -> str:
+    """A hashable stand-in that tells 1 from True and from "1"."""
+    return json.dumps(value, sort_keys=True)
+
+
+def distinct(values: Iterable[T]) -> list[T]:
+    """Each value once, in the order first seen."""
+    return list({identity(value): value for value in values}.values())
+
+
+def natural(value: Any) -> tuple[Any, ...]:
+    """A sort key for any JSON value, under which 8x3 comes before 16x3."""
+    if value is None:
+        return (0,)
+    if isinstance(value, (int, float)):
+        return (1, value)
+    if isinstance(value, list):
+        return (2, [natural(item) for item in value])
+    pieces = re.split(r"([0-9]{1,30})", value if isinstance(value, str) else identity(value))
+    return (3, [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)])
+
+
+def names_in(mappings: Iterable[Mapping[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(name for mapping in mappings for name in mapping))
+
+
+def in_order(records: list[Record]) -> list[Record]:
+    """Sorted by probe, parameters and variant, whichever device appended them first."""
+    # The longest set of names leads, so that the order does not depend on which case came first.
+    orders = sorted({tuple(record["params"]) for record in records}, key=lambda names: (-len(names), names))
+    names = list(dict.fromkeys(name for order in orders for name in order))
+
+    def position(record: Record) -> tuple[Any, ...]:
+        variants, variant = record["variants"], record["variant"]
+        return (
+            natural(record["probe"]),
+            [natural(record["params"].get(name)) for name in names],
+            record["case_id"],
+            variants.index(variant) if variant in variants else -1,
+        )
+
+    return sorted(records, key=position)
+
+
+def split_params(records: list[Record]) -> tuple[dict[str, Any], list[str]]:
+    """The parameters that all records share, and the names of the swept ones."""
+    every = [record["params"] for record in records]
+    swept = [name for name in names_in(every) if len(distinct(params.get(name) for params in every)) > 1]
+    return {name: value for name, value in every[0].items() if name not in swept}, swept
+
+
+def words(params: Mapping[str, Any]) -> str:
+    return " ".join(f"{text(name)}={text(value)}" for name, value in params.items())
+
+
+def label(record: Record, swept: Iterable[str]) -> str:
+    """What tells this variant of this case from the others of its sweep."""
+    params = words({name: record["params"][name] for name in swept if name in record["params"]})
+    named = record["variant"] is not None and (record["variants"] != ["op"] or not params)
+    return f"{params} {text(record['variant']) if named else ''}".strip()

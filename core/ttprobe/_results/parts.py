@@ -1,0 +1,110 @@
+"""Reads the files of a sweep together, and says what is missing from them."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ttprobe._contract.errors import UsageError
+from ttprobe._contract.text import count_text
+from ttprobe._results.fields import identity, natural, part, text
+from ttprobe._results.reading import Record, ResultFile, ResultSet
+
+_PARTS_NAMED = 20
+
+
+def read_parts(arguments: Iterable[str]) -> ResultSet:
+    """Read files, folders and globs as one. Missing shards and unfinished runs join the warnings."""
+    paths = {os.path.realpath(path): path for argument in arguments for path in _expand(argument)}
+    results = ResultSet.read(*paths.values())
+    files = [ResultFile(path) for path in results.paths]
+    results.warnings += _missing_shards(results.runs)
+    results.warnings += [warning for file in files for warning in _unfinished_runs(file)]
+    holders = Counter(case_id for file in files for case_id in file.complete)
+    if repeated := sum(count > 1 for count in holders.values()):
+        results.warnings.append(
+            f"More than one file holds {count_text(repeated, 'case')}; the last file wins."
+        )
+    return results
+
+
+def source_hashes(results: ResultSet) -> dict[tuple[str, str], str]:
+    """(Probe, path) -> SHA-256 of each source file behind the results."""
+    counted = {record["run_id"] for record in results.cases}
+    return {
+        (text(record.get("probe")), text(name)): text(digest)
+        for path in results.paths
+        for record in ResultFile(path).sources
+        if text(record.get("run_id")) in counted
+        for name, digest in part(record, "files").items()
+    }
+
+
+def current_reports(results: ResultSet, probe: str) -> list[tuple[Record, Record]]:
+    """A probe's last report, or that of each shard, with the `shard` of the run that made it."""
+    shards = {text(run.get("run_id")): part(run, "shard") for run in results.runs}
+    latest = {}
+    for report in results.reports:
+        if report.get("probe") == probe:
+            shard = shards.get(text(report.get("run_id")), {})
+            # Separate files that are not shards hold separate sweeps, each with its own report.
+            key = (
+                (text(shard.get("sweep")), text(shard.get("index"))) if shard else text(report.get("run_id"))
+            )
+            latest[key] = report, shard
+    return sorted(latest.values(), key=lambda pair: text(pair[1].get("index", "")).zfill(9))
+
+
+def _expand(argument: str) -> list[Path]:
+    if not argument:
+        raise UsageError("A file's name is empty. Is a shell variable unset?")
+    name = os.path.expanduser(argument)
+    if os.path.lexists(name) or not any(character in name for character in "*?["):
+        matches = [name]
+    elif not (matches := glob.glob(name, recursive=True)):
+        raise UsageError(f"No file matches {argument}.")
+    paths = []
+    for match in sorted(matches, key=natural):
+        if os.path.exists(match) and Path(match).is_fifo():
+            raise UsageError(f"{match} is a pipe, and results are read more than once. Save them to a file.")
+        if not os.path.isdir(match):
+            paths.append(Path(match))
+        elif found := glob.glob(os.path.join(glob.escape(match), "**", "*.jsonl"), recursive=True):
+            paths += map(Path, sorted(found, key=natural))
+    if not paths:
+        raise UsageError(f"{argument} holds no .jsonl file. Name the files that `probe run --out` wrote.")
+    return paths
+
+
+def _missing_shards(runs: list[Record]) -> Iterator[str]:
+    sweeps: dict[tuple[str, int], set[int]] = {}
+    for run in runs:
+        shard = part(run, "shard")
+        if isinstance(shard.get("index"), int) and isinstance(shard.get("count"), int):
+            sweeps.setdefault((text(shard.get("sweep")), shard["count"]), set()).add(shard["index"])
+    for (sweep, count), present in sweeps.items():
+        candidates = range(1, min(count, len(present) + _PARTS_NAMED) + 1)
+        if missing := [f"{index}/{count}" for index in candidates if index not in present]:
+            rest = count - len(present) - len(missing)
+            listed = ", ".join(missing) + (f" and {rest:,} more" if rest > 0 else "")
+            yield f"Sweep {sweep} lacks shard{'s' if len(missing) > 1 else ''} {listed}."
+
+
+def _unfinished_runs(file: ResultFile) -> Iterator[str]:
+    """A resumed run's `planned` includes the cases done before it, so the last plan is held against all."""
+    shard_of = {text(run.get("run_id")): identity(part(run, "shard")) for run in file.runs}
+    recorded = Counter((shard_of.get(first["run_id"]), first["probe"]) for first, *_ in file.attempts())
+    plans = {
+        (identity(part(run, "shard")), probe): planned
+        for run in file.runs
+        for probe, planned in part(run, "planned").items()
+    }
+    for (shard, probe), planned in plans.items():
+        if isinstance(planned, int) and (done := recorded[shard, probe]) < planned:
+            yield (
+                f"{file.path}: the run of {probe} is unfinished, with {done:,} of "
+                f"{count_text(planned, 'case')}. `probe run --resume` continues it."
+            )

@@ -1,0 +1,61 @@
+"""Decides whether a result file may be continued."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ttprobe._contract.errors import UsageError
+from ttprobe._contract.messages import ProbeRef
+from ttprobe._contract.settings import RECORDED_SETTINGS
+from ttprobe._contract.text import value_text
+from ttprobe._results.reading import ResultFile
+from ttprobe._system.digest import file_digest
+from ttprobe._system.discovery import probe_root
+
+
+def check_same_experiment(file: ResultFile, run: Mapping[str, Any], probes: Sequence[ProbeRef]) -> None:
+    """Refuse to mix results that would not be comparable."""
+    earlier = file.runs[-1]
+    if (old := _field(earlier, "device", "kind")) != (new := _field(run, "device", "kind")):
+        raise _refusal(file, f"it was run on {old}, not {new}")
+    for name in ("arch", "grid"):
+        old, new = _field(earlier, "device", name), _field(run, "device", name)
+        if old and new and old != new:
+            raise _refusal(file, f"its device had the {name} {old}, and this one has {new}")
+    if _field(earlier, "ttnn", "build") != _field(run, "ttnn", "build"):
+        raise _refusal(
+            file,
+            f"it was run with another ttnn build ({_field(earlier, 'ttnn', 'path')})",
+        )
+    old, new = (" and ".join(each.get("instruments") or ["nothing"]) for each in (earlier, run))
+    if old != new:
+        raise _refusal(file, f"its kernels were instrumented by {old}, and would now be by {new}")
+    # The first release had no `with`, and its one instrument was a flag.
+    earlier = {"with": ["kernel-time"] if "--kernel-time" in old else None, **earlier}
+    for option in RECORDED_SETTINGS:
+        old, new = _option_text(earlier.get(option)), _option_text(run.get(option))
+        if old.casefold() != new.casefold():
+            raise _refusal(file, f"its --{option} was {old}, and is now {new}")
+    roots = {probe.id: probe_root(probe) for probe in probes}
+    for record in file.sources:
+        if root := roots.get(record["probe"]):
+            for name, digest in record["files"].items():
+                if not (root / name).is_file() or file_digest(root / name) != digest:
+                    raise _refusal(file, f"{root / name} has changed since")
+
+
+def _option_text(value: object) -> str:
+    if isinstance(value, list):
+        return ",".join(sorted(map(str, value), key=str.casefold))
+    return "not given" if value is None or value is False else "given" if value is True else str(value)
+
+
+def _field(run: Mapping[str, Any], group: str, name: str) -> str | None:
+    fields = run.get(group)
+    value = fields.get(name) if isinstance(fields, dict) else None
+    return None if value is None else value_text(value)  # a file gives a tuple back as a list
+
+
+def _refusal(file: ResultFile, cause: str) -> UsageError:
+    return UsageError(f"Cannot resume {file.path}: {cause}. Undo that, or start afresh with another --out.")

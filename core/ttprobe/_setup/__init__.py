@@ -1,1 +1,0 @@
-"""Finds ttnn, and fetches what it needs beside it."""

@@ -1,0 +1,237 @@
+"""Takes one case to its end: after a crash or hang, it runs again without what was at fault."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import cast
+
+from ttprobe._contract import messages
+from ttprobe._contract.device import Setup
+from ttprobe._contract.errors import NotReady
+from ttprobe._contract.instrument import hazard_text
+from ttprobe._contract.messages import Event, NeedsOptions, PlannedCase, ProbeRef, RunCase
+from ttprobe._contract.records import CaseRecord, DeviceRecord, Digests, Outcome
+from ttprobe._contract.statuses import FATAL
+from ttprobe._contract.text import printable
+from ttprobe._results.recorder import Recorder
+from ttprobe._supervisor.lane import Display, Lane
+from ttprobe._supervisor.process import RequestFailed
+from ttprobe._supervisor.provenance import chip_fields
+
+_MOST_REOPENINGS = 3
+
+
+class _CaseDisplay(Display):
+    """Also keeps where the worker is in the case, which is all that is known of it after a crash."""
+
+    def __init__(self, lane: Lane, hear: Callable[[Event], None]) -> None:
+        super().__init__(lane, "starting")
+        self._hear = hear
+        self._stage = ""
+        self.variant: str | None = None
+        self.instrument: str | None = None
+        self.has_outcomes = False
+
+    def event(self, event: Event) -> None:
+        match event:
+            case messages.AtStage(text):
+                self.doing = self._stage = text
+                self.variant = None
+            case messages.AtVariant(name):
+                self.variant = name
+                self.doing = f"{self._stage} {name}"
+            case messages.AtInstrument(instrument):
+                self.instrument = instrument
+            case _:
+                self.has_outcomes |= isinstance(event, messages.Outcomes)
+                self._hear(event)
+
+
+class Attempt:
+    def __init__(
+        self, lane: Lane, probe: ProbeRef, planned: PlannedCase, recorder: Recorder, label: str
+    ) -> None:
+        self._label = label
+        self._lane = lane
+        self._probe = probe
+        self._planned = planned
+        self._recorder = recorder
+        self._device = DeviceRecord(
+            kind=lane.device.name, id=lane.device.argument or None, simulated=lane.device.simulated
+        )
+        self._variants: list[str] = []
+        self._setup = planned.setup or Setup()
+        self._reopenings = 0
+        self._baselines: list[str] = []
+        self._lost_instruments: dict[str, str] = {}
+        """Name -> how it cost a worker."""
+        self.records: list[CaseRecord] = []
+        self.offered: list[str] = []
+        """All variants that the probe built, chosen or not."""
+
+    def run(self, earlier: list[CaseRecord]) -> None:
+        """`earlier`, the crashes and hangs of an attempt that was cut short, are not repeated."""
+        if self._planned.setup is None:
+            self._record([Outcome(variant=None, status=self._planned.status, message=self._planned.message)])
+            return
+        if earlier:
+            self._variants = earlier[0]["variants"]
+            self._keep([{**record, "run_id": self._recorder.run_id} for record in earlier])
+        while not self.is_complete:
+            if self._open():
+                self._run_once()
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.records) and not self._remaining()
+
+    def _open(self) -> bool:
+        try:
+            target = self._lane.open(self._probe, self._setup)
+        except RequestFailed as failure:
+            self._record_failure(failure)
+            return False
+        self._device = chip_fields(self._device, target)
+        self._note_sources(self._lane.take_sources())
+        return True
+
+    def _run_once(self) -> None:
+        lane = self._lane
+        display = _CaseDisplay(lane, self._hear)
+        try:
+            reply = lane.ask(self._order(), lane.timeout, display)
+        except RequestFailed as failure:
+            lane.stop(tidy=not failure.fatal)
+            self._after_failure(failure, display)
+            return
+        except NotReady:
+            lane.stop(tidy=False)  # it is still in the middle of the request
+            raise
+        if isinstance(reply, NeedsOptions):
+            self._reopen(reply)
+        elif not reply.clean:
+            lane.progress.notice(
+                f"{self._probe.id} kept device memory after a case, so the device is opened again. "
+                "Keep device tensors in `tensors`, not in the module.",
+                once=True,
+            )
+        if isinstance(reply, NeedsOptions) or not reply.clean or lane.options.fresh_device:
+            lane.stop()
+
+    def _order(self) -> RunCase:
+        options, modules = self._lane.options, self._lane.instruments.modules
+        return RunCase(
+            self._planned.id,
+            self._planned.params,
+            options.settings,
+            computes=self._lane.device._computes,
+            leave_out=[record["variant"] for record in self.records if record["variant"] is not None],
+            instruments={name: modules[name] for name in modules if name not in self._lost_instruments},
+            attach_to=str(self._recorder.folder_beside("attachments")),
+            save_to=str(self._recorder.folder_beside("failures")) if options.save_failures else None,
+        )
+
+    def _hear(self, event: Event) -> None:
+        match event:
+            case messages.Chosen(names, baselines):
+                self._variants, self._baselines = names, baselines
+            case messages.Offered(names):
+                self.offered = names
+            case messages.Notice(text):
+                self._lane.progress.notice(printable(text), once=True)
+            case messages.Outcomes(outcomes, sources):
+                self._note_sources(sources)
+                if self._variants and outcomes and outcomes[0]["variant"] is None:  # on a second go
+                    outcomes = [{**outcomes[0], "variant": name} for name in self._remaining()]
+                self._record(outcomes)
+
+    def _note_sources(self, files: Digests) -> None:
+        for name in self._recorder.note_sources(self._probe.id, files):
+            self._lane.progress.notice(
+                f"{name} was edited during the run. Cases from here on use the new one."
+            )
+
+    def _after_failure(self, failure: RequestFailed, display: _CaseDisplay) -> None:
+        if display.has_outcomes:
+            self._notice(f"its results stand, but tidying up failed: {failure.message}")
+        elif display.instrument and failure.fatal:
+            why = f"a {failure.status} while it was at {display.variant} ({failure.message})"
+            self._lost_instruments[display.instrument] = (
+                f"the instrument {display.instrument} is off after {why}"
+            )
+            self._notice(f"running again without the instrument {display.instrument}, after {why}")
+        else:
+            self._record_failure(replace(failure, message=_in_context(failure, display)), display.variant)
+        if failure.status == "hang":
+            self._lane.recover(self._probe)
+
+    def _reopen(self, needed: NeedsOptions) -> None:
+        self._reopenings += 1
+        if self._reopenings > _MOST_REOPENINGS:
+            message = f"the device was opened again and again, and still {needed.why}"
+            self._record_failure(RequestFailed("error", message))
+        else:
+            self._lane.progress.notice(f"Opening the device again for this case: {needed.why}.")
+            self._setup = replace(self._setup, options={**self._setup.options, **needed.options})
+
+    def _notice(self, text: str) -> None:
+        self._lane.progress.notice(printable(f"{self._label}: {text}"))
+
+    def _remaining(self) -> list[str]:
+        done = {record["variant"] for record in self.records}
+        return [name for name in self._variants if name not in done]
+
+    def _record_failure(self, failure: RequestFailed, variant: str | None = None) -> None:
+        """With no variant to blame, all that are left take it."""
+        blamed: list[str | None] = [variant] if variant is not None else [*self._remaining()] or [None]
+        outcome = Outcome(variant=None, status=failure.status, message=failure.message)
+        if failure.hazards:
+            outcome["hazards"] = failure.hazards
+        self._record([{**outcome, "variant": name} for name in blamed])
+        if failure.fatal:
+            self._notice(f"{failure.status}: {failure.message}")
+
+    def _record(self, outcomes: list[Outcome]) -> None:
+        self._keep([self._complete(outcome) for outcome in outcomes])
+
+    def _keep(self, records: list[CaseRecord]) -> None:
+        self._recorder.write(records)
+        self.records += records
+
+    def _complete(self, outcome: Outcome) -> CaseRecord:
+        blank = CaseRecord(
+            type="case",
+            run_id=self._recorder.run_id,
+            case_id=self._planned.id,
+            probe=self._probe.id,
+            params=self._planned.params,
+            device=self._device,
+            variant=outcome["variant"],
+            variants=self._variants,
+            baseline=outcome["variant"] in self._baselines,
+            status=outcome["status"],
+            accuracy=None,
+            time=None,
+            message=None,
+            metrics={},
+        )
+        record = cast(CaseRecord, {**blank, **outcome})
+        if "outputs" in record and (lost := {**self._lane.instruments.failed, **self._lost_instruments}):
+            record["failed_instruments"] = [*record.get("failed_instruments", []), *lost]
+            record["message"] = "; ".join(filter(None, [record["message"], *lost.values()]))
+        if record["status"] in ("error", *FATAL):
+            record["log"] = str(self._lane.log.path)
+        return record
+
+
+def _in_context(failure: RequestFailed, display: _CaseDisplay) -> str:
+    """The failure's message, with what the worker was at."""
+    if failure.hazards:
+        return f"{hazard_text(failure.hazards[0])}; {failure.message} while {display.doing}"
+    if failure.status == "hang":
+        advice = "" if failure.message.startswith("ttnn: ") else ". If it is only slow, raise --timeout"
+        return f"{failure.message} while {display.doing}{advice}"
+    if failure.status == "crash" and display.variant is None:
+        return f"while {display.doing}, {failure.message}"
+    return failure.message

@@ -1,0 +1,51 @@
+"""Loads probes in a worker to read their parameters. No device is opened, and nothing is downloaded."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ttprobe._contract.device import Device, Setup
+from ttprobe._contract.messages import Describe, Description, ProbeRef
+from ttprobe._contract.nouns import BLACKHOLE_L1_BYTES, Target
+from ttprobe._supervisor.lane import Lane
+from ttprobe._supervisor.options import Options
+from ttprobe._supervisor.process import RequestFailed
+from ttprobe._system.progress import StderrProgress
+
+STOCK_P150 = Target("blackhole", (11, 10), 8, False, BLACKHOLE_L1_BYTES)
+
+
+class NoDevice(Device):
+    name = "none"
+
+    def environment(self, setup: Setup, scratch: Path) -> dict[str, str]:
+        return {"TT_METAL_LOGS_PATH": str(scratch)}
+
+
+@contextlib.contextmanager
+def inspector(
+    target: Target = STOCK_P150, dispatch: str = "worker"
+) -> Iterator[Callable[[ProbeRef], Description]]:
+    """A function that gives a probe's `parameters` and `cases` for `target`, or raises `RequestFailed`."""
+    with tempfile.TemporaryDirectory(prefix="ttprobe-") as folder:
+        lane = Lane(NoDevice(), Options(probe=""), sys.executable, Path(folder), StderrProgress(quiet=True))
+
+        def inspect(probe: ProbeRef) -> Description:
+            loaded = False
+            try:
+                loaded = bool(lane.load(probe))
+                return lane.ask(Describe(target, dispatch))
+            except RequestFailed as failure:
+                if failure.status == "skip":
+                    return Description([], None)
+                cause = f"{probe.label} cannot list its parameters: " if loaded else ""
+                raise RequestFailed(failure.status, cause + failure.message) from None
+
+        try:
+            yield inspect
+        finally:
+            lane.stop()

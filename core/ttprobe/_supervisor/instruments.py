@@ -1,0 +1,85 @@
+"""The instruments of a run, on the supervisor's side."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ttprobe._contract.device import Device
+from ttprobe._contract.errors import UsageError, suggest
+from ttprobe._contract.instrument import Instrument
+from ttprobe._contract.progress import Progress
+from ttprobe._contract.records import HazardRecord
+from ttprobe._contract.text import printable
+from ttprobe._system.error_text import reason
+from ttprobe._system.plugins import Plugins
+
+
+class Instruments:
+    """One that raises is named, and is off from then on."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._on: dict[str, Instrument] = {}
+        self._modules: dict[str, str] = {}
+        self.failed: dict[str, str] = {}
+        """Name -> why it is off."""
+
+    def choose(
+        self, plugins: Plugins, device: Device, wanted: Sequence[str], unwanted: Sequence[str]
+    ) -> None:
+        asked, refused = (_known(plugins, names) for names in (wanted, unwanted))
+        if both := asked & refused:
+            raise UsageError(f"--with and --without both name {min(both)}. Leave one out.")
+        self._modules = plugins.instrument_modules
+        for name in sorted(plugins.instruments.keys() - refused):
+            with self._guarded(name, refusals_pass=True):
+                instrument = plugins.instruments[name]()
+                if name in asked or (device._computes and instrument.is_default(device)):
+                    instrument.prepare(device)
+                    self._on[name] = instrument
+        self.failed = {name: why for name, why in self.failed.items() if name in asked}
+
+    @property
+    def modules(self) -> dict[str, str]:
+        """Name -> the module of its plugin, of those that are on."""
+        return {name: self._modules[name] for name in list(self._on)}
+
+    def time_costs(self) -> list[str]:
+        return [instrument._time_cost() for instrument in self._on.values() if instrument.changes_times]
+
+    def environment(self, scratch: Path) -> dict[str, str | None]:
+        changes: dict[str, str | None] = {}
+        for name, instrument in list(self._on.items()):
+            with self._guarded(name):
+                own = instrument.environment(scratch)
+                changes |= {
+                    variable: None if own[variable] is None else str(own[variable]) for variable in own
+                }
+        return changes
+
+    def explain_hang(self, scratch: Path, log: str) -> list[HazardRecord]:
+        hazards = []
+        for name, instrument in list(self._on.items()):
+            with self._guarded(name):
+                hazards += [hazard._recorded() for hazard in instrument.explain_hang(scratch, log) or ()]
+        return hazards
+
+    @contextlib.contextmanager
+    def _guarded(self, name: str, *, refusals_pass: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            if refusals_pass and isinstance(error, UsageError):
+                raise
+            self._on.pop(name, None)
+            self.failed[name] = f"the instrument {name} raised: {reason(error)}"
+            self._progress.notice(printable(f"The instrument {name} raised, and is off: {reason(error)}"))
+
+
+def _known(plugins: Plugins, names: Sequence[str]) -> set[str]:
+    for name in names:
+        if name.casefold() not in plugins.instruments:
+            raise UsageError(f"There is no instrument {name!r}. {suggest(name, plugins.instruments)}")
+    return {name.casefold() for name in names}

@@ -1,0 +1,158 @@
+"""A worker process, as the supervisor sees it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, cast
+
+from ttprobe._contract.errors import NotReady, UsageError
+from ttprobe._contract.messages import Answer, Event, Exit, Refusal, Reply, Request, decode, encode
+from ttprobe._contract.records import HazardRecord
+from ttprobe._contract.statuses import FATAL, Status
+from ttprobe._supervisor.log import Log, death_text
+from ttprobe._system.guarded import Guarded
+
+_TICK_SECONDS = 0.25
+_COMPILE_ALLOWANCE = 1800.0
+_LONGEST_TICK = 2.0
+"""A longer gap means that the supervisor was held up, by Ctrl-Z or a pager: no fault of the case."""
+_COMPILERS = "riscv"
+# With -c the working directory leads sys.path, where a user's file could shadow any module.
+_START = "import sys; sys.path[:] = filter(None, sys.path); from ttprobe._worker.main import main; main()"
+
+
+@dataclass
+class RequestFailed(Exception):
+    status: Status
+    message: str
+    hazards: list[HazardRecord] = field(default_factory=list)
+    """What instruments know of a hang."""
+
+    @property
+    def fatal(self) -> bool:
+        return self.status in FATAL
+
+
+class Aborted(Exception):
+    """The supervisor itself ended the worker."""
+
+
+class Watcher:
+    """What the caller of a request hears while it waits."""
+
+    def event(self, event: Event) -> None:
+        pass
+
+    def tick(self, compiling: bool, log: str) -> float | None:
+        """Called a few times a second with the log's new text. Returns a new time limit from now, if any."""
+        return None
+
+
+class WorkerProcess:
+    def __init__(
+        self,
+        python: str,
+        environment: Mapping[str, str],
+        log: Log,
+        probe_root: Path | None,
+        *,
+        foreground: bool = False,
+    ) -> None:
+        self.log = log
+        self._probe_root = probe_root
+        self._foreground = foreground
+        self._buffer = b""
+        requests, requests_end = os.pipe()
+        self._requests = os.fdopen(requests_end, "wb")
+        command = [python, "-u", "-c", _START, str(requests), "{events}"]
+        try:
+            with log.open_to_append() as output:
+                self._process = Guarded(command, environment, None if foreground else output, [requests])
+        finally:
+            os.close(requests)
+
+    def request(self, request: Request[Reply], limit: float, watcher: Watcher | None = None) -> Reply:
+        """The worker's reply. Time spent compiling kernels does not count against `limit`.
+
+        After a hang the worker is left as it is, to be looked at. The caller must kill it.
+        """
+        watcher = watcher or Watcher()
+        self.log.mark()
+        with contextlib.suppress(BrokenPipeError):  # its exit is waiting to be read
+            self._requests.write(encode(request))
+            self._requests.flush()
+        last_tick = time.monotonic()
+        left, allowance = limit, _COMPILE_ALLOWANCE
+        while True:
+            event = self._next_event()
+            if isinstance(event, (Answer, Refusal, Exit)):
+                return cast(Reply, self._conclude(event))
+            if event:
+                watcher.event(event)
+            if (now := time.monotonic()) - last_tick < _TICK_SECONDS:
+                continue
+            spent, last_tick = min(now - last_tick, _LONGEST_TICK), now
+            if (compiling := self._process.runs_program(_COMPILERS)) and allowance > 0:
+                allowance -= spent
+            else:
+                left -= spent
+            if (renewed := watcher.tick(compiling, self.log.new_text())) is not None:
+                left = renewed
+            if left < 0 and not self._foreground and not self._answer_is_waiting():
+                raise RequestFailed("hang", f"no answer within {limit:g} s")
+
+    def abort(self) -> None:
+        """Have the guard end the worker. Safe from any thread."""
+        self._process.abort()
+
+    def kill(self) -> None:
+        """End the worker and all that it started, and wait until they are gone."""
+        self._process.kill()
+        with contextlib.suppress(OSError):
+            self._requests.close()
+
+    def _answer_is_waiting(self) -> bool:
+        self._receive(0)
+        return any(isinstance(_event(line), Answer) for line in self._buffer.split(b"\n"))
+
+    def _conclude(self, event: Answer | Refusal | Exit) -> Any:
+        self.log.new_text()
+        if isinstance(event, Answer):
+            return event.value
+        if isinstance(event, Exit):
+            aborted = self._process.aborted
+            self.kill()
+            if aborted:
+                raise Aborted
+            raise RequestFailed("crash", death_text(event.code, self.log.since_mark(), self._probe_root))
+        if event.kind == "usage":
+            raise UsageError(event.message)
+        if event.kind == "not ready":
+            raise NotReady(event.message)
+        raise RequestFailed(event.kind, event.message)
+
+    def _receive(self, seconds: float) -> None:
+        if select.select([self._process.events], [], [], seconds)[0]:
+            self._buffer += self._process.events.read(1 << 16) or b"\n" + encode(Exit(None))
+
+    def _next_event(self) -> Event | None:
+        if b"\n" not in self._buffer:
+            self._receive(_TICK_SECONDS)
+        line, ended, rest = self._buffer.partition(b"\n")
+        if not ended:
+            return None
+        self._buffer = rest
+        return _event(line)
+
+
+def _event(line: bytes) -> Event | None:
+    try:
+        return cast(Event, decode(line))
+    except ValueError:  # the last words of a worker that died while writing
+        return None

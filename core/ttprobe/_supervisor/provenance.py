@@ -1,0 +1,69 @@
+"""The run record: what was run, where, and with which versions."""
+
+from __future__ import annotations
+
+import os
+import platform
+import secrets
+import subprocess
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any, cast
+
+from ttprobe._contract.device import Device
+from ttprobe._contract.nouns import Target
+from ttprobe._contract.records import FORMAT, DeviceRecord, RunRecord
+from ttprobe._contract.version import __version__
+from ttprobe._supervisor.options import Options
+
+_COMPILED_INTO_KERNELS = ("TT_METAL_DEVICE_PROFILER", "TT_METAL_DPRINT_CORES", "TT_METAL_WATCHER")
+
+
+def new_run_id() -> str:
+    return f"{datetime.now(timezone.utc):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+def run_record(
+    run_id: str,
+    options: Options,
+    device: Device,
+    time_costs: list[str],
+    facts: dict[str, Any],
+    root: Path | None,
+) -> RunRecord:
+    """`facts` are what the device's `prepare` returned; `root` is the probe's folder."""
+    switched_on = [name for name in _COMPILED_INTO_KERNELS if os.environ.get(name, "") not in ("", "0")]
+    own = RunRecord(
+        type="run",
+        format=FORMAT,
+        run_id=run_id,
+        started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        host=platform.node(),
+        command=options.command,
+        note=options.note,
+        instruments=[*time_costs, *switched_on] or None,
+        device={"kind": device.name, "simulated": device.simulated},
+        versions={"ttprobe": __version__, "python": platform.python_version(), **facts.get("versions", {})},
+        ttnn=None,
+        git=_git_state(root) if root else None,
+        planned={},
+        shard=None,
+    )
+    return cast(RunRecord, {**own, **options.settings.recorded(), **facts, "versions": own["versions"]})
+
+
+def chip_fields(device: DeviceRecord, target: Target) -> DeviceRecord:
+    return {**device, "arch": target.arch, "grid": list(target.grid), "dram_banks": target.dram_banks}
+
+
+def _git_state(folder: Path) -> dict[str, Any] | None:
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--untracked-files=no"]
+    try:
+        done = subprocess.run(
+            command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=5, check=True
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    lines = done.stdout.splitlines()
+    commit = lines[0].removeprefix("# branch.oid ") if lines else ""
+    return {"commit": commit, "dirty": any(line[0] != "#" for line in lines)} if commit.isalnum() else None

@@ -1,0 +1,279 @@
+"""One run from start to end: plan, spread the cases over the devices, record, report."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from ttprobe._contract.errors import NotReady, UsageError, suggest
+from ttprobe._contract.messages import Report, Selection
+from ttprobe._contract.progress import Progress
+from ttprobe._contract.records import CaseRecord, Params, ReportRecord, Shard
+from ttprobe._contract.text import count_text, printable
+from ttprobe._contract.tolerance import parse_tolerance
+from ttprobe._results.reading import ResultFile
+from ttprobe._results.recorder import Recorder
+from ttprobe._results.resume import check_same_experiment
+from ttprobe._supervisor import provenance
+from ttprobe._supervisor.ahead import CompileAhead
+from ttprobe._supervisor.attempt import Attempt
+from ttprobe._supervisor.devices import choose_devices, default_device
+from ttprobe._supervisor.foreign import find_python
+from ttprobe._supervisor.instruments import Instruments
+from ttprobe._supervisor.lane import Lane
+from ttprobe._supervisor.options import Options, TeamDefaults, seconds
+from ttprobe._supervisor.plan import Plan, make_plan, refuse_unknown_words, require_planned_target
+from ttprobe._supervisor.pool import spread
+from ttprobe._supervisor.process import RequestFailed
+from ttprobe._supervisor.schedule import Job, Schedule
+from ttprobe._system.discovery import probe_root, select_probes
+from ttprobe._system.paths import state_dir
+from ttprobe._system.plugins import discover
+
+
+class Supervisor:
+    """Use it in a `with` block, which ends every worker."""
+
+    def __init__(self, options: Options, progress: Progress) -> None:
+        defaults = TeamDefaults.read()
+        timeout = defaults.timeout if options.timeout is None else seconds(options.timeout, "--timeout")
+        options = replace(options, timeout=timeout)
+        self.progress = progress
+        self.dispatch = defaults.dispatch
+        self.earlier: ResultFile | None = None
+        """The file as it stood, when it is resumed."""
+        self.stopped: list[str] = []
+        """Why some of the work was left undone."""
+        self.wrong_call: str | None = None
+        """A slip in the call that only running the cases could show."""
+        self.report_failed = False
+        self._offered: set[str] = set()
+        _check_options(options)
+
+        installed, plugins = discover()
+        for problem in plugins.problems:
+            progress.notice(printable(problem))
+        self.probes = select_probes(options.probe, installed)
+        named = options.device or defaults.device
+        device, self._why_device = (named, "") if named else default_device(plugins)
+        devices = choose_devices(plugins, device, options.jobs)
+        if options.debug and len(devices) > 1:
+            raise UsageError(
+                "--debug runs one worker in the foreground. Leave out --jobs, and name one device."
+            )
+        self._instruments = instruments = Instruments(progress)
+        instruments.choose(plugins, devices[0], options.settings.with_ or (), options.without or ())
+        settings = replace(
+            options.settings, with_=sorted([*instruments.modules, *instruments.failed]) or None
+        )
+        self.options = options = replace(options, settings=settings)
+
+        self._python = find_python(options.python)
+        run_id = provenance.new_run_id()
+        self.folder = _new_folder(run_id)
+        self.lanes = [
+            Lane(
+                each, options, self._python, self.folder, progress, f"-{index}" if index else "", instruments
+            )
+            for index, each in enumerate(devices)
+        ]
+        path = options.out or self.folder / "results.jsonl"
+        try:
+            self.recorder = Recorder(path, run_id, lambda record: plugins.observe(record, progress.notice))
+        except UsageError:
+            self.folder.rmdir()
+            raise
+
+    def __enter__(self) -> Supervisor:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with contextlib.ExitStack() as steps:  # each is taken, even if a signal cuts another short
+            steps.callback(self.progress.clear)
+            steps.callback(self._tidy_folder, refused=kind is UsageError and not self.recorder.begun)
+            steps.callback(self.recorder.close)
+            for lane in self.lanes:
+                # An interrupted worker may be busy.
+                steps.callback(lane.stop, tidy=kind is None or issubclass(kind, Exception))
+
+    @property
+    def live_lanes(self) -> list[Lane]:
+        return [lane for lane in self.lanes if not lane.dropped_out]
+
+    def run(self) -> None:
+        self.prepare()
+        selection = Selection(self.options.words, self.options.values, self.options.singles)
+        plans = []
+        for index, probe in enumerate(self.probes):
+            self.progress.step(f"Planning {probe.id}")
+            plans.append(self.plan(index, selection))
+        refuse_unknown_words(plans)
+        schedule = Schedule(plans, self.options.shard, self.earlier.complete if self.earlier else ())
+        self.begin(plans, schedule.planned, schedule.shard_record())
+        if self.options.resume:
+            self.progress.notice(f"Resuming {self.recorder.path}: {count_text(schedule.done, 'case')} done.")
+        with CompileAhead(self.live_lanes[0], schedule, self._python, self.folder) as ahead:
+            self.work(ahead.noting(schedule.jobs()))
+        if not (schedule.done or self.options.shard or self.stopped):  # a case not run here may have the name
+            self._check_variants()
+        for plan in plans:
+            if schedule.planned[plan.probe.id]:
+                self.report(plan)
+
+    def prepare(self) -> None:
+        """Everything that can refuse the run before a probe is imported."""
+        options, device = self.options, self.lanes[0].device
+        if not self.recorder.is_empty:
+            if options.resume:
+                self.earlier = ResultFile(self.recorder.path, may_be_torn=True)
+            elif not options.overwrite:
+                raise UsageError(
+                    f"{self.recorder.path} already exists. Add --resume to continue it or --overwrite to "
+                    "replace it, or choose another --out."
+                )
+        for lane in self.lanes:
+            facts = lane.device.prepare(self._python, self.progress)
+        labels = ", ".join(dict.fromkeys(lane.device.label for lane in self.lanes))
+        because = f", because {self._why_device}" if self._why_device else ""
+        self.progress.step(f"Device: {labels}{because}")
+        if ttnn := facts.get("ttnn"):
+            self.progress.step(f"ttnn {ttnn['version']} at {ttnn['path']}")
+        self._run = provenance.run_record(
+            self.recorder.run_id,
+            options,
+            device,
+            self._instruments.time_costs(),
+            facts,
+            probe_root(self.probes[0]),
+        )
+        self._check_resume()
+        if device._computes and (instruments := self._run["instruments"]):
+            self.progress.notice(f"Times will include the cost of {' and '.join(instruments)}.")
+
+    def plan(self, index: int, wanted: Selection | list[Params], *, expand: bool = True) -> Plan:
+        path = self.folder / f"plan-{index}"
+        while True:
+            lane, *others = self.live_lanes
+            try:
+                return make_plan(lane, self.probes[index], wanted, self.dispatch, path, expand=expand)
+            except NotReady as error:
+                if not others:
+                    raise
+                self._drop(lane, error)
+
+    def begin(self, plans: list[Plan], planned: dict[str, int], shard: Shard | None = None) -> None:
+        """Write the run record. Up to here the result file is untouched."""
+        if targets := [plan.target for plan in plans if plan.target]:
+            self._run["device"] = provenance.chip_fields(self._run["device"], targets[0])
+        self._check_resume()
+        self.recorder.begin(
+            {**self._run, "planned": planned, "shard": shard}, overwrite=self.options.overwrite
+        )
+        for plan in plans:
+            self.recorder.note_sources(plan.probe.id, plan.sources)
+
+    def work(
+        self,
+        jobs: Iterable[Job],
+        ended: Callable[[list[CaseRecord]], None] = lambda records: None,
+        lanes: list[Lane] | None = None,
+    ) -> None:
+        """Run the jobs, each on whichever device is free. `ended` gets each case's records, one at a time."""
+        lock = threading.Lock()
+
+        def do(lane: Lane, job: Job) -> bool:
+            self.progress.step(printable(job.label))
+            attempt = Attempt(lane, job.plan.probe, job.case, self.recorder, job.label)
+            try:
+                if len(self.lanes) > 1:
+                    require_planned_target(lane, job.plan)
+                attempt.run(self.earlier.fatal_records(job.case.id) if self.earlier else [])
+            except NotReady as error:
+                with lock:
+                    self._drop(lane, error)
+                if attempt.records and not attempt.is_complete:  # its variants must stay on one device
+                    self.stopped.append(str(error))
+            with lock:
+                self._offered.update(attempt.offered)
+                if attempt.records:
+                    ended(attempt.records)
+            return bool(attempt.records)
+
+        spread(jobs, lanes or self.live_lanes, do)
+
+    def _drop(self, lane: Lane, why: NotReady) -> None:
+        lane.dropped_out = str(why)
+        if self.live_lanes:
+            self.progress.notice(f"Going on without {lane.device.label}: {why}")
+        else:
+            self.stopped += [each.dropped_out for each in self.lanes if each.dropped_out]
+
+    def report(self, plan: Plan) -> None:
+        """A report that fails is recorded as such, and costs no result."""
+        lane = (self.live_lanes or self.lanes)[0]
+        if not (plan.has_report and lane.device._computes):
+            return
+        self.progress.step(f"Reporting on {plan.probe.id}")
+        try:
+            lane.load(plan.probe)
+            fields = lane.ask(Report(str(self.recorder.path.absolute())))
+        except RequestFailed as failure:
+            fields = {"error": failure.message}
+        except UsageError as error:
+            fields = {"error": str(error)}
+        if fields is not None:
+            if isinstance(error_text := fields.get("error"), str):
+                self.report_failed = True
+                self.progress.notice(printable(f"The report of {plan.probe.id} failed: {error_text}"))
+            own = ReportRecord(type="report", run_id=self.recorder.run_id, probe=plan.probe.id)
+            try:
+                self.recorder.write([cast(ReportRecord, {**own, **fields, **own})])
+            except NotReady as error:
+                self.stopped.append(str(error))
+
+    def _tidy_folder(self, *, refused: bool) -> None:
+        if refused:
+            shutil.rmtree(self.folder, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            for plan in self.folder.glob("plan-*"):
+                plan.unlink()
+            self.folder.rmdir()
+
+    def _check_resume(self) -> None:
+        if self.earlier and self.earlier.runs:
+            check_same_experiment(self.earlier, self._run, self.probes)
+
+    def _check_variants(self) -> None:
+        offered = {name.casefold() for name in self._offered}
+        for name in self.options.settings.variants or ():
+            if offered and name.casefold() not in offered:
+                self.wrong_call = (
+                    f"--variants: no case has a variant {name!r}. {suggest(name, self._offered)}"
+                )
+
+
+def _check_options(options: Options) -> None:
+    if options.resume and options.overwrite:
+        raise UsageError("--resume keeps the file and --overwrite replaces it. Choose one.")
+    if options.resume and options.out is None:
+        raise UsageError("--resume continues the --out file. Add --out with the file of the run to continue.")
+    if type(seed := options.settings.seed) is not int or not 0 <= seed < 2**32:
+        raise UsageError(f"The seed {seed!r} must be a whole number from 0 to {2**32 - 1}.")
+    if options.settings.tolerance is not None:
+        parse_tolerance(options.settings.tolerance)
+
+
+def _new_folder(run_id: str) -> Path:
+    folder = state_dir() / "runs" / run_id
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        raise NotReady(
+            f"Cannot make {folder}: {error.strerror}. Set TTPROBE_STATE to a folder that you can write."
+        ) from None
+    return folder

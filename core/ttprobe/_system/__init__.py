@@ -1,0 +1,1 @@
+"""The machine: paths, installed packages, downloads, processes and the terminal."""

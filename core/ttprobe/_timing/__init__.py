@@ -1,1 +1,0 @@
-"""Clocks, and the statistics behind them."""

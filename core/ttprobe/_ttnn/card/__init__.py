@@ -1,0 +1,1 @@
+"""The `card` device: finding cards, opening one and resetting it."""

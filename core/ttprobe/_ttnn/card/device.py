@@ -1,0 +1,82 @@
+"""The `card` device: silicon, timed by trace replay."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from ttprobe._contract.device import Device, Setup
+from ttprobe._contract.errors import NotReady, UsageError
+from ttprobe._contract.hooks import hookimpl
+from ttprobe._contract.progress import Progress
+from ttprobe._ttnn.card import pci
+from ttprobe._ttnn.device import TtnnDevice
+from ttprobe._ttnn.install import TtnnInstall
+
+_NOT_SILICON = ("TT_METAL_SIMULATOR", "TT_METAL_MOCK_CLUSTER_DESC_PATH", "TT_METAL_EMULE_MODE")
+_LOCK_WAIT = re.compile(
+    r"Waiting for lock '[^']*'(?: which is currently held by thread TID: \d+, PID: (\d+))?"
+)
+
+
+@hookimpl
+def devices() -> list[type[Device]]:
+    return [Card]
+
+
+class Card(TtnnDevice):
+    name = "card"
+    summary = "silicon: correctness, and time in microseconds from trace replay"
+    timeout = 120.0
+    traces = True
+    _address: str | None = None
+
+    def __init__(self, argument: str = "") -> None:
+        if argument and not argument.isdecimal():
+            raise UsageError(
+                f"A card's id is a number, not {argument!r}. Write --device card:0, or card:0,1."
+            )
+        super().__init__(str(int(argument or 0)))
+
+    @classmethod
+    def several(cls, argument: str) -> list[Device]:
+        cards = [cls(part.strip()) for part in argument.split(",") if part.strip()] or [cls()]
+        return list({card.argument: card for card in cards}.values())
+
+    @classmethod
+    def _is_present(cls) -> bool:
+        return pci.card_is_present()
+
+    def prepare(self, python: str, progress: Progress) -> dict[str, Any]:
+        self._find()  # an absent card is the first thing to say, whatever else is missing
+        return super().prepare(python, progress)
+
+    def _find(self) -> pci.Slot:
+        self._address = self._address or pci.usable_slot(int(self.argument)).address
+        return pci.slot_at(self._address)
+
+    def require(self, install: TtnnInstall) -> str:
+        slot = self._find()
+        for name in _NOT_SILICON:
+            if os.environ.get(name):
+                raise NotReady(
+                    f"{name} is set, so ttnn would not open the card. Unset it, or choose another --device."
+                )
+        return f"{len(pci.visible_slots())} visible; card:{self.argument} is {slot.address}"
+
+    def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:
+        # ttnn locks every card that it can see, so it sees this one alone, as its device 0.
+        return {**super().environment(setup, scratch), "TT_VISIBLE_DEVICES": self._find().address}
+
+    def holder(self, log: str) -> str | None:
+        if not (waiting := _LOCK_WAIT.search(log)):
+            return None
+        return f"process {waiting[1]}" if waiting[1] else "another process"
+
+    def recover(self, may_reset: bool, progress: Progress) -> bool:
+        from ttprobe._ttnn.card.reset import reset_card
+
+        reset_card(self.label, self._find(), may_reset, progress)
+        return True

@@ -1,0 +1,109 @@
+"""What the devices that run real ttnn share on the supervisor's side."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ttprobe._contract.device import Device, Session, Setup
+from ttprobe._contract.errors import NotReady
+from ttprobe._contract.nouns import BLACKHOLE_L1_BYTES, Target
+from ttprobe._contract.progress import Progress
+from ttprobe._system.error_text import DEVICE_HUNG
+from ttprobe._system.paths import cache_dir, is_one_word, kernel_cache_dir
+from ttprobe._ttnn.install import TtnnInstall, find_ttnn
+from ttprobe._ttnn.sfpi.choice import Sfpi, ensure_sfpi
+from ttprobe._ttnn.twin import Twin
+
+_TRACE_REGION_BYTES = 64 << 20
+_HARDWARE_SETTINGS = (
+    "TT_METAL_SIMULATOR",
+    "TT_METAL_MOCK_CLUSTER_DESC_PATH",
+    "TT_METAL_SLOW_DISPATCH_MODE",
+    "TT_VISIBLE_DEVICES",
+    "TT_METAL_VISIBLE_DEVICES",
+)
+"""They choose the hardware, so a simulator or the mock starts from none of them."""
+
+
+class TtnnDevice(Device):
+    """A device that ttnn opens. It finds ttnn and its compiler, and keeps ttnn's files in their places."""
+
+    traces = False
+    """Whether calls are timed by trace replay, as on a card. A simulator's times are then thrown away."""
+    packages: ClassVar[Mapping[str, str]] = {}
+    """Distribution -> module, of what it needs beside ttnn in the worker's Python."""
+    install: TtnnInstall
+    """Set by `prepare`."""
+    _sfpi: Sfpi
+
+    def require(self, install: TtnnInstall) -> str:
+        """Say what this device has, or raise `NotReady` for what it lacks. Nothing is downloaded."""
+        return self.summary
+
+    def cluster_descriptor(self) -> Path | None:
+        """The file that describes the chip to ttnn, if it is known without opening the device."""
+        return None
+
+    def blackhole(self, grid: tuple[int, int], dram_banks: int = 8) -> Target:
+        """The `target` of a Blackhole with that grid."""
+        return Target("blackhole", grid, dram_banks, self.simulated, BLACKHOLE_L1_BYTES)
+
+    def prepare(self, python: str, progress: Progress) -> dict[str, Any]:
+        install = self.install = find_ttnn(python, self.packages)
+        self.require(install)
+        for variable, folder in (("TTPROBE_CACHE", cache_dir()), ("TT_METAL_CACHE", kernel_cache_dir())):
+            if not is_one_word(folder):
+                raise NotReady(
+                    f"ttnn cannot compile in {folder}, because its commands do not quote paths. "
+                    f"Set {variable} to a folder with no space, quote or bracket in its path."
+                )
+        self._sfpi = ensure_sfpi(install, progress)
+        return {
+            "versions": {
+                "python": install.python_version,
+                "ttnn": install.version,
+                "sfpi": self._sfpi.version,
+                **install.versions,
+            },
+            "ttnn": {"path": str(install.package), "version": install.version, "build": install.build},
+        }
+
+    def settle(self, wanted: Setup) -> Setup:
+        """The grid is taken to be fixed, so the wanted one makes no difference."""
+        region = {"trace_region_size": _TRACE_REGION_BYTES} if self.traces else {}
+        return replace(wanted, grid=None, options={**region, **wanted.options})
+
+    def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:
+        defaults = {
+            "TT_METAL_CACHE": str(kernel_cache_dir()),
+            "TT_METAL_LOGS_PATH": str(scratch),  # or ttnn writes generated/ into the working directory
+            "TT_METAL_INSPECTOR_RPC": "0",  # or every worker opens the same port
+        }
+        return {
+            **{name: value for name, value in defaults.items() if name not in os.environ},
+            **dict.fromkeys(() if self._is_silicon() else _HARDWARE_SETTINGS),
+            **self._sfpi.environment,
+        }
+
+    def open(self, setup: Setup, scratch: Path) -> Session:
+        from ttprobe._ttnn.in_worker.session import TtnnSession
+        from ttprobe._ttnn.in_worker.traced_session import TracedSession
+
+        return (TracedSession if self.traces else TtnnSession)(setup, simulated=self.simulated)
+
+    def explain(self, status: str, log: str) -> tuple[str, str] | None:
+        return ("hang", f"ttnn: {hung[0]}") if (hung := DEVICE_HUNG.search(log)) else None
+
+    def _status(self, python: str) -> str:
+        return self.require(find_ttnn(python, self.packages))
+
+    def _kernel_cache_key(self) -> list[str] | None:
+        return [self.name, self.install.build, str(self._sfpi.path)] if self._computes else None
+
+    def _twin(self, descriptor: Path | None) -> Device | None:
+        descriptor = descriptor or self.cluster_descriptor()
+        return Twin.of(self, descriptor) if descriptor else None

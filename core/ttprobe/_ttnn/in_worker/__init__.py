@@ -1,0 +1,1 @@
+"""An open ttnn device. These modules import ttnn, so only a worker imports them."""

@@ -1,0 +1,174 @@
+"""Times a case's variants by replaying traces of two lengths, or eagerly where a call cannot be traced."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import ttnn
+
+from ttprobe._measure import sampling
+from ttprobe._system.error_text import reason
+from ttprobe._ttnn.in_worker.session import TtnnSession
+from ttprobe._worker.trial import REPLAY, Reopen, Trial
+
+_LONGEST = 2000
+_LONGEST_EAGER = 200
+_PILOT = 3
+_FEWEST_CALLS = 32
+"""A trace region that cannot hold this many calls of each variant is grown."""
+_TOO_SMALL = re.compile(r"Creating trace buffers of size (\d+)B")
+_REFUSED_IN_A_TRACE = re.compile(r"ttnn: .*\btrac(e|ing)\b", re.IGNORECASE)
+
+
+class _Untraceable(Exception):
+    pass
+
+
+class TraceTimer:
+    """Every variant must have run before: a capture cannot compile, and a replay may overwrite what is
+    allocated after its capture."""
+
+    def __init__(self, session: TtnnSession, policy: sampling.Policy, longest: int = _LONGEST) -> None:
+        self._session = session
+        self._device = session.handle
+        self._policy = policy
+        self._longest = longest
+        self._room = self._region().total_bytes_free_per_bank * self._region().num_banks
+
+    def measure(self, trials: Sequence[Trial]) -> dict[str, dict[str, Any]]:
+        bytes_per_call = {}
+        for trial in trials:
+            with trial.attempt():
+                bytes_per_call[trial.name] = self._check_replay(trial)
+        longest = self._longest_that_fits(sum(size or 0 for size in bytes_per_call.values()))
+
+        with contextlib.ExitStack() as traces:
+            pairs, methods = {}, {}
+            for trial in (trial for trial in trials if trial.name in bytes_per_call):
+                with trial.attempt():
+                    traced = bytes_per_call[trial.name] is not None
+                    pairs[trial] = self._traced(trial, longest, traces) if traced else self._eager(trial)
+                    methods[trial.name] = "trace" if traced else "eager"
+            times = self._sample(pairs)
+        return {name: {**measured, "method": methods[name]} for name, measured in times.items()}
+
+    def _check_replay(self, trial: Trial) -> int | None:
+        """Check what a replay of one call writes. Returns the trace's size; None if it is untraceable."""
+        try:
+            if os.environ.get("TT_METAL_SLOW_DISPATCH_MODE"):
+                raise _Untraceable("TT_METAL_SLOW_DISPATCH_MODE is set")
+            self._session._note_buffers()
+            with self._capture(trial, 1) as (trace, result):
+                size = int(self._region().total_bytes_allocated_per_bank * self._region().num_banks)
+                if not trial.on_device(result):
+                    raise _Untraceable("it returns host data, whose making a replay would leave out")
+                self._session.spoil(result)
+                trial.reset()
+                ttnn.execute_trace(self._device, trace, cq_id=0, blocking=True)
+                trial.check(result, REPLAY)
+                self._session.spoil(result)
+                return size
+        except _Untraceable as why:
+            trial.remark(f"cannot be traced, so a card times it eagerly, host time included: {why}")
+            return None
+
+    def _longest_that_fits(self, bytes_per_call: int) -> int:
+        # A variant's short and long trace live together; twice the long one leaves room for padding too.
+        needed = 2 * bytes_per_call * min(_FEWEST_CALLS, self._longest)
+        if needed > self._room:
+            raise _larger_region(needed)
+        return min(self._longest, self._room // (2 * bytes_per_call)) if bytes_per_call else self._longest
+
+    def _traced(self, trial: Trial, longest: int, traces: contextlib.ExitStack) -> sampling.Pair:
+        with contextlib.ExitStack() as pilot:
+            call_us = sampling.estimate_call_us(self._trace_pair(trial, (1, _PILOT), pilot))
+        return self._trace_pair(trial, sampling.choose_lengths(call_us, longest, self._policy), traces)
+
+    def _trace_pair(
+        self, trial: Trial, lengths: tuple[int, int], traces: contextlib.ExitStack
+    ) -> sampling.Pair:
+        ids = {
+            length: traces.enter_context(self._capture(trial, length, keep=False))[0] for length in lengths
+        }
+        return _pair(
+            trial,
+            lengths,
+            lambda length: ttnn.execute_trace(self._device, ids[length], cq_id=0, blocking=True),
+        )
+
+    def _eager(self, trial: Trial) -> sampling.Pair:
+        def calls(length: int) -> None:
+            for _ in range(length):
+                trial.call()
+            ttnn.synchronize_device(self._device)
+
+        call_us = sampling.estimate_call_us(_pair(trial, (1, _PILOT), calls))
+        return _pair(
+            trial, sampling.choose_lengths(call_us, min(_LONGEST_EAGER, self._longest), self._policy), calls
+        )
+
+    def _sample(self, pairs: dict[Trial, sampling.Pair]) -> dict[str, dict[str, Any]]:
+        while pairs:
+            try:
+                return sampling.measure({trial.name: pair for trial, pair in pairs.items()}, self._policy)
+            except Exception:
+                sound = {trial: pair for trial, pair in pairs.items() if not trial.broken}
+                if len(sound) == len(pairs):
+                    raise
+                pairs = sound
+        return {}
+
+    @contextlib.contextmanager
+    def _capture(self, trial: Trial, length: int, *, keep: bool = True) -> Iterator[tuple[Any, Any]]:
+        """A trace of `length` calls, and with `keep` the last call's result. It is released on leaving."""
+        result = refusal = None
+        trace = ttnn.begin_trace_capture(self._device, cq_id=0)
+        try:
+            try:
+                for _ in range(length):
+                    result = None  # freed first, so that a long trace needs the L1 of one call
+                    result = trial.call()
+            except RuntimeError as error:
+                if not _REFUSED_IN_A_TRACE.match(refusal := reason(error)):
+                    raise
+            finally:
+                self._end_capture(trace)  # closing a device in the middle of a capture hangs
+            if refusal:
+                raise _Untraceable(refusal)
+            if not keep:
+                result = None
+            yield trace, result
+        finally:
+            ttnn.release_trace(self._device, trace)
+
+    def _end_capture(self, trace: Any) -> None:
+        try:
+            ttnn.end_trace_capture(self._device, trace, cq_id=0)
+        except RuntimeError as error:
+            # ttnn goes on counting the refused trace against the region, so only a new device will do.
+            if needed := _TOO_SMALL.search(str(error)):
+                raise _larger_region(max(int(needed[1]), self._room)) from None
+            raise
+
+    def _region(self) -> Any:
+        return ttnn.get_memory_view(self._device, ttnn.BufferType.TRACE)
+
+
+def _pair(trial: Trial, lengths: tuple[int, int], run: Callable[[int], object]) -> sampling.Pair:
+    def seconds(length: int) -> float:
+        with trial.attempt(reraise=True):
+            started = time.perf_counter()
+            run(length)
+            return time.perf_counter() - started
+
+    return sampling.Pair(*lengths, seconds)
+
+
+def _larger_region(needed: int) -> Reopen:
+    size = max(64 << 20, 1 << (2 * needed - 1).bit_length())
+    return Reopen({"trace_region_size": size}, f"its traces need a trace region of {size >> 20} MiB")

@@ -1,0 +1,73 @@
+"""`--kernel-time`: the time that a call's programs spend in kernels, from the profiler of a Tracy build."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ttprobe._contract.device import Device
+from ttprobe._contract.errors import UsageError
+from ttprobe._contract.hooks import hookimpl
+from ttprobe._contract.instrument import Instrument, Measurement
+from ttprobe._contract.nouns import Skip
+from ttprobe._contract.records import Outcome
+
+_PROFILER = (
+    "TT_METAL_DEVICE_PROFILER",
+    "TT_METAL_PROFILER_MID_RUN_DUMP",
+    "TT_METAL_PROFILER_CPP_POST_PROCESS",
+)
+_ANALYSIS = "DEVICE KERNEL DURATION [ns]"
+_FIELD = "kernel_us"
+_CALLS = 5
+
+
+@hookimpl
+def instruments() -> list[type[Instrument]]:
+    return [KernelTime]
+
+
+class KernelTime(Instrument):
+    name = "kernel-time"
+    changes_times = True
+
+    def prepare(self, device: Device) -> None:
+        if not device._is_silicon():
+            raise UsageError(
+                f"--kernel-time reads a card's profiler, and {device.name} has none. Leave it out."
+            )
+
+    def environment(self, scratch: Path) -> dict[str, str]:
+        return dict.fromkeys(_PROFILER, "1")
+
+    def inspect(self, device: Any, call: Callable[..., Any]) -> Iterator[Measurement]:
+        import ttnn
+
+        samples = []
+        for _ in range(_CALLS):
+            ttnn.ReadDeviceProfiler(device)  # drop what ran before
+            call(reset=False)  # a reset may launch programs of its own
+            ttnn.ReadDeviceProfiler(device)
+            samples.append(total_us(ttnn.get_latest_programs_perf_data()))
+        if not all(samples):
+            raise Skip("the profiler recorded no kernel time")
+        yield Measurement(_FIELD, statistics.median(samples), "us")
+
+    def _time_cost(self) -> str:
+        return "--kernel-time"
+
+    def _amend(self, outcome: Outcome) -> None:
+        measurements, time = outcome.get("measurements", []), outcome.get("time")
+        for own in [each for each in measurements if each["name"] == _FIELD]:
+            if time and own["value"]:
+                time["kernel_us"] = own["value"]
+                measurements.remove(own)
+
+
+def total_us(programs_by_chip: Mapping[int, Iterable[Any]]) -> float:
+    analyses = [
+        program.program_analyses_results for programs in programs_by_chip.values() for program in programs
+    ]
+    return float(sum(analysis[_ANALYSIS].duration for analysis in analyses if _ANALYSIS in analysis) / 1000)

@@ -1,0 +1,121 @@
+"""ttnn's mock device, behind `probe check`: it validates, allocates and compiles, and runs nothing."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ttprobe._contract.device import Device, Setup
+from ttprobe._contract.errors import NotReady, UsageError, suggest
+from ttprobe._contract.hooks import hookimpl
+from ttprobe._contract.nouns import Skip, Target
+from ttprobe._contract.progress import Progress
+from ttprobe._ttnn.device import TtnnDevice
+
+
+@dataclass(frozen=True)
+class Board:
+    arch: str
+    board_type: str
+    type_code: int
+    """The board's type as its id encodes it."""
+    harvesting: dict[str, int]
+    """Masks of the units that are fused off."""
+    grid: tuple[int, int] | None = None
+    """Of a Blackhole. The other boards are opened to tell, since their dispatch changes it."""
+    dram_banks: int = 8
+    patched: bool = False
+
+
+_P150 = Board(
+    "blackhole",
+    "p150",
+    0x40,
+    {"harvest_mask": 192, "eth_harvesting_mask": 288, "pcie_harvesting_mask": 2},
+    (11, 10),
+)
+_P100A_HARVESTING = {
+    "harvest_mask": 192,
+    "dram_harvesting_mask": 8,
+    "eth_harvesting_mask": 16383,
+    "pcie_harvesting_mask": 2,
+}
+BOARDS = {
+    "p150": _P150,
+    "p150-12x10": replace(_P150, grid=(12, 10), patched=True),
+    "p100a": Board("blackhole", "p100", 0x43, _P100A_HARVESTING, (11, 10), dram_banks=7),
+    "n150": Board("wormhole_b0", "n150", 0x18, {"harvest_mask": 64}),
+    "n300": Board("wormhole_b0", "n300", 0x14, {"harvest_mask": 65}),
+}
+
+
+@hookimpl
+def devices() -> list[type[Device]]:
+    return [Mock]
+
+
+class Mock(TtnnDevice):
+    name = "mock"
+    summary = "for `probe check`: validates, allocates and compiles, and runs nothing"
+    _computes = False
+
+    def __init__(self, argument: str = "") -> None:
+        super().__init__(argument.casefold() or "p150")
+        if self.argument not in BOARDS:
+            raise UsageError(f"There is no board {argument!r}. {suggest(argument, BOARDS)}")
+        self._board = BOARDS[self.argument]
+
+    def prepare(self, python: str, progress: Progress) -> dict[str, Any]:
+        facts = super().prepare(python, progress)
+        if self._sfpi.blackhole_only and self._board.arch != "blackhole":
+            raise NotReady(
+                f"{self.argument} is a Wormhole board, and the SFPI here ({self._sfpi.origin}) compiles for "
+                "Blackhole only. Run `probe setup` where it can reach Tenstorrent's release."
+            )
+        return facts
+
+    def target(self, dispatch: str) -> Target | None:
+        board = self._board
+        if board.grid is None:
+            return None
+        if dispatch == "eth" and not board.patched:
+            raise Skip(
+                f"stock ttnn has no ETH dispatch on a {self.argument}. Use dispatch=worker, or "
+                "--board p150-12x10 for a patched build"
+            )
+        return self.blackhole(board.grid, board.dram_banks)
+
+    def settle(self, wanted: Setup) -> Setup:
+        # Slow dispatch frees the column that ETH dispatch would, and stock ttnn can open it.
+        return super().settle(replace(wanted, dispatch="worker") if self._board.patched else wanted)
+
+    def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:
+        descriptor = scratch / "cluster_descriptor.yaml"
+        descriptor.write_text(_cluster_descriptor(self._board))
+        return {
+            **super().environment(setup, scratch),
+            "TT_METAL_MOCK_CLUSTER_DESC_PATH": str(descriptor),
+            "TT_METAL_SLOW_DISPATCH_MODE": "1" if self._board.patched else None,
+        }
+
+
+def _cluster_descriptor(board: Board) -> str:
+    """One chip on one board; of an n300, the one that is on the PCI bus. JSON is valid YAML."""
+    masks = dict.fromkeys(("dram_harvesting_mask", "eth_harvesting_mask", "pcie_harvesting_mask"), 0)
+    return json.dumps(
+        {
+            "arch": {0: board.arch},
+            "chips": {} if board.arch == "blackhole" else {0: [0, 0, 0, 0]},
+            "chip_unique_ids": {0: 1},
+            "ethernet_connections": [],
+            "chips_with_mmio": [{0: 0}],
+            "harvesting": {0: {"noc_translation": True, **masks, **board.harvesting}},
+            "boards": [
+                [{"board_id": board.type_code << 36}, {"board_type": board.board_type}, {"chips": [0]}]
+            ],
+            "asic_locations": {0: 0},
+            "chip_to_bus_id": {0: "0x01"},
+        }
+    )

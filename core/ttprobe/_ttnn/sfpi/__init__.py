@@ -1,0 +1,1 @@
+"""The RISC-V compiler that ttnn needs and its wheel lacks."""

@@ -1,0 +1,122 @@
+"""A comparison as tables for a terminal."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from ttprobe._contract.text import printable
+from ttprobe._results.compare.figures import FigureChange
+from ttprobe._results.compare.matching import CaseChange, Comparison
+from ttprobe._results.compare.rules import CYCLE_JITTER, Shift
+from ttprobe._results.fields import distinct, part, split_params, text, unit_text, words
+from ttprobe._views.columns import Column, Table, data_column, identity_columns, time_text
+from ttprobe._views.comparison_context import differences
+from ttprobe._views.layout import fitted, styled, wrapped
+from ttprobe._views.sections import device_text
+
+_VERDICTS = (
+    "slower",
+    "worse",
+    "vanished",
+    "inconclusive",
+    "absent",
+    "changed",
+    "new",
+    "faster",
+    "better",
+    "same",
+)
+
+
+def render_comparison(comparison: Comparison, *, width: int = 100, colour: bool = False) -> str:
+    return "\n\n".join(_blocks(comparison, width, colour))
+
+
+def _blocks(comparison: Comparison, width: int, colour: bool) -> Iterator[str]:
+    for probe in distinct(change.record["probe"] for change in comparison.cases):
+        changes = [change for change in comparison.cases if change.record["probe"] == probe]
+        records = [change.record for change in changes]
+        constant, swept = split_params(records)
+        heading = styled(wrapped(f"{text(probe)} on {device_text(records)}", width), "bold", colour)
+        yield f"{heading}\n{wrapped(f'parameters: {words(constant)}', width)}" if constant else heading
+        yield fitted(_case_table(changes, swept), width, colour)
+        if figures := [change for change in comparison.figures if change.probe == probe]:
+            yield fitted(_figure_table(figures), width, colour)
+    context = differences(comparison.old, comparison.new)
+    if context.rows:
+        yield fitted(context, width, colour)
+    yield "\n".join(wrapped(line, width) for line in _conclusion(comparison))
+
+
+def _case_table(changes: list[CaseChange], swept: list[str]) -> Table:
+    units = distinct(change.record["time"].get("unit") for change in changes if change.time)
+    unit = f" {text(units[0])}" if len(units) == 1 else ""
+    columns = [
+        *(column for column in identity_columns([change.record for change in changes], swept) if column.key),
+        Column("verdict", [change.verdict for change in changes], verdict=True),
+        Column(f"old{unit}", [time_text(c.time.old) if c.time else "" for c in changes], numeric=True),
+        Column(f"new{unit}", [time_text(c.time.new) if c.time else "" for c in changes], numeric=True),
+        *_change_columns([change.time for change in changes]),
+        Column("notes", ["; ".join(filter(None, change.details)) for change in changes]),
+    ]
+    return Table("", [column for column in columns if any(column.cells)])
+
+
+def _figure_table(changes: list[FigureChange]) -> Table:
+    def value(change: FigureChange, side: str, alone: str) -> Any:
+        if change.shift:
+            return getattr(change.shift, side)
+        return change.figure.get("value") if change.verdict in (alone, "same") else None
+
+    columns = [
+        Column("figure", [text(change.figure.get("name")) for change in changes], key=True),
+        Column("for", [words(part(change.figure, "params")) for change in changes], key=True),
+        Column("shard", [change.shard for change in changes], key=True),
+        Column("verdict", [change.verdict for change in changes], verdict=True),
+        data_column("old", [value(change, "old", "absent") for change in changes]),
+        data_column("new", [value(change, "new", "new") for change in changes]),
+        Column("unit", [unit_text(change.figure.get("unit")) for change in changes]),
+        *_change_columns([change.shift for change in changes]),
+        Column("notes", [change.detail for change in changes]),
+    ]
+    return Table("", [column for column in columns if any(column.cells)])
+
+
+def _change_columns(shifts: list[Shift | None]) -> list[Column]:
+    def relative(shift: Shift, difference: float) -> str:
+        return f"{difference / abs(shift.old):+.1%}" if shift.old else f"{difference:+.3g}"
+
+    changes = [relative(shift, shift.new - shift.old) if shift else "" for shift in shifts]
+    spans = ["..".join(relative(shift, end) for end in shift.span or ()) if shift else "" for shift in shifts]
+    return [Column("change", changes, numeric=True), Column("95% interval", spans, numeric=True)]
+
+
+def _conclusion(comparison: Comparison) -> Iterator[str]:
+    for side, results in ("OLD", comparison.old), ("NEW", comparison.new):
+        yield from (f"{side}: {printable(warning)}" for warning in results.warnings)
+    for report in comparison.new.reports:
+        if report.get("error"):
+            yield f"NEW: the report of {text(report.get('probe'))} failed: {text(report['error'])}"
+    if any(change.shard for change in comparison.figures):
+        yield "A figure with a shard rests on that shard's cases alone, and is matched only with its like."
+    timed = [change.record["time"] for change in comparison.cases if change.time]
+    if comparison.threshold is None or not timed:
+        yield "No times were compared."
+    elif any(time.get("unit") == "cycles" for time in timed):
+        yield (
+            f"Threshold: {comparison.threshold * 100:g}%, and at least {CYCLE_JITTER} cycles. "
+            "Cycles are a simulator's estimate, not silicon."
+        )
+    else:
+        yield f"Threshold: {comparison.threshold * 100:g}%."
+    tallies = [
+        f"{title}: " + ", ".join(f"{counts[name]:,} {name}" for name in _VERDICTS if counts[name]) + "."
+        for title, counts in (
+            ("Results", Counter(change.verdict for change in comparison.cases)),
+            ("Figures", Counter(change.verdict for change in comparison.figures)),
+        )
+        if counts
+    ]
+    yield " ".join(["Regression." if comparison.regressed else "No regression found.", *tallies])

@@ -1,0 +1,57 @@
+"""What else differs between two sets of results, and so might explain a change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ttprobe._contract.settings import RECORDED_SETTINGS
+from ttprobe._results.fields import natural, part, text
+from ttprobe._results.parts import source_hashes
+from ttprobe._results.reading import ResultSet
+from ttprobe._views.columns import Column, Table
+
+_RUN_FIELDS = ("note", "host", *RECORDED_SETTINGS, "instruments", "versions", "ttnn", "git")
+_DEVICE_FIELDS = ("kind", "arch", "id", "grid", "dram_banks")
+_HASH_LENGTH = 12
+
+
+def differences(old: ResultSet, new: ResultSet) -> Table:
+    before, after = _facts(old), _facts(new)
+    rows = [
+        (name, before.get(name, "none"), after.get(name, "none"))
+        for name in {**before, **after}
+        if before.get(name) != after.get(name)
+    ]
+    old_hashes, new_hashes = source_hashes(old), source_hashes(new)
+    rows += [
+        (" ".join(key), digest[:_HASH_LENGTH], new_hashes[key][:_HASH_LENGTH])
+        for key, digest in old_hashes.items()
+        if new_hashes.get(key, digest) != digest
+    ]
+    columns = [
+        Column(name, [row[at] for row in rows], key=at == 0) for at, name in enumerate(("", "OLD", "NEW"))
+    ]
+    return Table("What else differs", columns)
+
+
+def _facts(results: ResultSet) -> dict[str, str]:
+    found: dict[str, set[str]] = {}
+    for name, value in _each_fact(results):
+        if value is not None:
+            found.setdefault(text(name), set()).add(text(value))
+    return {name: ", ".join(sorted(values, key=natural)) for name, values in found.items()}
+
+
+def _each_fact(results: ResultSet) -> Iterator[tuple[str, Any]]:
+    counted = {record["run_id"] for record in results.cases}
+    for run in results.runs:
+        if text(run.get("run_id")) not in counted:
+            continue
+        for name in _RUN_FIELDS:
+            if isinstance(run.get(name), dict):
+                yield from ((f"{name}.{key}", value) for key, value in run[name].items())
+            else:
+                yield name, run.get(name)
+    for record in results.cases:
+        yield from ((f"device.{name}", part(record, "device").get(name)) for name in _DEVICE_FIELDS)

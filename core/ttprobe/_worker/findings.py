@@ -1,0 +1,61 @@
+"""What the instruments found about one variant, as the fields of its record."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from urllib.parse import quote
+
+from ttprobe._contract.errors import ContractError
+from ttprobe._contract.instrument import Attachment, Hazard, Measurement
+from ttprobe._contract.records import AttachmentRecord, HazardRecord, MeasurementRecord, Outcome
+
+_MOST_OF_A_KIND = 100
+
+
+class Findings:
+    def __init__(self) -> None:
+        self.hazards: list[HazardRecord] = []
+        self.failed: list[str] = []
+        """The instruments that raised."""
+        self._measurements: dict[str, MeasurementRecord] = {}
+        self._attachments: dict[str, AttachmentRecord] = {}
+        self._owners: dict[str, str] = {}
+
+    def add(self, instrument: str, finding: object, file_prefix: Path) -> None:
+        """An instrument's later finding replaces its earlier one of the same name."""
+        if isinstance(finding, Hazard):
+            # The first is the cause, and the rest often follow from it.
+            if finding._recorded() not in self.hazards and len(self.hazards) < _MOST_OF_A_KIND:
+                self.hazards.append(finding._recorded())
+        elif isinstance(finding, Measurement):
+            name = self._own_name(instrument, finding.name)
+            self._measurements[name] = {**finding._recorded(), "name": name}
+        elif isinstance(finding, Attachment):
+            name = self._own_name(instrument, finding.name)
+            self._attachments[name] = {"name": name, "path": _save(finding.content, file_prefix, name)}
+        else:
+            raise ContractError(f"it must yield a Measurement, Hazard or Attachment, not {finding!r:.80}")
+
+    def amend(self, outcome: Outcome) -> None:
+        if self._measurements:
+            outcome["measurements"] = list(self._measurements.values())
+        if self.hazards:
+            outcome["hazards"] = self.hazards
+        if self._attachments:
+            outcome["attachments"] = list(self._attachments.values())
+        if self.failed:
+            outcome["failed_instruments"] = self.failed
+
+    def _own_name(self, instrument: str, name: str) -> str:
+        """A name that another instrument has used first gets this one's before it."""
+        if name not in self._owners and len(self._owners) >= _MOST_OF_A_KIND:
+            raise ContractError(f"a variant takes {_MOST_OF_A_KIND} findings. Put the rest in one Attachment")
+        return name if self._owners.setdefault(name, instrument) == instrument else f"{instrument}.{name}"
+
+
+def _save(content: bytes | str, prefix: Path, name: str) -> str:
+    """Returns the file's path from the result file's folder, so that both can be moved together."""
+    path = prefix.with_name(f"{prefix.name}-{quote(name, safe='')}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return f"{path.parent.name}/{path.name}"

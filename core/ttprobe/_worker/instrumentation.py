@@ -1,0 +1,130 @@
+"""Runs the instruments on a case's variants. Whatever goes wrong in one is never put down to a variant."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ttprobe._contract.device import Session
+from ttprobe._contract.errors import ContractError
+from ttprobe._contract.instrument import Instrument
+from ttprobe._contract.messages import AtInstrument, Event, Notice, RunCase
+from ttprobe._contract.nouns import Skip
+from ttprobe._contract.records import Outcome
+from ttprobe._system.discovery import locate_module
+from ttprobe._system.error_text import describe, exit_if_hung
+from ttprobe._system.plugins import Offer
+from ttprobe._worker.trial import Trial
+
+_instances: dict[str, Instrument] = {}
+"""They last as long as the worker."""
+
+
+class Instrumentation:
+    def __init__(self, session: Session, order: RunCase, tell: Callable[[Event], None]) -> None:
+        self._session = session
+        self._order = order
+        self._tell = tell
+
+    def checked_call(self, trial: Trial) -> Any:
+        """One call, with each instrument that watches standing around it."""
+        call: Callable[[], Any] = functools.partial(self._session.run, trial.name, trial.call)
+        for name in self._using("watch", trial):
+            call = functools.partial(self._watch, name, trial, call)
+        return call()
+
+    def inspect(self, trial: Trial) -> None:
+        def call(*, reset: bool = True) -> Any:
+            if reset:
+                trial.reset()
+            return self._session.run(trial.name, trial.call)
+
+        for name in self._using("inspect", trial):
+            self._consult(name, trial, _instances[name].inspect, call)
+
+    def amend(self, trial: Trial, outcome: Outcome) -> None:
+        trial.findings.amend(outcome)
+        for name in self._order.instruments.keys() & _instances.keys():
+            _instances[name]._amend(outcome)
+
+    def _using(self, method: str, trial: Trial) -> list[str]:
+        """The instruments that have a `method` of their own, and have not failed on this variant."""
+        for name in self._order.instruments.keys() - _instances.keys() - {*trial.findings.failed}:
+            self._consult(name, trial, functools.partial(self._load, name), None)
+        return [
+            name
+            for name in self._order.instruments
+            if name not in trial.findings.failed
+            and getattr(type(_instances.get(name)), method, None) not in (None, getattr(Instrument, method))
+        ]
+
+    def _load(self, name: str, *_: object) -> None:
+        _instances[name] = Offer.of(self._order.instruments[name]).instruments[name]()
+
+    def _watch(self, name: str, trial: Trial, call: Callable[[], Any]) -> Any:
+        watched = _WatchedCall(call, name, self._tell)
+        self._consult(name, trial, _instances[name].watch, watched)
+        return watched.take()
+
+    def _consult(self, name: str, trial: Trial, method: Callable[[Any, Any], Any], call: Any) -> None:
+        self._tell(AtInstrument(name))
+        prefix = Path(self._order.attach_to, f"{self._order.id}-{trial.index}")
+        try:
+            for finding in method(self._session.handle, call) or ():
+                trial.findings.add(name, finding, prefix)
+        except (Exception, SystemExit) as error:
+            exit_if_hung(error)
+            if not (isinstance(call, _WatchedCall) and call.error is error):  # else it is the variant's
+                self._name_failure(name, trial, error)
+        self._tell(AtInstrument(None))
+
+    def _name_failure(self, name: str, trial: Trial, error: BaseException) -> None:
+        if isinstance(error, Skip):
+            trial.remark(f"{name}: {error}")
+            return
+        source = locate_module(self._order.instruments[name])
+        cause = describe(error, Path(source).parent if source else None)
+        trial.findings.failed.append(name)
+        trial.remark(f"the instrument {name} raised: {cause}")
+        self._tell(Notice(f"The instrument {name} raised, which costs no result: {cause}"))
+
+
+class _WatchedCall:
+    """It is made exactly once, and its result is judged, whatever the instrument does."""
+
+    def __init__(self, call: Callable[[], Any], instrument: str, tell: Callable[[Event], None]) -> None:
+        self._call = call
+        self._instrument = instrument
+        self._tell = tell
+        self._made = False
+        self._result: Any = None
+        self.error: BaseException | None = None
+
+    def __call__(self) -> Any:
+        if self._made:
+            raise ContractError("watch() may make the call once. Make further calls in inspect()")
+        self._made = True
+        self._tell(AtInstrument(None))
+        try:
+            self._result = self._call()
+        except (Exception, SystemExit) as error:
+            exit_if_hung(error)
+            self.error = error
+            raise
+        finally:
+            self._tell(AtInstrument(self._instrument))
+        return self._result
+
+    def take(self) -> Any:
+        """Nothing is kept, since it would hold device memory."""
+        if not self._made:
+            self._made = True
+            return self._call()
+        try:
+            if self.error:
+                raise self.error
+            return self._result
+        finally:
+            self._result = self.error = None

@@ -1,0 +1,1 @@
+"""The `ttsim` devices, and the download of their library."""

@@ -1,0 +1,90 @@
+"""The `ttsim` devices: Tenstorrent's bit-exact simulator. It holds model sizes, and gives no time."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from ttprobe import NotReady, Skip, Target, hookimpl
+from ttprobe.plugin import Device, Progress, Setup, TtnnDevice, TtnnInstall
+from ttprobe_ttsim.release import download_ttsim, find_ttsim
+
+_ERROR = re.compile(r"ERROR: (\w+: .*)")
+_WORMHOLE = re.compile(r"(?<![a-z])(wh|wormhole)(?![a-z])")
+
+
+@hookimpl
+def devices() -> list[type[Device]]:
+    return [Ttsim, TtsimTrace]
+
+
+class Ttsim(TtnnDevice):
+    name = "ttsim"
+    summary = "Tenstorrent's bit-exact simulator: correctness at model size, and no time"
+    simulated = True
+    timeout = 900.0
+
+    def _library(self) -> Path:
+        ttnn_setting = os.environ.get("TT_METAL_SIMULATOR", "")
+        named = (
+            self.argument
+            or os.environ.get("TTPROBE_TTSIM")
+            or (ttnn_setting.endswith(".so") and ttnn_setting)
+        )
+        library = Path(named).expanduser().absolute() if named else find_ttsim()
+        if library is None:
+            raise NotReady(
+                "ttsim is not installed. Run `probe setup --ttsim` to download it, or name a library with "
+                "--device ttsim:/path/to/libttsim_bh.so or TTPROBE_TTSIM."
+            )
+        if not library.is_file():
+            raise NotReady(
+                f"There is no ttsim library at {library}. Name the .so file, or run `probe setup --ttsim`."
+            )
+        return library
+
+    def fetch(self, progress: Progress) -> str:
+        return str(download_ttsim(progress))
+
+    def require(self, install: TtnnInstall) -> str:
+        return str(self._library())
+
+    def _is_wormhole(self) -> bool:
+        library = self._library()
+        built_here = library.name == "libttsim.so"  # a local build has the chip in its folder's name
+        return bool(_WORMHOLE.search(library.parent.name if built_here else library.name))
+
+    def target(self, dispatch: str) -> Target | None:
+        if dispatch == "eth":
+            raise Skip("ttsim has no Ethernet dispatch. Use dispatch=worker, or a card")
+        return None if self._is_wormhole() else self.blackhole((13, 10))
+
+    def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:
+        # ttnn looks for the chip's descriptor beside the library, so both are laid out in the scratch folder.
+        descriptor = "wormhole_b0_80_arch.yaml" if self._is_wormhole() else "blackhole_140_arch.yaml"
+        shutil.copyfile(
+            self.install.root / "tt_metal/soc_descriptors" / descriptor, scratch / "soc_descriptor.yaml"
+        )
+        shutil.copyfile(self._library(), scratch / "libttsim.so")
+        return {
+            **super().environment(setup, scratch),
+            "TT_METAL_SIMULATOR": str(scratch / "libttsim.so"),
+            "TT_METAL_SLOW_DISPATCH_MODE": "1",
+            "TT_METAL_DISABLE_SFPLOADMACRO": "1",
+        }
+
+    def explain(self, status: str, log: str) -> tuple[str, str] | None:
+        if status == "crash" and (errors := _ERROR.findall(log)):
+            return "crash", f"ttsim stopped: {errors[-1].strip()}"
+        return super().explain(status, log)
+
+
+class TtsimTrace(Ttsim):
+    name = "ttsim-trace"
+    summary = "ttsim under fast dispatch: rehearses a card's trace capture and replay, and gives no time"
+    traces = True
+
+    def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:
+        return {**super().environment(setup, scratch), "TT_METAL_SLOW_DISPATCH_MODE": None}

@@ -1,0 +1,1 @@
+"""The simulator's own process. Only this package imports wolfpine."""
