@@ -48,8 +48,10 @@ class Findings:
 
     def _own_name(self, instrument: str, name: str) -> str:
         """A name that another instrument has used first gets this one's before it."""
-        if name not in self._owners and len(self._owners) >= _MOST_OF_A_KIND:
-            raise ContractError(f"a variant takes {_MOST_OF_A_KIND} findings. Put the rest in one Attachment")
+        if name not in self._owners and [*self._owners.values()].count(instrument) >= _MOST_OF_A_KIND:
+            raise ContractError(
+                f"a variant takes {_MOST_OF_A_KIND} names from it. Put the rest in one Attachment"
+            )
         return name if self._owners.setdefault(name, instrument) == instrument else f"{instrument}.{name}"
 
 
