@@ -11,9 +11,11 @@ from ttprobe._contract.nouns import Case, Param, Skip, Target, Variant, Work
 from ttprobe._contract.tolerance import Tolerance
 from ttprobe._contract.version import __version__
 from ttprobe._results.combine import combine
+from ttprobe._results.experiment import Experiment
 
 __all__ = [
     "Case",
+    "Experiment",
     "NotReady",
     "Param",
     "Results",

@@ -7,19 +7,45 @@ import pytest
 
 from authors.pages import block_commands, page, python_files, section
 
+# As the first release's page had it. Users have copied it, so it must keep working.
+RELEASED_SAVING = """
+from ttprobe import combine, hookimpl
 
-def test_the_report_example_gives_a_figure():
-    names = {}
-    exec(python_files(page("hooks.md"))["saving.py"], names)
+
+@hookimpl
+def report(results):
+    timed = {(r["case_id"], r["variant"]): r for r in results if r["status"] == "pass" and r["time"]}
+    figures = []
+    for (case_id, variant), dram in timed.items():
+        if variant == "dram" and (l1 := timed.get((case_id, "l1"))):
+            saving = combine([dram["time"]], minus=[l1["time"]])
+            figures.append({"name": "saving", "params": dram["params"], "better": "higher", **saving})
+    return {"figures": figures}
+"""
+
+
+def test_the_report_example_and_the_released_one_give_their_figures():
     records = [
-        {"case_id": "a", "variant": variant, "status": "pass", "params": {}, "time": time}
-        for variant, time in [
-            ("dram", {"value": 9, "unit": "cycles"}),
-            ("l1", {"value": 5, "unit": "cycles"}),
-        ]
+        {
+            "case_id": str(kb),
+            "variant": variant,
+            "status": "pass",
+            "params": {"shape": "fc1", "kb": kb},
+            "time": {"value": cycles, "unit": "cycles"},
+        }
+        for kb, variant, cycles in [(2, "dram", 900), (2, "l1", 800), (4, "dram", 1000), (4, "l1", 500)]
     ]
-    (figure,) = names["report"](records)["figures"]
-    assert (figure["name"], figure["value"], figure["better"]) == ("saving", 4, "higher")
+    today, released = {}, {}
+    exec(python_files(page("hooks.md"))["saving.py"], today)
+    exec(RELEASED_SAVING, released)
+
+    report = today["report"](records)
+    assert report["findings"] == ["fc1: kb=4 is best, and saves 500 cycles."]
+    assert [(figure["params"], figure["value"]) for figure in report["figures"]] == [({"shape": "fc1"}, 0.5)]
+    figures = released["report"](records)["figures"]
+    assert [(f["name"], f["value"], f["better"]) for f in figures] == [
+        ("saving", n, "higher") for n in (100, 500)
+    ]
 
 
 @pytest.mark.slow

@@ -1,9 +1,14 @@
 """What the bundled probes make of a card's records. Importing them takes ttnn, which is slow."""
 
 import importlib
+import json
 import types
 
 import pytest
+from click.testing import CliRunner
+
+from ttprobe._cli import compare
+from views import samples
 
 pytestmark = pytest.mark.slow
 
@@ -50,6 +55,69 @@ def test_the_ceiling_of_prefetching():
     assert report["findings"] == [
         "fc1 on 8x10, model: prefetching could gain at most 10.00 ± 0.14 us, 25.0% of the call."
     ]
+
+
+CMM = {"shape": "fc2", "size": "small", "cfgs": "4x4", "packed": False, "rot": False, "gelu": False}
+CMM |= {"layout": "out", "v1": False, "defs": [], "lib": True}
+BEVPOOL = {
+    "nb": 4,
+    "inexact": False,
+    "defs": [],
+    "block_cap": 32,
+    "calib": None,
+    "size": "small",
+    "lib": True,
+}
+FC1 = {"shape": "fc1", "grid": [8, 10], "size": "model"}
+RATIOS = {
+    "ttprobe_matmul.cmm_sweep": (CMM, ["cmm", "lib"]),
+    "ttprobe_bevpool.kernel": (BEVPOOL, ["kernel", "lib"]),
+    "ttprobe_matmul.fc1_l1w": (FC1, ["l1", "dram"]),
+}
+
+
+def noisy_case(module, us):
+    params, names = RATIOS[module]
+    return [
+        samples.card_case(params, value, 0.05, variant=name, variants=names)
+        for name, value in zip(names, (us, 20.0), strict=True)
+    ]
+
+
+@pytest.mark.parametrize("module", RATIOS)
+def test_noise_in_the_times_moves_no_figure(module, tmp_path):
+    paths = []
+    for us in 20.0, 20.6:
+        records = noisy_case(module, us)
+        report = importlib.import_module(module).report(records)
+        paths.append(tmp_path / f"{us}.jsonl")
+        lines = samples.run(), *records, samples.report(**report)
+        paths[-1].write_text("".join(json.dumps(line) + "\n" for line in lines))
+    outcome = CliRunner().invoke(compare.command, list(map(str, paths)), catch_exceptions=False)
+    assert outcome.exit_code == 0
+    assert f"Figures: {len(report['figures'])} inconclusive." in " ".join(outcome.stdout.split())
+
+
+@pytest.mark.parametrize("module", RATIOS)
+def test_no_figure_comes_from_a_wrong_output_or_from_two_clocks(module):
+    ours, theirs = noisy_case(module, 10.0)
+    for change in {"status": "fail"}, {"time": {**ours["time"], "method": "eager"}}:
+        assert importlib.import_module(module).report([ours | change, theirs])["figures"] == []
+
+
+def test_the_best_configuration_keeps_its_sentence_and_its_released_figure():
+    records = samples.pair(CMM | {"cfgs": "2x4"}, 3600, 4165) + samples.pair(CMM, 3332, 4165)
+    report = importlib.import_module("ttprobe_matmul.cmm_sweep").report(records)
+    assert report["findings"] == ["fc2 small: the best is cfgs=4x4, at 3,332 cycles, 0.80 of lib."]
+    assert [(figure["name"], figure["params"]) for figure in report["figures"]] == [
+        ("best cmm / lib", {"shape": "fc2", "size": "small", "gelu": False, "dispatch": "worker"})
+    ]
+
+
+def test_the_largest_divisor_is_still_where_it_was_released():
+    for module in "ttprobe.tt", "ttprobe_matmul.cmm", "ttprobe_matmul.library":
+        largest = importlib.import_module(module).largest_divisor
+        assert [largest(12, 8), largest(7, 4), largest(2, 4)] == [6, 1, 2]
 
 
 def test_kernel_time_sums_a_calls_programs():

@@ -33,6 +33,11 @@ class Param:
     file: bool = False
     """The value is the path of an input file, whose content is part of the case's id."""
 
+    @classmethod
+    def size(cls, target: Target, help: str = "the model's own, or cut down for a simulator") -> Param:
+        """The choice of `model` or `small`. The default is `small` on a simulator."""
+        return cls("small" if target.simulated else "model", help, ["model", "small"])
+
 
 @dataclass(frozen=True)
 class Target:

@@ -10,6 +10,7 @@ from ttprobe.tt._tensors import (
     cores,
     dram_sharded,
     free_l1_bytes,
+    largest_divisor,
     tile_bytes,
     width_sharded,
 )
@@ -23,6 +24,7 @@ __all__ = [
     "cores",
     "dram_sharded",
     "free_l1_bytes",
+    "largest_divisor",
     "poison",
     "refill",
     "tile_bytes",

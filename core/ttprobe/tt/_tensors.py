@@ -26,6 +26,13 @@ def tile_bytes(dtype: ttnn.DataType) -> int:
     return _TILE_BYTES.get(dtype.name, 4096)
 
 
+def largest_divisor(number: int, at_most: int) -> int:
+    """The largest block of up to `at_most` that splits `number` evenly."""
+    if at_most < 1:
+        raise ValueError(f"largest_divisor() needs at_most to be 1 or more, not {at_most}.")
+    return next(divisor for divisor in range(at_most, 0, -1) if number % divisor == 0)
+
+
 def cores(columns: int, rows: int = 1) -> ttnn.CoreRangeSet:
     """The rectangle of that many cores, from core (0, 0)."""
     return ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(columns - 1, rows - 1))])

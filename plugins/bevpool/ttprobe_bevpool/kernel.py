@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ import torch
 import ttnn
 from numpy.typing import NDArray
 
-from ttprobe import Case, Param, Skip, Target, Tolerance, Variant, hookimpl, tt
+from ttprobe import Case, Experiment, Param, Skip, Target, Tolerance, Variant, combine, hookimpl, tt
 from ttprobe_bevpool.calibration import load_calibration
 from ttprobe_bevpool.geometry import CHANNELS, Ranks, cut, pool_reference, ranks_from
 from ttprobe_bevpool.library import LibraryPool
@@ -48,9 +47,7 @@ def parameters(target: Target) -> dict[str, Param]:
         "defs": Param((), "ablations, whose results are unchecked", _ABLATIONS, comma_list=True),
         "block_cap": Param(BLOCK_CAP, "the most blocks of 32 pixels in a group of cells"),
         "calib": Param(None, "a JSON file of cameras; none is the six-camera sample", file=True),
-        "size": Param(
-            "small" if target.simulated else "model", "the whole grid, or 8x8 cells of it", ["model", "small"]
-        ),
+        "size": Param.size(target, "the whole grid, or 8x8 cells of it"),
         "lib": Param(True, "run the stock ops as the baseline"),
     }
 
@@ -117,29 +114,15 @@ def metrics(tensors: Tensors, variant: str) -> dict[str, Any]:
 
 @hookimpl
 def report(results: list[dict[str, Any]]) -> dict[str, Any]:
-    lib = {
-        r["case_id"]: r["time"]["value"]
-        for r in results
-        if r["variant"] == "lib" and r["status"] == "pass" and r["time"]
-    }
     findings, figures = [], []
-    for record in results:
-        if record["variant"] != "kernel" or not (accuracy := record["accuracy"]):
+    for case in Experiment(results):
+        if not (kernel := case.variants.get("kernel")) or not (accuracy := kernel["accuracy"]):
             continue
-        params, time = record["params"], record["time"]
-        name = " ".join(
-            [f"nb={params['nb']}", *["inexact"] * params["inexact"], *params["defs"], params["size"]]
-        )
-        name += f" {Path(params['calib']).name}" if params["calib"] else ""
-        parts = [f"{time['value']:,.5g} {time['unit']}"] if time else []
-        if time and record["case_id"] in lib:
-            ratio = time["value"] / lib[record["case_id"]]
-            parts.append(f"{ratio:.2f} of lib")
-            figures.append(
-                {"name": "kernel / lib", "value": ratio, "unit": "", "params": params, "better": "lower"}
-            )
-        parts.append(
-            f"{accuracy['differing']:,} of {accuracy['elements']:,} values differ from the float64 model"
-        )
+        parts = [combine([kernel["time"]])["text"]] if kernel["time"] else []
+        if ratio := case.ratio("kernel", "lib"):
+            parts.append(f"{ratio['text']} of lib")
+            figures.append({"name": "kernel / lib", "params": case.params, "better": "lower", **ratio})
+        parts.append("{differing:,} of {elements:,} values differ from the float64 model".format(**accuracy))
+        name = case.label("nb", "inexact", "defs", "calib", "size")
         findings.append(f"{name}: {', '.join(parts)}; max ULP {accuracy['max_ulp']}.")
     return {"findings": findings, "figures": figures}

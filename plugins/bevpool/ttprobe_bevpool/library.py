@@ -49,9 +49,7 @@ class LibraryPool:
         self._scratch = ttnn.L1_MEMORY_CONFIG if fits_l1 else ttnn.DRAM_MEMORY_CONFIG
         self._batched = ttnn.MatmulMultiCoreReuseProgramConfig(
             compute_with_storage_grid_size=device.compute_with_storage_grid_size(),
-            in0_block_w=max(
-                tiles for tiles in range(1, _K_BLOCK_TILES + 1) if length // tt.TILE % tiles == 0
-            ),
+            in0_block_w=tt.largest_divisor(length // tt.TILE, _K_BLOCK_TILES),
             out_subblock_h=1,
             out_subblock_w=ROW_WIDTH // tt.TILE,
             per_core_M=1,

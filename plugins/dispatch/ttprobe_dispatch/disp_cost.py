@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import ttnn
 
-from ttprobe import Case, Param, Skip, Target, Variant, combine, hookimpl
+from ttprobe import Case, Experiment, Param, Skip, Target, Variant, combine, hookimpl
 from ttprobe_dispatch.ops import SIZES, Block, Op
 
 _OTHER_OPS = ("layer_norm", "add", "s2i", "gelu")
@@ -24,7 +24,7 @@ def parameters(target: Target) -> dict[str, Param]:
         "op": Param("qkv", "X", ["qkv", *_OTHER_OPS]),
         "per_core_N": Param(2, "qkv only: output tile columns on each core"),
         "bias": Param(True, "qkv only: add a bias"),
-        "size": Param("small" if target.simulated else "model", "ViT-H's own, or 2x2 cores", list(SIZES)),
+        "size": Param.size(target, "ViT-H's own, or 2x2 cores"),
     }
 
 
@@ -84,40 +84,25 @@ def metrics(tensors: Ops, variant: str) -> dict[str, Any]:
 @hookimpl
 def report(results: list[dict[str, Any]]) -> dict[str, Any]:
     if results and all(record["device"]["simulated"] for record in results):
-        passed = sum(record["status"] == "pass" for record in results)
-        return {
-            "findings": [
-                f"The exposed cost needs a card: a simulator has no dispatcher. "
-                f"{passed} of {len(results)} checks passed."
-            ]
-        }
+        checks = f"{sum(record['status'] == 'pass' for record in results)} of {len(results)} checks passed."
+        return {"findings": [f"The exposed cost needs a card: a simulator has no dispatcher. {checks}"]}
 
-    timed = {(r["case_id"], r["variant"]): r for r in results if r["status"] == "pass" and r["time"]}
     rows: dict[str, dict[str, str]] = {}
-    figures, grids = [], {}
-    for (case_id, variant), pair in timed.items():
-        parts = [timed[case_id, name]["time"] for name in ("X", "S") if (case_id, name) in timed]
-        if (
-            variant != "pair"
-            or len(parts) < 2
-            or any(time["method"] != "trace" for time in (pair["time"], *parts))
-        ):
-            continue
-        params, exposed = pair["params"], combine([pair["time"]], minus=parts)
-        rows.setdefault(_label(params), {"X": _label(params)})[params["dispatch"]] = exposed["text"]
-        figures.append({"name": "exposed", "params": params, "better": "lower", **exposed})
-        grids[params["dispatch"]] = "{}x{}".format(*pair["device"]["grid"])
+    findings, figures, grids = [], [], {}
+    traced = [record for record in results if record["time"] and record["time"]["method"] == "trace"]
+    for group in Experiment(traced).by("dispatch"):
+        dispatch, costs = group.params["dispatch"], []
+        for case in (case for case in group if case.times.keys() >= {"X", "S", "pair"}):
+            exposed = combine([case.times["pair"]], minus=[case.times["X"], case.times["S"]])
+            costs.append({"name": "exposed", "params": case.params, "better": "lower", **exposed})
+            rows.setdefault(_label(case.params), {"X": _label(case.params)})[dispatch] = exposed["text"]
+            grids[dispatch] = "{}x{}".format(*case.variants["pair"]["device"]["grid"])
+        if worst := max(costs, key=lambda cost: cost["value"], default=None):
+            op = _label(worst["params"])
+            findings.append(f"With {dispatch} dispatch, {op} exposes the most: {worst['text']}.")
+        figures += costs
     if not figures:
         return {"findings": ["No exposed cost: it needs X, S and the pair all to pass and to be traced."]}
-
-    findings = []
-    for dispatch in grids:
-        worst = max(
-            (f for f in figures if f["params"]["dispatch"] == dispatch), key=lambda figure: figure["value"]
-        )
-        findings.append(
-            f"With {dispatch} dispatch, {_label(worst['params'])} exposes the most: {worst['text']}."
-        )
     if len(set(grids.values())) > 1:
         listed = " and ".join(f"{grid} with {dispatch}" for dispatch, grid in grids.items())
         findings.append(

@@ -26,9 +26,8 @@ class Size:
     k_block: int
 
     def sharded_grid(self, device_columns: int) -> tuple[int, int]:
-        return _largest_divisor(
-            self.width // tt.TILE, min(self.columns, device_columns)
-        ), self.tokens // tt.TILE
+        columns = tt.largest_divisor(self.width // tt.TILE, min(self.columns, device_columns))
+        return columns, self.tokens // tt.TILE
 
     def qkv_cores(self, per_core_n: int) -> int:
         return math.ceil(self.qkv / tt.TILE / per_core_n)
@@ -79,7 +78,7 @@ class Block:
         }
         config = ttnn.LayerNormShardedMultiCoreProgramConfig(
             compute_with_storage_grid_size=self._grid,
-            subblock_w=_largest_divisor(block_w, _SUBBLOCK_TILES),
+            subblock_w=tt.largest_divisor(block_w, _SUBBLOCK_TILES),
             block_h=1,
             block_w=block_w,
             inplace=False,
@@ -132,7 +131,3 @@ class Block:
 
     def _sharded_op(self, call: Callable[[], ttnn.Tensor], expected: torch.Tensor) -> Op:
         return Op(call, expected, f"{self._size.tokens}x{self._size.width}", math.prod(self._grid))
-
-
-def _largest_divisor(number: int, at_most: int) -> int:
-    return next(divisor for divisor in range(at_most, 0, -1) if number % divisor == 0)

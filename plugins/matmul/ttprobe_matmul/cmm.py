@@ -11,6 +11,7 @@ from typing import Any
 import ttnn
 
 from ttprobe import tt
+from ttprobe.tt import largest_divisor
 
 __all__ = ["Misfit", "cmm_linear", "pack_weights"]
 
@@ -81,10 +82,6 @@ class Plan:
                 f"a ring of {self.slots} x {self.kb} x {self.nt} tiles takes {ring:,} B and the other "
                 f"buffers {others:,} B, but L1 has {free_l1_bytes:,} B free; lower kb or slots"
             )
-
-
-def largest_divisor(number: int, at_most: int) -> int:
-    return max(divisor for divisor in range(1, at_most + 1) if number % divisor == 0)
 
 
 def pack_weights(weights: Any, device: ttnn.MeshDevice, *, n_cores: int, kb: int) -> ttnn.Tensor:

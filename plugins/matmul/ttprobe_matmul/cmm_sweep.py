@@ -14,13 +14,12 @@ from typing import Any
 import torch
 import ttnn
 
-from ttprobe import Case, Param, Skip, Target, Variant, hookimpl, tt
+from ttprobe import Case, Experiment, Param, Skip, Target, Variant, combine, hookimpl, tt
 from ttprobe_matmul import library
 from ttprobe_matmul.cmm import Misfit, Plan, cmm_linear, pack_weights
 from ttprobe_matmul.shapes import SHAPES, Shape
 
 _ABLATIONS = ("CMM_NO_WEIGHT_READS", "CMM_NO_MATH")
-_WHAT_IS_COMPUTED = ("shape", "size", "gelu", "dispatch")
 
 
 @dataclass
@@ -49,7 +48,7 @@ def _define(text: str) -> str:
 def parameters(target: Target) -> dict[str, Param]:
     return {
         "shape": Param("fc2", "the layer", list(SHAPES["model"])),
-        "size": Param("small" if target.simulated else "model", "ViT-H's own, or 2x2 cores", list(SHAPES)),
+        "size": Param.size(target, "ViT-H's own, or 2x2 cores"),
         "cfgs": Param(
             ["2x4", "4x2", "4x4", "8x3"],
             "KBxSLOTS: K tiles in a block, blocks in the ring",
@@ -150,29 +149,18 @@ def metrics(case: Case) -> dict[str, str]:
 @hookimpl
 def report(results: list[dict[str, Any]]) -> dict[str, Any]:
     """For each layer, the fastest configuration that passed, and its ratio to lib in the same case."""
-    timed = [record for record in results if record["status"] == "pass" and record["time"]]
-    lib = {record["case_id"]: record["time"]["value"] for record in timed if record["variant"] == "lib"}
-    layers: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
-    for record in timed:
-        if record["variant"] == "cmm":
-            layers.setdefault(tuple(record["params"][name] for name in _WHAT_IS_COMPUTED), []).append(record)
-
     findings, figures = [], []
-    for layer, records in layers.items():
-        best = min(records, key=lambda record: record["time"]["value"])
-        params, time, about = best["params"], best["time"], dict(zip(_WHAT_IS_COMPUTED, layer, strict=True))
-        words = [f"cfgs={params['cfgs']}", *(name for name in ("packed", "rot", "v1") if params[name])]
-        words += ["transposed"] * (params["layout"] == "transposed")
-        words += [f"defs={','.join(params['defs'])}"] * bool(params["defs"])
-        name = "{shape} {size}".format(**params) + " gelu" * params["gelu"]
-        name += " eth" * (params["dispatch"] == "eth")
-        finding = f"{name}: the best is {' '.join(words)}, at {time['value']:,.5g} {time['unit']}"
-        if best["case_id"] in lib:
-            ratio = time["value"] / lib[best["case_id"]]
-            finding += f", {ratio:.2f} of lib"
-            figures.append(
-                {"name": "best cmm / lib", "value": ratio, "unit": "", "params": about, "better": "lower"}
-            )
+    for layer in Experiment(results).by("shape", "size", "gelu", "dispatch"):
+        if not (best := layer.best("cmm")):
+            continue
+        name = "{shape} {size}".format(**layer.params) + " gelu" * layer.params["gelu"]
+        name += " eth" * (layer.params["dispatch"] == "eth")
+        layout = ["layout"] * (best.params["layout"] == "transposed")
+        config = best.label("cfgs", "packed", "rot", "v1", "defs", *layout)
+        finding = f"{name}: the best is {config}, at {combine([best.times['cmm']])['text']}"
+        if ratio := best.ratio("cmm", "lib"):
+            finding += f", {ratio['text']} of lib"
+            figures.append({"name": "best cmm / lib", "params": layer.params, "better": "lower", **ratio})
         findings.append(f"{finding}.")
     return {
         "findings": findings or ["No configuration of cmm both passed and was timed."],

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 import ttnn
 
-from ttprobe import Case, Param, Skip, Target, Variant, Work, hookimpl, tt
+from ttprobe import Case, Experiment, Param, Skip, Target, Variant, Work, hookimpl, tt
 
 _M = 32
 _SMALL_K = 64
@@ -40,11 +40,7 @@ def parameters(target: Target) -> dict[str, Param]:
             ["none", "interleaved", "sharded"], "where the bias is", ["none", "interleaved", "sharded"]
         ),
         # Small keeps N, since the fault needs more than one tile in a bank.
-        "size": Param(
-            "small" if target.simulated else "model",
-            f"small has K = {_SMALL_K}, on 2 cores",
-            list(_ACTIVATION_CORES),
-        ),
+        "size": Param.size(target, f"small has K = {_SMALL_K}, on 2 cores"),
     }
 
 
@@ -122,15 +118,15 @@ def metrics(case: Case, tensors: Tensors, output: torch.Tensor) -> dict[str, Any
 @hookimpl
 def report(results: list[dict[str, Any]]) -> dict[str, Any]:
     judged = [record for record in results if record["accuracy"] and record["metrics"]]
+    if not judged:
+        return {"findings": ["No case was checked."]}
     answers = []
-    for bias in dict.fromkeys(record["params"]["bias"] for record in judged):
-        records = [record for record in judged if record["params"]["bias"] == bias]
+    for group in Experiment(judged).by("bias"):
+        records = [record for case in group for record in case.variants.values()]
         wrong = any(record["status"] in ("fail", "xfail") for record in records)
         errors = [record["accuracy"]["rel_l2"] for record in records]
         size = "not finite" if None in errors else f"{max(errors):.1%} off"
-        answers.append(f"{'WRONG' if wrong else 'right'} with bias={bias} ({size})")
-    if not answers:
-        return {"findings": ["No case was checked."]}
+        answers.append(f"{'WRONG' if wrong else 'right'} with bias={group.params['bias']} ({size})")
     intact = all(record["metrics"]["weights intact"] for record in judged)
     weights = "survive" if intact else "do NOT survive"
     return {

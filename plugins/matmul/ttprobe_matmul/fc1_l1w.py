@@ -14,7 +14,7 @@ from typing import Any
 import torch
 import ttnn
 
-from ttprobe import Case, Param, Skip, Target, Tolerance, Variant, combine, hookimpl, tt
+from ttprobe import Case, Experiment, Param, Skip, Target, Tolerance, Variant, combine, hookimpl, tt
 from ttprobe_matmul import library
 from ttprobe_matmul.shapes import SHAPES
 
@@ -36,7 +36,7 @@ def parameters(target: Target) -> dict[str, Param]:
         "grid": Param(
             [(8, 10), (12, 10)], "columns x rows that the matmul may use; small has 1/4 x 1/5 of them"
         ),
-        "size": Param("small" if target.simulated else "model", "ViT-H's own, or a few cores", list(SHAPES)),
+        "size": Param.size(target, "ViT-H's own, or a few cores"),
     }
 
 
@@ -115,24 +115,25 @@ def metrics(case: Case) -> dict[str, str]:
 
 @hookimpl
 def report(results: list[dict[str, Any]]) -> dict[str, Any]:
-    timed = {(r["case_id"], r["variant"]): r for r in results if r["status"] == "pass" and r["time"]}
     findings, figures = [], []
-    for (case_id, variant), dram in timed.items():
-        if variant != "dram" or not (l1 := timed.get((case_id, "l1"))):
+    for case in Experiment(results):
+        if not (ratio := case.ratio("l1", "dram")):
             continue
-        params, ceiling = dram["params"], combine([dram["time"]], minus=[l1["time"]])
-        name = "{shape} on {grid[0]}x{grid[1]}, {size}".format(**params) + ", eth" * (
-            params["dispatch"] == "eth"
-        )
-        percent = 100 * ceiling["value"] / dram["time"]["value"]
+        ceiling, percent = combine([case.times["dram"]], minus=[case.times["l1"]]), _percent_saved(ratio)
+        name = "{shape} on {grid[0]}x{grid[1]}, {size}".format(**case.params)
+        name += ", eth" * (case.params["dispatch"] == "eth")
         findings.append(
-            f"{name}: prefetching could gain at most {ceiling['text']}, {percent:.1f}% of the call."
-            if percent > 0
+            f"{name}: prefetching could gain at most {ceiling['text']}, {percent['text']} of the call."
+            if ceiling["value"] > 0
             else f"{name}: prefetching could gain nothing; weights in L1 save {ceiling['text']}."
         )
-        figures.append({"name": "ceiling", "params": params, **ceiling})
-        figures.append({"name": "ceiling in percent", "params": params, "value": percent, "unit": "%"})
-    return {
-        "findings": findings or ["No ceiling: it needs both variants to pass on a device that gives times."],
-        "figures": figures,
-    }
+        figures.append({"name": "ceiling", "params": case.params, **ceiling})
+        figures.append({"name": "ceiling in percent", "params": case.params, **percent})
+    nothing = "No ceiling: it needs both variants to pass and to be timed in the same way."
+    return {"findings": findings or [nothing], "figures": figures}
+
+
+def _percent_saved(ratio: dict[str, Any]) -> dict[str, Any]:
+    value, *ends = (100 * (1 - share) for share in (ratio["value"], *ratio.get("interval", ())))
+    percent = {**ratio, "value": value, "unit": "%", "text": f"{value:.1f}%"}
+    return {**percent, "interval": sorted(ends)} if ends else percent

@@ -9,7 +9,7 @@ from typing import Any
 
 import ttnn
 
-from ttprobe_matmul.cmm import largest_divisor
+from ttprobe.tt import largest_divisor
 from ttprobe_matmul.shapes import SHAPES, Shape
 
 _SUBBLOCK_TILES = 4
