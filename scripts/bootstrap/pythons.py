@@ -51,7 +51,7 @@ def _require_platform() -> None:
         raise Failed(f"ttnn's wheel needs glibc 2.34 or newer, as in Ubuntu 22.04. This system has {here}.")
 
 
-def _first_that_works(ways: Iterator[Callable[[], None]], env: Path, mend: str) -> None:
+def _first_that_works(ways: Iterator[Callable[[], None]], env: Path, advice: str) -> None:
     failures = []
     for way in ways:
         shutil.rmtree(env, ignore_errors=True)
@@ -59,7 +59,7 @@ def _first_that_works(ways: Iterator[Callable[[], None]], env: Path, mend: str) 
             return way()
         except Failed as failure:
             failures.append(str(failure))
-    raise Failed("\n".join([*failures, mend]))
+    raise Failed("\n".join([*failures, advice]))
 
 
 def _from_conda(steps: Steps, env: Path, conda: str, torch: str) -> None:

@@ -8,11 +8,12 @@ import click
 import pytest
 
 import ttprobe
+import ttprobe.plugin
 from authors.pages import FENCE, PAGES, ROOT, block_commands, inline_commands, page, section
 from ttprobe._cli import cli
 from ttprobe._contract.hooks import ProbeHooks
 from ttprobe._worker.space import Space
-from ttprobe.plugin import Device, Session
+from ttprobe.plugin import Device, Instrument, Session, TtnnDevice
 
 each_page = pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
 COMMANDS = cli.list_commands(click.Context(cli))
@@ -103,9 +104,10 @@ def test_the_helpers_page_covers_the_helpers():
     assert unmentioned(re.findall(r"^ *(?:def|class) (\w+)", source, re.MULTILINE), page("helpers.md")) == []
 
 
-def test_the_plugins_page_covers_a_device():
-    methods = [name for kind in (Device, Session) for name, _ in inspect.getmembers(kind, inspect.isroutine)]
-    assert unmentioned(methods, page("plugins.md")) == []
+def test_the_plugins_page_covers_the_public_names():
+    methods = [name for kind in (Device, Session, TtnnDevice, Instrument) for name in vars(kind)]
+    text = page("plugins.md") + page("instruments.md")
+    assert unmentioned([*methods, *ttprobe.plugin.__all__], text) == []
 
 
 def test_typed_values_mean_what_the_table_says():

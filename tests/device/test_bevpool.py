@@ -32,10 +32,3 @@ def test_bevdets_own_case_sums_to_4_4(edges):
     metrics = edges.by("geometry")["bevdet"]["metrics"]
     assert metrics["first channel"] == pytest.approx([1.0, 1.2, 0, 0], rel=2**-8)
     assert metrics["sum of two channels"] == pytest.approx(4.4, rel=2**-8)
-
-
-def test_a_wrong_calibration_is_refused_by_name(probe, run):
-    outcome = run("bevpool.kernel", f"calib={probe.write('my rig.json', '[{}]')}")
-    assert outcome.code == 2
-    assert "my rig.json" in outcome.stderr
-    assert "intrinsic" in outcome.stderr

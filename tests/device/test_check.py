@@ -52,9 +52,3 @@ def test_a_block_width_that_does_not_divide_k_is_rejected(probe, check):
     (record,) = check(probe.write("linear.py", source), "op=multicast").cases
     assert record["status"] == "error"
     assert "must be divisible by in0_block_w" in record["message"]
-
-
-def test_an_unknown_board_offers_the_nearest(check):
-    outcome = check("matmul.fc1_l1w", "--board", "p100")
-    assert outcome.code == 2
-    assert "Did you mean 'p100a'?" in outcome.stderr

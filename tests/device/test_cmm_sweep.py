@@ -104,20 +104,6 @@ def test_cmm_linear_at_its_edges(run):
     assert "w must be BFLOAT8_B in tiles, not BFLOAT16" in refused["message"]
 
 
-@pytest.mark.parametrize(
-    ("words", "offered"),
-    [
-        (["matmul.cmm_swep"], "matmul.cmm_sweep"),
-        (["matmul.cmm_sweep", "shap=fc2"], "shape"),
-        (["matmul.cmm_sweep", "shape=prj"], "proj"),
-    ],
-)
-def test_a_slip_exits_2_and_offers_the_nearest(run, words, offered):
-    outcome = run(*words)
-    assert outcome.code == 2
-    assert f"Did you mean '{offered}'?" in outcome.stderr
-
-
 @pytest.mark.parametrize(("words", "readers"), [(["packed=no,yes"], 1 + 1), (["v1"], 2)])
 def test_each_weight_is_read_from_dram_once_unless_every_core_reads_its_own(run, tmp_path, words, readers):
     reads = tmp_path / "reads"

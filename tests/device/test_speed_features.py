@@ -1,5 +1,6 @@
 """Compiling ahead, and the regression gate, with real kernels."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -17,6 +18,27 @@ def test_the_readmes_probe_passes_and_compare_fails_twice_its_work(probe, run):
     slower = probe("compare", "old.jsonl", "slow.jsonl")
     assert slower.code == 1
     assert "slower" in slower.stdout
+
+
+def test_the_docs_instrument_is_shown_and_gated_and_changes_no_cycle(probe, run):
+    counting = python_files((ROOT / "docs/instruments.md").read_text())["counting.py"]
+    probe.install("acme", {"counting": counting.replace("100", "2")}, plugins={"count": "counting"})
+    plain = run(probe.write("add.py", ADD))
+    old = run("add.py", "--with", "count", "--out", "old.jsonl")
+    assert [record["time"] for record in old.cases] == [record["time"] for record in plain.cases]
+    assert old.cases[0]["measurements"] == [{"name": "programs", "value": 1, "unit": "", "better": "lower"}]
+    for shown in ("table", "csv", "html"):
+        assert "programs" in probe("report", "old.jsonl", "--format", shown).stdout
+
+    more = "[ttnn.clone(tensors[1]), case.rows == 64 and ttnn.neg(tensors[1]), CALL][-1]".replace(
+        "CALL", CALL
+    )
+    probe.write("add.py", ADD.replace(CALL, more).replace("build_op(", "build_op(case, "))
+    new = run("add.py", "--with", "count", "--out", "new.jsonl")
+    assert [(r["status"], r["message"]) for r in new.cases] == [("pass", None), ("fail", "3 programs")]
+    gate = probe("compare", "old.jsonl", "new.jsonl", "--no-times")
+    assert gate.code == 1
+    assert re.search(r"programs.*worse|worse.*programs", gate.stdout)
 
 
 def test_what_was_compiled_ahead_is_not_compiled_again(probe, run):

@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 import zipfile
@@ -27,13 +26,3 @@ def test_the_wheel_holds_every_kernel_sample_and_template(tmp_path):
     }
     assert "ttprobe/py.typed" in files
     assert files <= set(zipfile.ZipFile(wheel).namelist())
-
-
-def test_the_core_and_the_plugins_keep_to_their_sides():
-    def lines(folder, pattern):
-        return [
-            line for path in (ROOT / folder).rglob("*.py") for line in re.findall(pattern, path.read_text())
-        ]
-
-    assert lines("core", r"ttprobe_(?:matmul|bevpool|dispatch|wolfpine|ttsim)") == []
-    assert lines("plugins", r"(?:from|import) ttprobe(?:\.tt)?(?:\._| import _).*") == []

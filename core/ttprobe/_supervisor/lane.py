@@ -164,8 +164,8 @@ class Lane:
         """The set-up is at fault if the plain one opens. Otherwise the device is, and this raises."""
         label, cause = self.device.label, failure.message.rstrip(".")
         if failure.status == "hang" or setup == self._plain_setup("worker"):
-            mend = " If it is hung, reset it with tt-smi." if self.device._is_silicon() else ""
-            raise _WillNotOpen(f"{label} did not open: {cause}.{mend} The log is {self.log.path}") from None
+            advice = " If it is hung, reset it with tt-smi." if self.device._is_silicon() else ""
+            raise _WillNotOpen(f"{label} did not open: {cause}.{advice} The log is {self.log.path}") from None
         self._open(probe, self._plain_setup("worker"))
         if setup == self._plain_setup("eth"):
             return RequestFailed(

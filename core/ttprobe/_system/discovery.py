@@ -107,8 +107,8 @@ def select_probes(pattern: str, installed: list[ProbeRef]) -> list[ProbeRef]:
         raise UsageError(f"There is no probe {pattern!r}. Did you mean the file {pattern}.py?")
     ids = [probe.id for probe in installed]
     by_last_part = [name for name in ids if name.rpartition(".")[2] == pattern]
-    mend = f"Did you mean {by_last_part[0]!r}?" if by_last_part else suggest(pattern, ids)
-    raise UsageError(f"There is no probe {pattern!r}. {mend}")
+    advice = f"Did you mean {by_last_part[0]!r}?" if by_last_part else suggest(pattern, ids)
+    raise UsageError(f"There is no probe {pattern!r}. {advice}")
 
 
 def _file_probe(path: Path) -> ProbeRef:

@@ -37,7 +37,7 @@ def visible_slots() -> list[Slot]:
             slots[int(word) :][:1] if word.isdecimal() else [slot for slot in slots if word in slot.address]
         )
         if not named:
-            raise NotReady(f"TT_VISIBLE_DEVICES names {word!r}, and the cards are {_listed(slots)}. Mend it.")
+            raise NotReady(f"TT_VISIBLE_DEVICES names {word!r}, and the cards are {_listed(slots)}. Fix it.")
         visible.update(named)
     return [slot for slot in slots if slot in visible]
 

@@ -13,7 +13,7 @@ from ttprobe._system.store import writing_to_cache
 def root_with_sfpi(root: Path, sfpi: Path) -> Path:
     """A likeness of `root` with `sfpi` as runtime/sfpi. Its path is stable, as the kernel cache needs."""
     tree = cache_dir() / "roots" / hashlib.sha256(bytes(root) + b"\0" + bytes(sfpi)).hexdigest()[:12]
-    # Every call adds the missing links, which mends an interrupted call and follows an upgrade of ttnn.
+    # Every call adds the missing links, which repairs an interrupted call and follows an upgrade of ttnn.
     with writing_to_cache(tree / "runtime"):
         _link(tree / "runtime" / "sfpi", sfpi)
         for original in [*root.glob("*"), *root.glob("runtime/*")]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from framework.device.clock import TileClock
+from framework.pe.tensix.backends.matrix import MatrixUnit
 
 from ttprobe_wolfpine.server.patching import around
 
@@ -30,6 +31,11 @@ _HAS_WORK = {
 """By class: when its tick does anything. A unit of any other class always ticks."""
 
 
+def _has_work(unit: Any) -> str:
+    names = [kind.__name__ for kind in type(unit).__mro__]
+    return next((_HAS_WORK[name] for name in names if name in _HAS_WORK), "True")
+
+
 class _Units:
     """Stands in a clock's list for all of a core's units."""
 
@@ -37,7 +43,7 @@ class _Units:
         # Written out as one function, since calling a test for each unit would cost as much as the tick.
         names = {f"unit{index}": unit for index, unit in enumerate(units)}
         lines = [
-            f" if {_HAS_WORK.get(type(unit).__name__, 'True').format(unit=name)}: {name}.clock_tick(cycle)"
+            f" if {_has_work(unit).format(unit=name)}: {name}.clock_tick(cycle)"
             for name, unit in names.items()
         ]
         exec("def tick(cycle):\n" + "\n".join(lines), names)
@@ -48,5 +54,5 @@ def apply() -> None:
     @around(TileClock, "__init__")
     def bundle(original: Any, clock: Any, *args: Any, **kwargs: Any) -> None:
         original(clock, *args, **kwargs)
-        if any(type(unit).__name__ == "MatrixUnit" for unit in clock.clock_items):
+        if any(isinstance(unit, MatrixUnit) for unit in clock.clock_items):
             clock.clock_items = [_Units(clock.clock_items)]

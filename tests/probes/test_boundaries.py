@@ -1,0 +1,43 @@
+"""What import-linter cannot see: names in strings, and private attributes of public classes."""
+
+import ast
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def sources(*folders):
+    return {path: path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.py")}
+
+
+def private_attributes(text):
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.Attribute):
+            yield node.attr
+        elif isinstance(node, ast.FunctionDef):
+            yield node.name
+        elif isinstance(node, ast.Name):
+            yield node.id
+
+
+def test_the_core_names_no_plugins_package():
+    packages = "|".join(path.name for path in ROOT.glob("plugins/*/ttprobe_*"))
+    assert [path for path, text in sources("core").items() if re.search(packages, text)] == []
+
+
+def test_plugins_and_examples_use_no_private_name_of_the_core():
+    bases = [
+        "_contract/device.py",
+        "_contract/instrument.py",
+        "_ttnn/device.py",
+        "_ttnn/in_worker/session.py",
+    ]
+    names = {
+        name for base in bases for name in private_attributes((ROOT / "core/ttprobe" / base).read_text())
+    }
+    private = {name for name in names if re.match("_[a-z]", name)}
+    assert {"_computes", "_held_at_open"} <= private
+    for path, text in sources("plugins", "examples").items():
+        assert not re.search(r"\bttprobe(\.tt|\.plugin)?(\._| import _)", text), path
+        assert private.isdisjoint(private_attributes(text)), path
