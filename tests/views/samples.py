@@ -110,3 +110,11 @@ def hostile():
         *cases,
         report(findings=HOSTILE, tables=tables, figures=figures),
     ]
+
+
+def measurement(value, name="programs", unit="", better="lower", **fields):
+    return {"name": name, "value": value, "unit": unit, "better": better, **fields}
+
+
+def hazard(kind="stray_write", message="wrote past the output", source="writer.cpp:10"):
+    return {"kind": kind, "message": message, "source": source}

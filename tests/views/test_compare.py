@@ -150,6 +150,27 @@ def test_figures(judge, old, new, verdict):
     assert judge(before, after) == (["same", verdict], verdict in ("worse", "slower"))
 
 
+@pytest.mark.parametrize(
+    ("spread", "ratio", "interval", "verdict"),
+    [
+        (0.05, 1.03, [0.957, 1.103], "inconclusive"),
+        (0.05, 1.03, [1.025, 1.035], "inconclusive"),
+        (0.001, 1.09, [1.03, 1.15], "inconclusive"),
+        (0.001, 1.03, [1.025, 1.035], "worse"),
+        (0.05, 1.3, [1.21, 1.39], "worse"),
+        (0.05, 1.03, None, "worse"),
+    ],
+)
+def test_a_figure_is_not_exact_if_the_other_side_has_an_interval(judge, spread, ratio, interval, verdict):
+    def side(**figure):
+        cases = pair({}, 20.0, 20.0, lambda params, us, **fields: card_case(params, us, spread, **fields))
+        return [*cases, report(figures=[{"name": "cmm / lib", "better": "lower", **figure}])]
+
+    released, later = side(value=1.0), side(value=ratio, interval=interval)
+    assert judge(released, later)[0][-1] == verdict
+    assert judge(later, released)[0][-1] == verdict.replace("worse", "better")
+
+
 def test_a_shards_figure_is_not_taken_for_the_whole_sweeps(judge):
     def figures(*ns):
         each = [{"name": "cost", "params": {"n": n}, "value": n, "better": "lower"} for n in ns]

@@ -7,7 +7,7 @@ import pytest
 
 from ttprobe import NotReady
 from ttprobe._views.html import render_html
-from views.samples import card_case, case, failure, hostile, pair, report, run, unrun
+from views.samples import card_case, case, failure, hostile, measurement, pair, report, run, unrun
 
 
 class Page(HTMLParser):
@@ -86,6 +86,19 @@ def test_results_with_nothing_to_draw_still_make_a_page(read, records):
     page = Page(render_html(read(run(), *records)))
     assert "Probe results" in page.text
     assert not page.charts
+
+
+@pytest.mark.slow
+def test_a_measurement_is_drawn_where_it_varies(read):
+    def measured(n):
+        return [measurement(4), measurement(n - 2, "slack", "us"), measurement(100 * (n - 1), "stalls")]
+
+    records = [case({"n": n}, time=None, measurements=measured(n)) for n in (1, 2, 3)]
+    page = Page(render_html(read(run(), *records)))
+    assert list(page.charts) == ["Measurement slack against n", "Measurement stalls against n"]
+    slack, stalls = page.charts.values()
+    assert {"slack (us, simulated)", "-1"} <= set(slack)
+    assert {"0", "200"} <= set(stalls)
 
 
 def test_without_matplotlib_it_names_the_extra(read, monkeypatch):

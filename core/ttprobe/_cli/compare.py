@@ -16,9 +16,9 @@ from ttprobe._results.compare.rules import DEFAULT_THRESHOLD
     default=f"{DEFAULT_THRESHOLD:.0%}",
     show_default=True,
     metavar="PERCENT",
-    help="The change in time that counts.",
+    help="The change in a time, figure or measurement that counts.",
 )
-@click.option("--no-times", is_flag=True, help="Compare status and accuracy only, as between two devices.")
+@click.option("--no-times", is_flag=True, help="Leave times and figures out, as between two devices.")
 @click.pass_context
 def command(ctx: click.Context, old: str, new: str, threshold: str, no_times: bool) -> None:
     """Say what is slower, less accurate or gone in NEW.
@@ -39,7 +39,7 @@ def command(ctx: click.Context, old: str, new: str, threshold: str, no_times: bo
     before, after = read_parts([old]), read_parts([new])
     if shared := {path.resolve() for path in before.paths} & {path.resolve() for path in after.paths}:
         after.warnings.append(f"{min(shared)} is on both sides, so it is compared with itself.")
-    comparison = compare(before, after, None if no_times else fraction)
+    comparison = compare(before, after, fraction, times=not no_times)
     width, colour = terminal_style()
     click.echo(render_comparison(comparison, width=width, colour=colour))
     if comparison.regressed:

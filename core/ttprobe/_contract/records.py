@@ -91,6 +91,8 @@ class Outcome(_OutcomeBasics, total=False):
     metrics: dict[str, Any]
     saved: str | None
     measurements: list[MeasurementRecord]
+    measured_by: dict[str, str]
+    """A measurement's name -> its instrument."""
     hazards: list[HazardRecord]
     attachments: list[AttachmentRecord]
     failed_instruments: list[str]

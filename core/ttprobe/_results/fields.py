@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from ttprobe._contract.records import CaseRecord
 from ttprobe._contract.text import printable, value_text
-from ttprobe._results.reading import Record
 
 T = TypeVar("T")
 
@@ -36,7 +36,7 @@ def interval(measured: Mapping[str, Any]) -> tuple[float, float] | None:
     return (min(ends), max(ends)) if len(ends) == 2 else None
 
 
-def time_of(record: Record) -> float | None:
+def time_of(record: Mapping[str, Any]) -> float | None:
     return number(part(record, "time").get("value"))
 
 
@@ -88,13 +88,13 @@ def names_in(mappings: Iterable[Mapping[str, Any]]) -> list[str]:
     return list(dict.fromkeys(name for mapping in mappings for name in mapping))
 
 
-def in_order(records: list[Record]) -> list[Record]:
+def in_order(records: list[CaseRecord]) -> list[CaseRecord]:
     """Sorted by probe, parameters and variant, whichever device appended them first."""
     # The longest set of names leads, so that the order does not depend on which case came first.
     orders = sorted({tuple(record["params"]) for record in records}, key=lambda names: (-len(names), names))
     names = list(dict.fromkeys(name for order in orders for name in order))
 
-    def position(record: Record) -> tuple[Any, ...]:
+    def position(record: CaseRecord) -> tuple[Any, ...]:
         variants, variant = record["variants"], record["variant"]
         return (
             natural(record["probe"]),
@@ -106,7 +106,7 @@ def in_order(records: list[Record]) -> list[Record]:
     return sorted(records, key=position)
 
 
-def split_params(records: list[Record]) -> tuple[dict[str, Any], list[str]]:
+def split_params(records: Sequence[Mapping[str, Any]]) -> tuple[dict[str, Any], list[str]]:
     """The parameters that all records share, and the names of the swept ones."""
     every = [record["params"] for record in records]
     swept = [name for name in names_in(every) if len(distinct(params.get(name) for params in every)) > 1]
@@ -117,7 +117,7 @@ def words(params: Mapping[str, Any]) -> str:
     return " ".join(f"{text(name)}={text(value)}" for name, value in params.items())
 
 
-def label(record: Record, swept: Iterable[str]) -> str:
+def label(record: CaseRecord, swept: Iterable[str]) -> str:
     """What tells this variant of this case from the others of its sweep."""
     params = words({name: record["params"][name] for name in swept if name in record["params"]})
     named = record["variant"] is not None and (record["variants"] != ["op"] or not params)

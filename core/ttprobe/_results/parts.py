@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ttprobe._contract.errors import UsageError
+from ttprobe._contract.records import RunRecord
 from ttprobe._contract.text import count_text
 from ttprobe._results.fields import identity, natural, part, text
-from ttprobe._results.reading import Record, ResultFile, ResultSet
+from ttprobe._results.reading import ResultFile, ResultSet
 
 _PARTS_NAMED = 20
 
@@ -29,33 +30,6 @@ def read_parts(arguments: Iterable[str]) -> ResultSet:
             f"More than one file holds {count_text(repeated, 'case')}; the last file wins."
         )
     return results
-
-
-def source_hashes(results: ResultSet) -> dict[tuple[str, str], str]:
-    """(Probe, path) -> SHA-256 of each source file behind the results."""
-    counted = {record["run_id"] for record in results.cases}
-    return {
-        (text(record.get("probe")), text(name)): text(digest)
-        for path in results.paths
-        for record in ResultFile(path).sources
-        if text(record.get("run_id")) in counted
-        for name, digest in part(record, "files").items()
-    }
-
-
-def current_reports(results: ResultSet, probe: str) -> list[tuple[Record, Record]]:
-    """A probe's last report, or that of each shard, with the `shard` of the run that made it."""
-    shards = {text(run.get("run_id")): part(run, "shard") for run in results.runs}
-    latest = {}
-    for report in results.reports:
-        if report.get("probe") == probe:
-            shard = shards.get(text(report.get("run_id")), {})
-            # Separate files that are not shards hold separate sweeps, each with its own report.
-            key = (
-                (text(shard.get("sweep")), text(shard.get("index"))) if shard else text(report.get("run_id"))
-            )
-            latest[key] = report, shard
-    return sorted(latest.values(), key=lambda pair: text(pair[1].get("index", "")).zfill(9))
 
 
 def _expand(argument: str) -> list[Path]:
@@ -79,7 +53,7 @@ def _expand(argument: str) -> list[Path]:
     return paths
 
 
-def _missing_shards(runs: list[Record]) -> Iterator[str]:
+def _missing_shards(runs: list[RunRecord]) -> Iterator[str]:
     sweeps: dict[tuple[str, int], set[int]] = {}
     for run in runs:
         shard = part(run, "shard")

@@ -10,13 +10,19 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar, cast
 
 from ttprobe._contract.errors import UsageError
-from ttprobe._contract.records import FORMAT
+from ttprobe._contract.records import (
+    FORMAT,
+    AnyRecord,
+    CaseRecord,
+    ReportRecord,
+    RunRecord,
+    SourcesRecord,
+)
 from ttprobe._contract.statuses import FATAL, succeeded
 
-Record = dict[str, Any]
 Self = TypeVar("Self", bound="ResultSet")
 
 _RUN_START = b'{"type": "run"'
@@ -31,24 +37,26 @@ _CASE_FIELDS = {"run_id": str, "case_id": str, "probe": str, "params": dict, "st
 
 @dataclass(repr=False)
 class ResultSet:
-    """What result files hold, as the plain records that docs/results.md describes."""
+    """What result files hold. `ttprobe.Results` is the same, with its records untyped."""
 
-    runs: list[Record] = field(default_factory=list)
-    cases: list[Record] = field(default_factory=list)
+    runs: list[RunRecord] = field(default_factory=list)
+    cases: list[CaseRecord] = field(default_factory=list)
     """One record for each variant of each case: the last complete attempt."""
-    reports: list[Record] = field(default_factory=list)
+    reports: list[ReportRecord] = field(default_factory=list)
     paths: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    _run_folders: dict[str, Path] = field(default_factory=dict, compare=False)
 
     @classmethod
     def read(cls: type[Self], *paths: str | os.PathLike[str]) -> Self:
         """Read files as one, such as the shards of a sweep. Where two hold a case, the later one wins."""
         results = cls()
-        attempts: dict[str, list[Record]] = {}
+        attempts: dict[str, list[CaseRecord]] = {}
         for path in paths:
             file = ResultFile(Path(path))
             results.paths.append(file.path)
             results.runs += file.runs
+            results._run_folders |= {str(run.get("run_id")): file.path.parent for run in file.runs}
             results.reports += file.reports.values()
             results.warnings += file.warnings
             attempts.update((attempt[0]["case_id"], attempt) for attempt in file.attempts())
@@ -62,17 +70,23 @@ class ResultSet:
         return reports_hold and succeeded(record["status"] for record in self.cases)
 
 
+def folders_by_run(results: ResultSet) -> dict[str, Path]:
+    """The run id of each case -> the folder of its file, where its attachments' paths start."""
+    first = results.paths[0].parent if results.paths else Path()
+    return {record["run_id"]: results._run_folders.get(record["run_id"], first) for record in results.cases}
+
+
 class ResultFile:
     """An index of one file. Case records stay on disk until asked for, to keep memory flat."""
 
     def __init__(self, path: Path, *, may_be_torn: bool = False) -> None:
         """`may_be_torn` accepts a file that was cut off within its first record."""
         self.path = path
-        self.runs: list[Record] = []
-        self.reports: dict[tuple[str, str], Record] = {}
+        self.runs: list[RunRecord] = []
+        self.reports: dict[tuple[str, str], ReportRecord] = {}
         """(Probe, shard) -> its last report. The shard of a whole sweep is ""."""
-        self.sources: list[Record] = []
-        self.tunings: list[Record] = []
+        self.sources: list[SourcesRecord] = []
+        self.tunings: list[Any] = []
         self.warnings: list[str] = []
         self.complete: dict[str, tuple[int, ...]] = {}
         """Case id -> where the lines of its last complete attempt start."""
@@ -85,12 +99,12 @@ class ResultFile:
         if not self.runs and not (may_be_torn and torn and not start.startswith(b"{\n ")):
             raise UsageError(f"{path} {_what_it_is(start)}")
 
-    def attempts(self) -> Iterator[list[Record]]:
+    def attempts(self) -> Iterator[list[CaseRecord]]:
         with self._open() as stream:
             for offsets in self.complete.values():
                 yield _attempt_at(stream, offsets)
 
-    def fatal_records(self, case_id: str) -> list[Any]:
+    def fatal_records(self, case_id: str) -> list[CaseRecord]:
         """The crashes and hangs in a case's last attempt, if that was cut short."""
         if case_id not in self._unfinished:
             return []
@@ -98,7 +112,7 @@ class ResultFile:
             attempt = _attempt_at(stream, self._unfinished[case_id])
         return [record for record in attempt if record["status"] in FATAL]
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[CaseRecord]:
         for attempt in self.attempts():
             yield from attempt
 
@@ -146,7 +160,7 @@ class ResultFile:
             listed = ", ".join(map(str, damaged[:5])) + (", ..." if len(damaged) > 5 else "")
             self.warnings.append(f"{self.path}: passed over a torn or damaged record at line {listed}.")
 
-    def _keep(self, record: Record) -> None:
+    def _keep(self, record: AnyRecord) -> None:
         if record["type"] == "run":
             self._check_format(record.get("format"))
             self.runs.append(record)
@@ -171,7 +185,7 @@ class ResultFile:
                 "Upgrade ttprobe."
             )
 
-    def _keep_report(self, report: Record) -> None:
+    def _keep_report(self, report: ReportRecord) -> None:
         probe = str(report.get("probe"))
         shard = next(
             (run.get("shard") for run in self.runs if run.get("run_id") == report.get("run_id")), None
@@ -191,17 +205,18 @@ def _what_it_is(start: bytes) -> str:
     return "is not a result file: it has no run record. `probe run --out` writes one."
 
 
-def _attempt_at(stream: BinaryIO, offsets: tuple[int, ...]) -> list[Record]:
+def _attempt_at(stream: BinaryIO, offsets: tuple[int, ...]) -> list[CaseRecord]:
     """In the probe's order of variants, though a crash is written before the others have run."""
     records = []
     for offset in offsets:
         stream.seek(offset)
-        records.append(_parse(stream.readline()))
-    order = {name: index for index, name in enumerate(records[0]["variants"])}
+        records.append(cast(CaseRecord, _parse(stream.readline())))
+    order: dict[str | None, int] = {name: index for index, name in enumerate(records[0]["variants"])}
     return sorted(records, key=lambda record: order.get(record["variant"], 0))
 
 
-def _parse(line: bytes) -> Record:
+def _parse(line: bytes) -> AnyRecord:
+    """Only what identifies a record is checked. Read the rest through `fields`."""
     record = json.loads(line.decode("utf-8-sig"))
     if not isinstance(record, dict) or "type" not in record:
         raise ValueError("not a record")
@@ -217,4 +232,4 @@ def _parse(line: bytes) -> Record:
         isinstance(record.get("probe"), str) and isinstance(record.get("files"), dict)
     ):
         raise ValueError("not a whole sources record")
-    return record
+    return cast(AnyRecord, record)

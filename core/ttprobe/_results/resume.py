@@ -16,7 +16,7 @@ from ttprobe._system.discovery import probe_root
 
 def check_same_experiment(file: ResultFile, run: Mapping[str, Any], probes: Sequence[ProbeRef]) -> None:
     """Refuse to mix results that would not be comparable."""
-    earlier = file.runs[-1]
+    earlier: Mapping[str, Any] = file.runs[-1]
     if (old := _field(earlier, "device", "kind")) != (new := _field(run, "device", "kind")):
         raise _refusal(file, f"it was run on {old}, not {new}")
     for name in ("arch", "grid"):

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ttprobe._contract.records import CaseRecord
 from ttprobe._contract.statuses import WENT_WRONG
 from ttprobe._results.fields import distinct, figure_text, interval, names_in, number, part, text, time_of
-from ttprobe._results.reading import Record
 
 MARKS = {
     "noisy": "the samples scatter widely; measure again on a quiet host",
@@ -54,8 +54,9 @@ def data_column(name: str, values: list[Any], *, key: bool = False) -> Column:
     return Column(text(name), [figure_text(value) for value in values], numeric=numeric, key=key)
 
 
-def case_table(records: list[Record], swept: list[str], metrics: list[str]) -> Table:
-    columns = [
+def case_columns(records: list[CaseRecord], swept: list[str], metrics: list[str]) -> list[Column]:
+    """Also those that have no data."""
+    return [
         *identity_columns(records, swept),
         Column("status", [text(record["status"]) for record in records], verdict=True),
         *_accuracy_columns(records),
@@ -63,10 +64,9 @@ def case_table(records: list[Record], swept: list[str], metrics: list[str]) -> T
         *_roofline_columns(records),
         *(data_column(name, [part(record, "metrics").get(name) for record in records]) for name in metrics),
     ]
-    return Table("", [column for column in columns if any(column.cells)])
 
 
-def split_metrics(records: list[Record]) -> tuple[dict[str, Any], list[str]]:
+def split_metrics(records: list[CaseRecord]) -> tuple[dict[str, Any], list[str]]:
     """The metrics that are the same wherever the hook ran, and the names of the others."""
     every = [metrics for record in records if (metrics := part(record, "metrics"))]
     constant = {
@@ -80,18 +80,27 @@ def split_metrics(records: list[Record]) -> tuple[dict[str, Any], list[str]]:
     return constant, [name for name in names_in(every) if name not in constant]
 
 
-def marks(record: Record) -> list[str]:
+def is_simulated(records: list[CaseRecord]) -> bool:
+    return any(
+        part(record, "device").get("simulated") or part(record, "time").get("method") == "simulated"
+        for record in records
+    )
+
+
+def marks(record: CaseRecord) -> list[str]:
     time = part(record, "time")
     found = {"noisy": time.get("noisy"), "eager": time.get("method") == "eager"}
     return [mark for mark, holds in {**found, "budget": time.get("stopped") == "budget"}.items() if holds]
 
 
-def baseline_ratios(records: list[Record]) -> list[float | None]:
+def baseline_ratios(records: list[CaseRecord]) -> list[float | None]:
     """Each time over that of its case's baseline, where both were taken the same way."""
     baselines = {record["case_id"]: record for record in records if record.get("baseline")}
 
-    def ratio(record: Record) -> float | None:
-        baseline = baselines.get(record["case_id"], {})
+    def ratio(record: CaseRecord) -> float | None:
+        baseline = baselines.get(record["case_id"])
+        if baseline is None:
+            return None
         own, other = time_of(record), time_of(baseline)
         alike = part(record, "time").get("method") == part(baseline, "time").get("method")
         return own / other if own is not None and other and alike else None
@@ -112,7 +121,7 @@ def _numbers(name: str, values: Iterable[Any], show: Callable[[float], str] = fi
     return Column(name, ["" if number(value) is None else show(value) for value in values], numeric=True)
 
 
-def identity_columns(records: list[Record], swept: list[str]) -> Iterator[Column]:
+def identity_columns(records: list[CaseRecord], swept: list[str]) -> Iterator[Column]:
     for name in swept:
         values = [record["params"].get(name) for record in records]
         cells = [text(record["params"][name]) if name in record["params"] else "" for record in records]
@@ -130,7 +139,7 @@ def identity_columns(records: list[Record], swept: list[str]) -> Iterator[Column
             yield Column(heading, ["" if value is None else text(value) for value in values])
 
 
-def _accuracy_columns(records: list[Record]) -> Iterator[Column]:
+def _accuracy_columns(records: list[CaseRecord]) -> Iterator[Column]:
     accuracies = [part(record, "accuracy") for record in records]
     yield _numbers("PCC", (accuracy.get("pcc") for accuracy in accuracies), pcc_text)
     yield _numbers(
@@ -146,7 +155,7 @@ def _ulp_text(value: float) -> str:
     return f"{value:.1e}" if value >= 1e7 else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def _time_columns(records: list[Record]) -> Iterator[Column]:
+def _time_columns(records: list[CaseRecord]) -> Iterator[Column]:
     times = [part(record, "time") for record in records]
     for unit in distinct(time.get("unit") for time in times if time):
         values = (time.get("value") if time.get("unit") == unit else None for time in times)
@@ -165,7 +174,7 @@ def _rate_text(value: float) -> str:
     return f"{value:,.1f}" if value >= 1 else f"{value:.2g}"
 
 
-def _roofline_columns(records: list[Record]) -> Iterator[Column]:
+def _roofline_columns(records: list[CaseRecord]) -> Iterator[Column]:
     rooflines = [part(record, "roofline") for record in records]
     yield _numbers("TFLOP/s", (roofline.get("tflops") for roofline in rooflines), _rate_text)
     yield _numbers("GB/s", (roofline.get("gbps") for roofline in rooflines), _rate_text)

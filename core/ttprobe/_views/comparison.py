@@ -11,8 +11,10 @@ from ttprobe._results.compare.figures import FigureChange
 from ttprobe._results.compare.matching import CaseChange, Comparison
 from ttprobe._results.compare.rules import CYCLE_JITTER, Shift
 from ttprobe._results.fields import distinct, part, split_params, text, unit_text, words
-from ttprobe._views.columns import Column, Table, data_column, identity_columns, time_text
+from ttprobe._results.findings import rests_on_a_clock
+from ttprobe._views.columns import Column, Table, data_column, identity_columns, is_simulated, time_text
 from ttprobe._views.comparison_context import differences
+from ttprobe._views.findings import measured_text
 from ttprobe._views.layout import fitted, styled, wrapped
 from ttprobe._views.sections import device_text
 
@@ -42,6 +44,8 @@ def _blocks(comparison: Comparison, width: int, colour: bool) -> Iterator[str]:
         heading = styled(wrapped(f"{text(probe)} on {device_text(records)}", width), "bold", colour)
         yield f"{heading}\n{wrapped(f'parameters: {words(constant)}', width)}" if constant else heading
         yield fitted(_case_table(changes, swept), width, colour)
+        if any(change.measurements for change in changes):
+            yield fitted(_measurement_table(changes, swept), width, colour)
         if figures := [change for change in comparison.figures if change.probe == probe]:
             yield fitted(_figure_table(figures), width, colour)
     context = differences(comparison.old, comparison.new)
@@ -51,7 +55,7 @@ def _blocks(comparison: Comparison, width: int, colour: bool) -> Iterator[str]:
 
 
 def _case_table(changes: list[CaseChange], swept: list[str]) -> Table:
-    units = distinct(change.record["time"].get("unit") for change in changes if change.time)
+    units = distinct(part(change.record, "time").get("unit") for change in changes if change.time)
     unit = f" {text(units[0])}" if len(units) == 1 else ""
     columns = [
         *(column for column in identity_columns([change.record for change in changes], swept) if column.key),
@@ -60,6 +64,27 @@ def _case_table(changes: list[CaseChange], swept: list[str]) -> Table:
         Column(f"new{unit}", [time_text(c.time.new) if c.time else "" for c in changes], numeric=True),
         *_change_columns([change.time for change in changes]),
         Column("notes", ["; ".join(filter(None, change.details)) for change in changes]),
+    ]
+    return Table("", [column for column in columns if any(column.cells)])
+
+
+def _measurement_table(cases: list[CaseChange], swept: list[str]) -> Table:
+    records = [case.record for case in cases for _ in case.measurements]
+    changes = [change for case in cases for change in case.measurements]
+    units = [change.latest["unit"] for change in changes]
+    units = [
+        f"{unit} (simulated)" if rests_on_a_clock(unit) and is_simulated([record]) else unit
+        for unit, record in zip(units, records, strict=True)
+    ]
+    columns = [
+        *(column for column in identity_columns(records, swept) if column.key),
+        Column("measurement", [change.latest["name"] for change in changes], key=True),
+        Column("verdict", [change.verdict for change in changes], verdict=True),
+        Column("old", [measured_text(change.old) for change in changes], numeric=True),
+        Column("new", [measured_text(change.new) for change in changes], numeric=True),
+        Column("unit", units),
+        *_change_columns([change.shift for change in changes]),
+        Column("notes", [change.detail for change in changes]),
     ]
     return Table("", [column for column in columns if any(column.cells)])
 
@@ -101,20 +126,25 @@ def _conclusion(comparison: Comparison) -> Iterator[str]:
             yield f"NEW: the report of {text(report.get('probe'))} failed: {text(report['error'])}"
     if any(change.shard for change in comparison.figures):
         yield "A figure with a shard rests on that shard's cases alone, and is matched only with its like."
-    timed = [change.record["time"] for change in comparison.cases if change.time]
-    if comparison.threshold is None or not timed:
+    if any(change.verdict == "absent" for change in comparison.measurements):
+        yield "An absent measurement does not count: NEW ran without its instrument, or it was not gated."
+    timed = [part(change.record, "time") for change in comparison.cases if change.time]
+    measured = [change.latest["unit"] for change in comparison.measurements if change.shift]
+    if not timed and not any(map(rests_on_a_clock, measured)):
         yield "No times were compared."
-    elif any(time.get("unit") == "cycles" for time in timed):
+    if any(time.get("unit") == "cycles" for time in timed):
         yield (
             f"Threshold: {comparison.threshold * 100:g}%, and at least {CYCLE_JITTER} cycles. "
             "Cycles are a simulator's estimate, not silicon."
         )
-    else:
-        yield f"Threshold: {comparison.threshold * 100:g}%."
+    elif timed or measured:
+        cycles = f", and at least {CYCLE_JITTER} cycles" if "cycles" in measured else ""
+        yield f"Threshold: {comparison.threshold * 100:g}%{cycles}."
     tallies = [
         f"{title}: " + ", ".join(f"{counts[name]:,} {name}" for name in _VERDICTS if counts[name]) + "."
         for title, counts in (
             ("Results", Counter(change.verdict for change in comparison.cases)),
+            ("Measurements", Counter(change.verdict for change in comparison.measurements)),
             ("Figures", Counter(change.verdict for change in comparison.figures)),
         )
         if counts

@@ -7,8 +7,7 @@ from typing import Any
 
 from ttprobe._contract.settings import RECORDED_SETTINGS
 from ttprobe._results.fields import natural, part, text
-from ttprobe._results.parts import source_hashes
-from ttprobe._results.reading import ResultSet
+from ttprobe._results.reading import ResultFile, ResultSet
 from ttprobe._views.columns import Column, Table
 
 _RUN_FIELDS = ("note", "host", *RECORDED_SETTINGS, "instruments", "versions", "ttnn", "git")
@@ -23,7 +22,7 @@ def differences(old: ResultSet, new: ResultSet) -> Table:
         for name in {**before, **after}
         if before.get(name) != after.get(name)
     ]
-    old_hashes, new_hashes = source_hashes(old), source_hashes(new)
+    old_hashes, new_hashes = _source_hashes(old), _source_hashes(new)
     rows += [
         (" ".join(key), digest[:_HASH_LENGTH], new_hashes[key][:_HASH_LENGTH])
         for key, digest in old_hashes.items()
@@ -50,8 +49,20 @@ def _each_fact(results: ResultSet) -> Iterator[tuple[str, Any]]:
             continue
         for name in _RUN_FIELDS:
             if isinstance(run.get(name), dict):
-                yield from ((f"{name}.{key}", value) for key, value in run[name].items())
+                yield from ((f"{name}.{key}", value) for key, value in part(run, name).items())
             else:
                 yield name, run.get(name)
     for record in results.cases:
         yield from ((f"device.{name}", part(record, "device").get(name)) for name in _DEVICE_FIELDS)
+
+
+def _source_hashes(results: ResultSet) -> dict[tuple[str, str], str]:
+    """(Probe, path) -> SHA-256 of each source file behind the results."""
+    counted = {record["run_id"] for record in results.cases}
+    return {
+        (text(record.get("probe")), text(name)): text(digest)
+        for path in results.paths
+        for record in ResultFile(path).sources
+        if text(record.get("run_id")) in counted
+        for name, digest in part(record, "files").items()
+    }

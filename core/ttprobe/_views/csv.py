@@ -4,22 +4,35 @@ from __future__ import annotations
 
 import csv
 import io
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from ttprobe._contract.records import CaseRecord
 from ttprobe._results.fields import in_order, interval, names_in, number, part, text
-from ttprobe._results.reading import Record, ResultSet
+from ttprobe._results.findings import attachments, failed_instruments, hazard_line, hazards, measurements
+from ttprobe._results.reading import ResultSet, folders_by_run
 from ttprobe._views.columns import baseline_ratios
+from ttprobe._views.findings import unused_name
 
 _FIRST = ("probe", "params", "variant", "baseline", "status", "device")
 _FIGURES = ("accuracy", "time", "ratio", "work", "roofline", "metrics")
+# A group for each part of a measurement, since a suffix could also be the end of another's name.
+_MEASURED = ("measurements", "measurement_unit", "measurement_low", "measurement_high", "measurement_better")
+_FINDINGS = (*_MEASURED, "hazards", "attachments", "failed_instruments")
 _LAST = ("message", "log", "saved", "case_id", "run_id")
 
 
 def render_csv(results: ResultSet) -> str:
     records = in_order(results.cases)
     ratios = baseline_ratios(records)
-    rows = [flattened({**record, "ratio": ratio}) for record, ratio in zip(records, ratios, strict=True)]
-    groups = (*_FIRST, *_FIGURES, *_LAST)
+    folders, headings = folders_by_run(results), measurement_names(records)
+    rows = [
+        flattened({**record, "ratio": ratio}) | flattened_findings(record, headings, folders)
+        for record, ratio in zip(records, ratios, strict=True)
+    ]
+    groups = (*_FIRST, *_FIGURES, *_FINDINGS, *_LAST)
     names = sorted(names_in(rows) or ["probe", "status"], key=lambda name: groups.index(name.split(".")[0]))
     stream = io.StringIO()
     # Quoting all text keeps a spreadsheet that splits at semicolons from finding a formula inside a cell.
@@ -29,7 +42,7 @@ def render_csv(results: ResultSet) -> str:
     return stream.getvalue()
 
 
-def flattened(record: Record) -> dict[str, Any]:
+def flattened(record: Mapping[str, Any]) -> dict[str, Any]:
     """A record's fields under dotted names, such as `accuracy.pcc`."""
     time = {name: value for name, value in part(record, "time").items() if not isinstance(value, list)}
     if span := interval(part(record, "time")):
@@ -42,6 +55,38 @@ def flattened(record: Record) -> dict[str, Any]:
         elif value is not None:
             row[group] = value
     return row
+
+
+def measurement_names(records: list[CaseRecord]) -> dict[tuple[str, str], str]:
+    """(Name, unit) -> what to call it. A name that comes in several units has a column for each."""
+    keys = dict.fromkeys(
+        (name, each["unit"]) for record in records for name, each in measurements(record).items()
+    )
+    units = Counter(name for name, _ in keys)
+    taken = set(units)
+    return {
+        (name, unit): unused_name(f"{name} ({unit})", taken) if units[name] > 1 and unit else name
+        for name, unit in keys
+    }
+
+
+def flattened_findings(
+    record: CaseRecord, names: Mapping[tuple[str, str], str], folders: Mapping[str, Path]
+) -> dict[str, Any]:
+    """What instruments found, under dotted names such as `measurements.programs`."""
+    row: dict[str, Any] = {
+        "hazards": " | ".join(map(hazard_line, hazards(record))),
+        "failed_instruments": ",".join(failed_instruments(record)),
+    }
+    row = {name: value for name, value in row.items() if value}
+    for name, each in measurements(record).items():
+        low, high = interval(each) or (None, None)
+        values = (each["value"], each["unit"] or None, low, high, each["better"])
+        for group, value in zip(_MEASURED, values, strict=True):
+            if value is not None or group == "measurements":
+                row[f"{group}.{names[name, each['unit']]}"] = value
+    files = attachments(record, folders[record["run_id"]])
+    return row | {f"attachments.{name}": path for name, path in files.items()}
 
 
 def _cell(value: Any) -> Any:

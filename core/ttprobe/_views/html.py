@@ -12,9 +12,10 @@ from importlib import resources
 from typing import TYPE_CHECKING
 
 from ttprobe._contract.errors import NotReady
+from ttprobe._contract.records import RunRecord
 from ttprobe._contract.text import count_text, printable
 from ttprobe._results.fields import distinct, items, part, text, words
-from ttprobe._results.reading import Record, ResultSet
+from ttprobe._results.reading import ResultSet
 from ttprobe._views.columns import Column, Table, tone
 from ttprobe._views.sections import Section, failure_lines, more_failures_text, sections, summary
 
@@ -75,7 +76,7 @@ def _header(results: ResultSet, found: list[Section]) -> Iterator[str]:
 def _section(section: Section, number: int) -> Iterator[str]:
     from ttprobe._views.charts.heat_map import heat_maps
     from ttprobe._views.charts.roofline import roofline_charts
-    from ttprobe._views.charts.sweep import sweep_charts
+    from ttprobe._views.charts.sweep import measurement_charts, sweep_charts
 
     yield f'<section id="s{number}">'
     yield f"<h2>{_tag('span', section.probe)} {_tag('small', f'on {section.device}')}</h2>"
@@ -88,7 +89,13 @@ def _section(section: Section, number: int) -> Iterator[str]:
             findings = [_tag("p", line) for line in report.findings]
             yield f'<div class="findings">{"".join(caveat + findings)}</div>'
     records = section.records
-    if charts := [*sweep_charts(records), *heat_maps(records), *roofline_charts(records, section.swept)]:
+    charts = [
+        *sweep_charts(records),
+        *heat_maps(records),
+        *roofline_charts(records, section.swept),
+        *measurement_charts(records, section.measured),
+    ]
+    if charts:
         yield f'<div class="charts">{"".join(map(_figure, charts))}</div>'
     yield _table(section.table)
     yield from (_tag("p", line, "note") for line in section.legend)
@@ -111,7 +118,7 @@ def _failures(section: Section) -> Iterator[str]:
 
     failures = section.failures
     for title, record in failures[:_FAILURES_SHOWN]:
-        chart = error_map(record["failure"])
+        chart = error_map(part(record, "failure"))
         lines = "\n".join(failure_lines(record, with_map=chart is None))
         yield _tag("h3", f"Where it is wrong: {title}")
         yield f'<div class="failure">{_figure(chart) if chart else ""}{_tag("pre", lines)}</div>'
@@ -140,15 +147,15 @@ def _table(table: Table) -> str:
     return f'{title}<div class="scroll"><table>{content}</table></div>'
 
 
-def _runs(runs: list[Record]) -> Iterator[str]:
+def _runs(runs: list[RunRecord]) -> Iterator[str]:
     yield f"<section><details{' open' * (len(runs) == 1)}>{_tag('summary', count_text(len(runs), 'run'))}"
     for run in runs:
         yield _definitions(
             [
                 ("command", shlex.join(map(text, items(run, "command")))),
                 *(
-                    (name, text(run[name]))
-                    for name in ("started", "host", "seed")
+                    (name, text(run.get(name)))
+                    for name in ("started", "host", "seed", "with")
                     if run.get(name) is not None
                 ),
                 *((name, words(part(run, name))) for name in ("shard", "versions", "ttnn", "git")),

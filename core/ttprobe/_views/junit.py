@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from ttprobe._contract.records import CaseRecord
 from ttprobe._contract.text import printable
 from ttprobe._results.fields import label, text
-from ttprobe._results.reading import Record, ResultSet
-from ttprobe._views.csv import flattened
+from ttprobe._results.findings import hazard_line, hazards
+from ttprobe._results.reading import ResultSet, folders_by_run
+from ttprobe._views.csv import flattened, flattened_findings, measurement_names
 from ttprobe._views.sections import Section, failure_lines, files_of, sections
 
 _OUTCOMES = {
@@ -21,15 +24,16 @@ _PROPERTIES = ("status", "device.", "accuracy.", "time.", "roofline.", "metrics.
 
 def render_junit(results: ResultSet) -> str:
     root = Element("testsuites", name="ttprobe")
-    root.extend([_suite(section, results.warnings) for section in sections(results)])
+    folders = folders_by_run(results)
+    root.extend([_suite(section, results.warnings, folders) for section in sections(results)])
     _count(root)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def _suite(section: Section, warnings: list[str]) -> Element:
+def _suite(section: Section, warnings: list[str], folders: dict[str, Path]) -> Element:
     suite = Element("testsuite", name=f"{section.probe} on {section.device}")
-    suite.extend([_test(record) for record in section.records])
+    suite.extend([_test(record, folders) for record in section.records])
     reports = [line for report in section.reports for line in (report.caveat, *report.findings)]
     for tag, lines in ("system-out", [section.time_caveat, *reports]), ("system-err", warnings):
         if any(lines):
@@ -38,18 +42,23 @@ def _suite(section: Section, warnings: list[str]) -> Element:
     return suite
 
 
-def _test(record: Record) -> Element:
+def _test(record: CaseRecord, folders: dict[str, Path]) -> Element:
     # Every parameter is in the name, so that a test keeps it when the sweep around it changes.
     name = label(record, record["params"]) or "case"
     test = Element("testcase", classname=text(record["probe"]), name=name)
     properties = SubElement(test, "properties")
-    for key, value in flattened(record).items():
-        if key.startswith(_PROPERTIES) and value is not None:
-            SubElement(properties, "property", name=text(key), value=text(value))
+    fields = {
+        key: value
+        for key, value in flattened(record).items()
+        if key.startswith(_PROPERTIES) and value is not None
+    }
+    for key, value in (fields | flattened_findings(record, measurement_names([record]), folders)).items():
+        SubElement(properties, "property", name=text(key), value=text(value))
     if tag := _OUTCOMES.get(record["status"]):
         message = text(record["message"] or record["status"])
         outcome = SubElement(test, tag, type=record["status"], message=message)
-        outcome.text = "\n".join([message, *failure_lines(record), *files_of(record)])
+        found = [f"hazard {hazard_line(hazard)}" for hazard in hazards(record)]
+        outcome.text = "\n".join([message, *found, *failure_lines(record), *files_of(record)])
     return test
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
+from ttprobe._contract.records import CaseRecord, ReportRecord, RunRecord
 from ttprobe._contract.text import count_text, printable
 from ttprobe._results.fields import (
     distinct,
@@ -23,34 +25,30 @@ from ttprobe._results.fields import (
     unit_text,
     words,
 )
-from ttprobe._results.parts import current_reports
-from ttprobe._results.reading import Record, ResultSet
-from ttprobe._views.columns import MARKS, Column, Table, case_table, data_column, marks, split_metrics
+from ttprobe._results.reading import ResultSet, folders_by_run
+from ttprobe._results.shards import current_reports
+from ttprobe._views.columns import (
+    MARKS,
+    Column,
+    Table,
+    case_columns,
+    data_column,
+    is_simulated,
+    marks,
+    split_metrics,
+)
 from ttprobe._views.failure import render_failure
+from ttprobe._views.findings import (
+    Series,
+    attachment_messages,
+    hazard_messages,
+    measurement_columns,
+    series_of,
+)
+from ttprobe._views.message import Message
 
 _STATUS_ORDER = ("pass", "compiled", "unchecked", "xfail", "skip", "fail", "xpass", "error", "crash", "hang")
 _REPORT_FIELDS = ("type", "run_id", "probe", "findings", "tables", "figures", "error")
-_LABELS_SHOWN = 4
-
-
-@dataclass
-class Message:
-    """One message, for all the rows that have it."""
-
-    status: str
-    text: str
-    labels: list[str] = field(default_factory=list)
-    files: list[str] = field(default_factory=list)
-
-    @property
-    def heading(self) -> str:
-        labels = [name for name in self.labels if name]
-        rest = [f"and {len(labels) - _LABELS_SHOWN:,} more"] if len(labels) > _LABELS_SHOWN else []
-        return f"{self.status} ({'; '.join(labels[:_LABELS_SHOWN] + rest)})" if labels else self.status
-
-    @property
-    def sentence(self) -> str:
-        return f"{self.heading}: {self.text}" if self.text else self.heading
 
 
 @dataclass
@@ -67,18 +65,19 @@ class Section:
     """One probe on one kind of device. All text in it is safe to print."""
 
     probe: str
-    records: list[Record]
+    records: list[CaseRecord]
     swept: list[str]
     device: str
     time_caveat: str
     constants: list[tuple[str, str]]
     table: Table
+    measured: list[Series]
     legend: list[str]
     messages: list[Message]
     reports: list[Report] = field(default_factory=list)
 
     @property
-    def failures(self) -> list[tuple[str, Record]]:
+    def failures(self) -> list[tuple[str, CaseRecord]]:
         """A heading for each record that says where its output is wrong; unexpected faults first."""
         wrong = [r for r in self.records if part(r, "failure") and r["status"] in ("fail", "xfail")]
         wrong.sort(key=lambda record: record["status"] != "fail")
@@ -88,10 +87,11 @@ class Section:
 
 
 def sections(results: ResultSet) -> list[Section]:
-    groups: dict[tuple[str, str], list[Record]] = {}
+    groups: dict[tuple[str, str], list[CaseRecord]] = {}
     for record in in_order(results.cases):
         groups.setdefault((record["probe"], text(part(record, "device").get("kind"))), []).append(record)
-    found = {key: _section(records, results.runs) for key, records in groups.items()}
+    folders = folders_by_run(results)
+    found = {key: _section(records, results.runs, folders) for key, records in groups.items()}
     last_of_probe = {probe: section for (probe, _), section in found.items()}
     for probe, section in last_of_probe.items():
         section.reports = _reports(results, probe, split_params(section.records)[0])
@@ -103,14 +103,7 @@ def summary(statuses: Mapping[str, int]) -> str:
     return ", ".join(f"{statuses[name]:,} {text(name)}" for name in names if statuses.get(name)) or "no cases"
 
 
-def is_simulated(records: list[Record]) -> bool:
-    return any(
-        part(record, "device").get("simulated") or part(record, "time").get("method") == "simulated"
-        for record in records
-    )
-
-
-def device_text(records: list[Record]) -> str:
+def device_text(records: list[CaseRecord]) -> str:
     def only(name: str) -> Any:
         values = distinct(part(record, "device").get(name) for record in records)
         known = [value for value in values if value is not None]
@@ -124,7 +117,7 @@ def device_text(records: list[Record]) -> str:
     return f"{name} ({', '.join(details)})" if details else name
 
 
-def _time_caveat(records: list[Record]) -> str:
+def _time_caveat(records: list[CaseRecord]) -> str:
     if any(time_of(record) is not None for record in records):
         return (
             "Cycles are a simulator's estimate, not a measurement of silicon."
@@ -139,7 +132,7 @@ def _time_caveat(records: list[Record]) -> str:
     return "Nothing was timed."
 
 
-def _instruments_caveat(records: list[Record], runs: list[Record]) -> str:
+def _instruments_caveat(records: list[CaseRecord], runs: list[RunRecord]) -> str:
     timed = {record["run_id"] for record in records if time_of(record) is not None}
     used = {
         text(name) for run in runs if text(run.get("run_id")) in timed for name in items(run, "instruments")
@@ -147,29 +140,43 @@ def _instruments_caveat(records: list[Record], runs: list[Record]) -> str:
     return f"Times include the cost of {' and '.join(sorted(used))}." if used else ""
 
 
-def _section(records: list[Record], runs: list[Record]) -> Section:
+def _measurements_caveat(measured: list[Series]) -> str:
+    names = distinct(series.name for series in measured if series.simulated_time)
+    return f"From a simulator, not silicon: {', '.join(names)}." if names else ""
+
+
+def _section(records: list[CaseRecord], runs: list[RunRecord], folders: dict[str, Path]) -> Section:
     params, swept = split_params(records)
     metrics, varying = split_metrics(records)
     constants = [("parameters", words(params)), ("metrics", figure_text(metrics))]
     used = {mark for record in records for mark in marks(record)}
+    columns, measured = case_columns(records, swept, varying), series_of(records)
+    other_names = [*(column.name for column in columns), *map(text, (*params, *metrics))]
+    measured_columns = measurement_columns(measured, other_names)
+    caveats = [_time_caveat(records), _instruments_caveat(records, runs), _measurements_caveat(measured)]
     return Section(
         probe=text(records[0]["probe"]),
         records=records,
         swept=swept,
         device=device_text(records),
-        time_caveat=f"{_time_caveat(records)} {_instruments_caveat(records, runs)}".strip(),
+        time_caveat=" ".join(filter(None, caveats)),
         constants=[(name, line) for name, line in constants if line],
-        table=case_table(records, swept, varying),
+        table=Table("", [column for column in (*columns, *measured_columns) if any(column.cells)]),
+        measured=measured,
         legend=[f"{mark}: {meaning}." for mark, meaning in MARKS.items() if mark in used],
-        messages=_messages(records, swept),
+        messages=[
+            *_messages(records, swept),
+            *hazard_messages(records, swept),
+            *attachment_messages(records, swept, folders),
+        ],
     )
 
 
-def files_of(record: Record) -> list[str]:
+def files_of(record: CaseRecord) -> list[str]:
     return [f"{name}: {text(record[name])}" for name in ("log", "saved") if record.get(name)]
 
 
-def failure_lines(record: Record, *, with_map: bool = True) -> list[str]:
+def failure_lines(record: CaseRecord, *, with_map: bool = True) -> list[str]:
     """Where a record's output is wrong, and a map of that in characters."""
     if not (failure := part(record, "failure")):
         return []
@@ -180,7 +187,7 @@ def failure_lines(record: Record, *, with_map: bool = True) -> list[str]:
     return lines if with_map else list(takewhile(lambda line: not line.startswith("map "), lines))
 
 
-def _messages(records: list[Record], swept: list[str]) -> list[Message]:
+def _messages(records: list[CaseRecord], swept: list[str]) -> list[Message]:
     grouped: dict[tuple[str, str], Message] = {}
     for record in records:
         files = files_of(record)
@@ -206,7 +213,7 @@ def _reports(results: ResultSet, probe: str, constants: dict[str, Any]) -> list[
     return [report for report in reports if report.tables or report.findings]
 
 
-def _report_tables(report: Record, constants: dict[str, Any]) -> list[Table]:
+def _report_tables(report: ReportRecord, constants: dict[str, Any]) -> list[Table]:
     """`constants` are the parameters that the heading has shown already."""
     tables = []
     for table in items(report, "tables"):
@@ -234,7 +241,7 @@ def _report_tables(report: Record, constants: dict[str, Any]) -> list[Table]:
     return [table for table in tables if table.columns]
 
 
-def _findings(report: Record) -> list[str]:
+def _findings(report: ReportRecord) -> list[str]:
     others = [
         f"{text(key)}: {figure_text(value)}" for key, value in report.items() if key not in _REPORT_FIELDS
     ]

@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from ttprobe._contract.errors import UsageError
+from ttprobe._contract.records import CaseRecord, HazardRecord
 from ttprobe._results.compare import rules
 from ttprobe._results.compare.figures import FigureChange, figure_changes
-from ttprobe._results.fields import distinct, identity, in_order, label, part, text, time_of
-from ttprobe._results.reading import Record, ResultSet
+from ttprobe._results.compare.measurements import MeasurementChange, Side, measurement_changes
+from ttprobe._results.fields import distinct, identity, in_order, items, label, part, text, time_of
+from ttprobe._results.findings import hazard_line, hazards, measurements, rests_on_a_clock
+from ttprobe._results.reading import ResultSet
 
 _CHECKED_AND_RIGHT = ("pass", "xpass")
+_HAZARDS_NAMED = 3
 
 
 @dataclass
 class CaseChange:
     """One variant of one case."""
 
-    record: Record
+    record: CaseRecord
     """The new record, or the old one where it vanished."""
     time: rules.Shift | None = None
     verdicts: list[str] = field(default_factory=list)
     details: list[str] = field(default_factory=list)
+    measurements: list[MeasurementChange] = field(default_factory=list)
 
     @property
     def verdict(self) -> str:
@@ -39,25 +44,35 @@ class CaseChange:
 class Comparison:
     old: ResultSet
     new: ResultSet
-    threshold: float | None
-    """None where times are left out."""
+    threshold: float
     cases: list[CaseChange]
     figures: list[FigureChange]
 
     @property
+    def measurements(self) -> list[MeasurementChange]:
+        return [change for case in self.cases for change in case.measurements]
+
+    @property
     def regressed(self) -> bool:
-        verdicts = [*(case.verdict for case in self.cases), *(figure.verdict for figure in self.figures)]
+        verdicts = [
+            *(case.verdict for case in self.cases),
+            *(measurement.verdict for measurement in self.measurements),
+            *(figure.verdict for figure in self.figures),
+        ]
         return any(verdict in ("vanished", "worse", "slower") for verdict in verdicts)
 
 
-def compare(old: ResultSet, new: ResultSet, threshold: float | None = rules.DEFAULT_THRESHOLD) -> Comparison:
-    """With a threshold of None, only status and accuracy are compared."""
+def compare(
+    old: ResultSet, new: ResultSet, threshold: float = rules.DEFAULT_THRESHOLD, *, times: bool = True
+) -> Comparison:
+    """Without `times`, figures and whatever rests on a clock are left out."""
     if not old.cases:
         raise UsageError("OLD holds no complete case, so there is nothing to compare with. Run it again.")
-    if threshold is not None:
+    if times:
         _refuse_other_devices(old, new)
     seeds = {text(run.get("run_id")): run.get("seed") for run in (*old.runs, *new.runs)}
     new_params = {(record["probe"], identity(record["params"])): record["case_id"] for record in new.cases}
+    old_side, new_side = _sides(old), _sides(new)
     changes = {}
     for before, after in _pairs(old.cases, new.cases):
         if after is None:
@@ -66,26 +81,34 @@ def compare(old: ResultSet, new: ResultSet, threshold: float | None = rules.DEFA
             change.add("vanished", "an input file differs" if other_inputs != before["case_id"] else "")
         else:
             same_seed = seeds.get(before["run_id"]) == seeds.get(after["run_id"])
-            change = _judge(before, after, threshold, same_seed)
+            change = _judge(before, after, threshold if times else None, same_seed)
+            change.measurements += measurement_changes(
+                old_side(before), new_side(after), threshold, times=times
+            )
         changes[_key(change.record)] = change
     known = {record["case_id"] for record in old.cases}
     for record in new.cases:
         stood_for_variants = record["variant"] is None and record["case_id"] in known
         if _key(record) not in changes and not stood_for_variants:
-            changes[_key(record)] = CaseChange(record, verdicts=["new"], details=[text(record["status"])])
+            notes = [text(record["status"]), *_hazard_notes([], hazards(record))]
+            measured = list(measurement_changes(None, new_side(record), threshold, times=times))
+            changes[_key(record)] = CaseChange(record, verdicts=["new"], details=notes, measurements=measured)
     ordered = [changes[_key(record)] for record in in_order([change.record for change in changes.values()])]
-    return Comparison(
-        old, new, threshold, ordered, [] if threshold is None else figure_changes(old, new, threshold)
-    )
+    return Comparison(old, new, threshold, ordered, figure_changes(old, new, threshold) if times else [])
 
 
-def _key(record: Record) -> tuple[str, str | None]:
+def _sides(results: ResultSet) -> Callable[[CaseRecord], Side]:
+    on = {text(run.get("run_id")): frozenset(map(text, items(run, "with"))) for run in results.runs}
+    return lambda record: Side(record, on.get(text(record["run_id"]), frozenset()))
+
+
+def _key(record: CaseRecord) -> tuple[str, str | None]:
     return record["case_id"], record["variant"]
 
 
-def _pairs(old: list[Record], new: list[Record]) -> Iterator[tuple[Record, Record | None]]:
+def _pairs(old: list[CaseRecord], new: list[CaseRecord]) -> Iterator[tuple[CaseRecord, CaseRecord | None]]:
     """Each old record with its successor. A record without a variant stands for all of its case's."""
-    cases: dict[str, dict[str | None, Record]] = {}
+    cases: dict[str, dict[str | None, CaseRecord]] = {}
     for record in new:
         cases.setdefault(record["case_id"], {})[record["variant"]] = record
     for record in old:
@@ -100,13 +123,15 @@ def _pairs(old: list[Record], new: list[Record]) -> Iterator[tuple[Record, Recor
             yield record, None
 
 
-def _judge(old: Record, new: Record, threshold: float | None, same_seed: bool) -> CaseChange:
+def _judge(old: CaseRecord, new: CaseRecord, threshold: float | None, same_seed: bool) -> CaseChange:
     change = CaseChange(new)
     statuses = text(old["status"]), text(new["status"])
     if old["status"] != new["status"]:
         change.add(rules.status_verdict(*statuses), " -> ".join(statuses))
     elif new["status"] != "pass":
         change.add("same", f"still {statuses[1]}")
+    for note in _hazard_notes(hazards(old), hazards(new)):
+        change.add("changed", note)
     accuracy = rules.accuracy_change(part(old, "accuracy"), part(new, "accuracy"))
     # The error of an output that is wrong anyway can be any number.
     if accuracy and all(status in _CHECKED_AND_RIGHT for status in statuses):
@@ -116,7 +141,7 @@ def _judge(old: Record, new: Record, threshold: float | None, same_seed: bool) -
         return change
     if time_of(new) is not None:
         _refuse_other_clocks(old, new)
-        change.time = rules.shift(old["time"], new["time"], threshold)
+        change.time = rules.shift(part(old, "time"), part(new, "time"), threshold)
     if change.time:
         change.verdicts.append(rules.verdict(change.time.direction, "us"))
     elif "worse" not in change.verdicts and new["status"] not in ("skip", "error", "crash", "hang"):
@@ -124,7 +149,24 @@ def _judge(old: Record, new: Record, threshold: float | None, same_seed: bool) -
     return change
 
 
-def _clock(record: Record) -> str:
+def _hazard_notes(old: list[HazardRecord], new: list[HazardRecord]) -> list[str]:
+    known = {(hazard["kind"], hazard["source"]) for hazard in old}
+    notes = [
+        f"{'changed' if (hazard['kind'], hazard['source']) in known else 'new'} hazard {hazard_line(hazard)}"
+        for hazard in new
+        if hazard not in old
+    ]
+    notes.sort(key=lambda note: not note.startswith("new"))
+    rest = len(notes) - _HAZARDS_NAMED
+    return [*notes[:_HAZARDS_NAMED], f"and {rest:,} more"] if rest > 0 else notes
+
+
+def _used_a_clock(record: CaseRecord) -> bool:
+    units = (measurement["unit"] for measurement in measurements(record).values())
+    return time_of(record) is not None or any(map(rests_on_a_clock, units))
+
+
+def _clock(record: CaseRecord) -> str:
     device, time = part(record, "device"), part(record, "time")
     facts = ", ".join(
         text(fact) for fact in (device.get("arch"), time.get("unit"), time.get("method")) if fact
@@ -135,18 +177,18 @@ def _clock(record: Record) -> str:
 def _refusal(what: str, old: str, new: str) -> UsageError:
     return UsageError(
         f"The times of {what} cannot be compared: OLD is from {old}, and NEW from {new}. "
-        "Measure both the same way, or pass --no-times to compare status and accuracy only."
+        "Measure both the same way, or pass --no-times to compare all but times."
     )
 
 
-def _refuse_other_clocks(old: Record, new: Record) -> None:
+def _refuse_other_clocks(old: CaseRecord, new: CaseRecord) -> None:
     if _clock(old) != _clock(new):
         raise _refusal(f"{text(new['probe'])} {label(new, new['params'])}".strip(), _clock(old), _clock(new))
 
 
 def _refuse_other_devices(old: ResultSet, new: ResultSet) -> None:
     """For whole probes too, since another device often has other default cases, and none would pair."""
-    timed = distinct(record["probe"] for record in (*old.cases, *new.cases) if time_of(record) is not None)
+    timed = distinct(record["probe"] for record in (*old.cases, *new.cases) if _used_a_clock(record))
     for probe in timed:
         sides = [[record for record in side.cases if record["probe"] == probe] for side in (old, new)]
         for fact in ("kind", "arch"):

@@ -30,17 +30,27 @@ class Shift:
     """The 95% interval of new - old."""
 
 
-def shift(old: Mapping[str, Any], new: Mapping[str, Any], threshold: float) -> Shift | None:
-    """Compare two times or figures: dicts with `value`, `unit` and perhaps `interval`."""
+def shift(
+    old: Mapping[str, Any],
+    new: Mapping[str, Any],
+    threshold: float,
+    *,
+    jitter: bool = True,
+    scatter: float = 0,
+) -> Shift | None:
+    """Compare two times, figures or measurements: dicts with `value`, `unit` and perhaps `interval`.
+
+    Where only one has an interval, the other gets one as wide, and at least `scatter` of its value each way.
+    """
     before, after = number(old.get("value")), number(new.get("value"))
     if before is None or after is None:
         return None
-    margin = max(threshold * abs(before), CYCLE_JITTER if new.get("unit") == "cycles" else 0)
+    margin = max(threshold * abs(before), CYCLE_JITTER if jitter and new.get("unit") == "cycles" else 0)
     if any(side.get("method") in ("trace", "eager") and not interval(side) for side in (old, new)):
         # Too few samples for an interval: the scatter is unknown.
         return Shift(before, after, "inconclusive")
-    old_low, old_high = interval(old) or (before, before)
-    new_low, new_high = interval(new) or (after, after)
+    old_low, old_high = interval(old) or _assumed(before, interval(new), scatter)
+    new_low, new_high = interval(new) or _assumed(after, interval(old), scatter)
     # The runs are independent, so their uncertainties add in quadrature.
     low = after - before - math.hypot(after - new_low, old_high - before)
     high = after - before + math.hypot(new_high - after, before - old_low)
@@ -52,6 +62,17 @@ def shift(old: Mapping[str, Any], new: Mapping[str, Any], threshold: float) -> S
     else:
         direction = "same" if -margin <= low and high <= margin else "inconclusive"
     return Shift(before, after, direction, (low, high) if low < high else None)
+
+
+def _assumed(value: float, other: tuple[float, float] | None, scatter: float) -> tuple[float, float]:
+    reach = max((other[1] - other[0]) / 2, scatter * abs(value)) if other else 0
+    return value - reach, value + reach
+
+
+def assumption(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """What `shift` had to assume about these two, if anything."""
+    lacking = [name for name, side in (("OLD", old), ("NEW", new)) if not interval(side)]
+    return f"{lacking[0]}'s interval is assumed" if len(lacking) == 1 else ""
 
 
 def verdict(direction: str, unit: Any, better: Any = "lower") -> str:
@@ -71,7 +92,7 @@ def status_verdict(old: str, new: str) -> str:
     before, after = (_STATUS_RANKS.get(status, _FAULT_RANK) for status in (old, new))
     if after > before:
         return "worse"
-    # A failure that is now skipped or unchecked was not mended.
+    # A failure that is now skipped or unchecked was not fixed.
     return "better" if after == 0 < before else "changed"
 
 

@@ -17,9 +17,9 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from ttprobe._contract.records import CaseRecord
 from ttprobe._results.fields import figure_text, part, text, time_of
-from ttprobe._results.reading import Record
-from ttprobe._views.sections import is_simulated
+from ttprobe._views.columns import is_simulated
 
 INK, MUTED, RED, BASELINE = "#1f2933", "#66737f", "#c62828", "#97a3af"
 COLOURS = ("#2563c9", "#e08a1e", "#1a9b77", "#8e5cc7", "#3aaed8", "#c95f9c", "#8a6d3b", "#5f6b76")
@@ -107,22 +107,29 @@ def plain_numbers(axis: Axis, form: str = "") -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def timed(records: list[Record]) -> list[Record]:
+def timed(records: list[CaseRecord]) -> list[CaseRecord]:
     """The records that can share a time axis."""
-    found = [record for record in records if (time_of(record) or 0) > 0]
-    return [record for record in found if record["time"].get("unit") == found[0]["time"].get("unit")]
+    found = [record for record in records if time_value(record) > 0]
+    return [
+        record for record in found if part(record, "time").get("unit") == part(found[0], "time").get("unit")
+    ]
 
 
-def time_label(records: list[Record]) -> str:
+def time_value(record: CaseRecord) -> float:
+    """Of a record that `timed` chose."""
+    return time_of(record) or 0
+
+
+def time_label(records: list[CaseRecord]) -> str:
     unit = text(part(records[0], "time").get("unit"))
     return f"estimated {unit} (simulated)" if is_simulated(records) else f"time ({unit.replace('us', 'µs')})"
 
 
-def is_flat(records: list[Record]) -> bool:
+def is_flat(records: list[CaseRecord]) -> bool:
     """Whether the times are too close to tell apart, as those of a baseline that ignores the sweep."""
-    times: list[float] = [record["time"]["value"] for record in records]
+    times = [time_value(record) for record in records]
     return max(times) <= 1.02 * min(times)
 
 
-def is_wrong(record: Record) -> bool:
+def is_wrong(record: CaseRecord) -> bool:
     return record["status"] in ("fail", "xfail")

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from matplotlib import colormaps
 from matplotlib.colors import Normalize
 
+from ttprobe._contract.records import CaseRecord
 from ttprobe._results.fields import distinct, figure_text, identity, natural, split_params, text
-from ttprobe._results.reading import Record
 from ttprobe._views.charts import canvas
 from ttprobe._views.charts.canvas import Chart
 
@@ -18,7 +18,7 @@ _MOST_MAPS = 4
 _MOST_VALUES = 64
 
 
-def heat_maps(records: list[Record]) -> Iterator[Chart]:
+def heat_maps(records: list[CaseRecord]) -> Iterator[Chart]:
     """For each variant whose time varies, over the pairs of parameters with the most values."""
     if not (records := canvas.timed(records)):
         return
@@ -41,21 +41,21 @@ def heat_maps(records: list[Record]) -> Iterator[Chart]:
         yield Chart(title, canvas.caption(notes), _svg(members, records, across, down))
 
 
-def _svg(members: list[Record], records: list[Record], across: str, down: str) -> str:
+def _svg(members: list[CaseRecord], records: list[CaseRecord], across: str, down: str) -> str:
     xs, ys = (
         sorted(distinct(r["params"].get(name) for r in records), key=natural) for name in (across, down)
     )
     columns, rows = ({identity(value): place for place, value in enumerate(values)} for values in (xs, ys))
-    cells: dict[tuple[int, int], Record] = {}
-    for record in sorted(members, key=lambda record: (canvas.is_wrong(record), record["time"]["value"])):
+    cells: dict[tuple[int, int], CaseRecord] = {}
+    for record in sorted(members, key=lambda record: (canvas.is_wrong(record), canvas.time_value(record))):
         params = record["params"]
         cells.setdefault((columns[identity(params.get(across))], rows[identity(params.get(down))]), record)
     grid = [
-        [float(cells[x, y]["time"]["value"]) if (x, y) in cells else math.nan for x in range(len(xs))]
+        [float(canvas.time_value(cells[x, y])) if (x, y) in cells else math.nan for x in range(len(xs))]
         for y in range(len(ys))
     ]
     # One scale for all variants, so that their maps can be read side by side.
-    times = [record["time"]["value"] for record in records]
+    times = [canvas.time_value(record) for record in records]
     norm = Normalize(min(times), max(times))
     figure, axes = canvas.new_axes()
     colours = colormaps["YlGnBu"].with_extremes(bad="#e8ecf0")
@@ -65,7 +65,7 @@ def _svg(members: list[Record], records: list[Record], across: str, down: str) -
     canvas.plain_numbers(bar.ax.yaxis)
     bar.outline.set_visible(False)
     for (x, y), record in cells.items():
-        time, wrong = record["time"]["value"], canvas.is_wrong(record)
+        time, wrong = canvas.time_value(record), canvas.is_wrong(record)
         words = [figure_text(time)] * (len(xs) <= 8 and len(ys) <= 12) + ["\N{MULTIPLICATION SIGN}"] * wrong
         if words:
             colour = "white" if norm(time) > 0.55 else canvas.RED if wrong else canvas.INK

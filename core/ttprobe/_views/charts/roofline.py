@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from matplotlib.artist import Artist
 from matplotlib.lines import Line2D
 
+from ttprobe._contract.records import CaseRecord
 from ttprobe._results.fields import distinct, label, number, part, text
-from ttprobe._results.reading import Record
 from ttprobe._views.charts import canvas
 from ttprobe._views.charts.canvas import COLOURS, MARKERS, Chart
-from ttprobe._views.sections import is_simulated
+from ttprobe._views.columns import is_simulated
 
 _MOST_BARS = 16
 
 
-def roofline_charts(records: list[Record], swept: list[str]) -> Iterator[Chart]:
+def roofline_charts(records: list[CaseRecord], swept: list[str]) -> Iterator[Chart]:
     rated = [record for record in canvas.timed(records) if number(part(record, "roofline").get("share"))]
     if placed := [record for record in rated if min(_floors(record)) > 0]:
         yield _roofline(placed)
@@ -24,17 +24,19 @@ def roofline_charts(records: list[Record], swept: list[str]) -> Iterator[Chart]:
         yield _shares(one_limit, swept)
 
 
-def _floors(record: Record) -> tuple[float, float]:
-    compute, dram = (number(record["roofline"].get(name)) or 0 for name in ("compute_floor", "dram_floor"))
+def _floors(record: CaseRecord) -> tuple[float, float]:
+    compute, dram = (
+        number(part(record, "roofline").get(name)) or 0 for name in ("compute_floor", "dram_floor")
+    )
     return compute, dram
 
 
-def _point(record: Record) -> tuple[float, float]:
+def _point(record: CaseRecord) -> tuple[float, float]:
     compute, dram = _floors(record)
-    return compute / dram, compute / record["time"]["value"]
+    return compute / dram, compute / canvas.time_value(record)
 
 
-def _roofline(records: list[Record]) -> Chart:
+def _roofline(records: list[CaseRecord]) -> Chart:
     """The axes are relative to each result's own peak, so that all cores and fidelities share one roof."""
     figure, axes = canvas.new_axes()
     xs, ys = zip(*map(_point, records), strict=True)
@@ -68,15 +70,18 @@ def _roofline(records: list[Record]) -> Chart:
     return Chart("Roofline", caption, canvas.svg_of(figure))
 
 
-def _shares(records: list[Record], swept: list[str]) -> Chart:
-    best = sorted(records, key=lambda record: -record["roofline"]["share"])[:_MOST_BARS]
+def _shares(records: list[CaseRecord], swept: list[str]) -> Chart:
+    best = sorted(records, key=lambda record: -part(record, "roofline")["share"])[:_MOST_BARS]
     figure, axes = canvas.new_axes(max(1.8, 0.9 + 0.3 * len(best)))
-    percents = [100 * record["roofline"]["share"] for record in best]
+    percents = [100 * part(record, "roofline")["share"] for record in best]
     colours = [canvas.RED if canvas.is_wrong(record) else COLOURS[0] for record in best]
     bars = axes.barh(range(len(best)), percents, 0.65, color=colours)
     axes.bar_label(
         bars,
-        [f"{p:.0f}% of {text(r['roofline'].get('bound'))}" for p, r in zip(percents, best, strict=True)],
+        [
+            f"{p:.0f}% of {text(part(r, 'roofline').get('bound'))}"
+            for p, r in zip(percents, best, strict=True)
+        ],
         padding=4,
     )
     axes.axvline(100, color=canvas.INK, lw=1.3)
