@@ -148,6 +148,7 @@ def test_a_skip_is_no_failure_and_names_do_not_clash(run):
     same = inspecting("yield Measurement('n', 1); yield Measurement('n', len(self.name))")
     outcome = run(a=same, bb=same, c=inspecting("raise Skip('no matmul here')"))
     assert (values(outcome), outcome["message"]) == ({"n": 1, "bb.n": 2}, "c: no matmul here")
+    assert outcome["measured_by"] == {"n": "a", "bb.n": "bb"}
     assert "failed_instruments" not in outcome
 
 

@@ -90,3 +90,13 @@ def test_kernel_time_says_why_the_wheel_cannot(probe, run):
     )
     assert outcome.code == 2
     assert "needs a Tracy-enabled build of tt-metal" in outcome.stderr
+
+
+def test_kernel_time_keeps_its_flag_and_field(probe, run):
+    outcome = run(
+        probe.write("timed.py", PROBE), "path=plain", "--kernel-time", device="modelled-card:profiler"
+    )
+    assert [record["time"]["kernel_us"] for record in outcome.cases] == pytest.approx([2, 200])
+    assert "measurements" not in outcome.cases[0]
+    assert "kernel us" in outcome.stdout
+    assert outcome.results.runs[0]["instruments"] == ["--kernel-time"]

@@ -59,11 +59,14 @@ class KernelTime(Instrument):
         return "--kernel-time"
 
     def _amend(self, outcome: Outcome) -> None:
-        measurements, time = outcome.get("measurements", []), outcome.get("time")
-        for own in [each for each in measurements if each["name"] == _FIELD]:
-            if time and own["value"]:
-                time["kernel_us"] = own["value"]
-                measurements.remove(own)
+        if not ((time := outcome.get("time")) and outcome.get("measured_by", {}).get(_FIELD) == self.name):
+            return
+        del outcome["measured_by"][_FIELD]
+        (own,) = [each for each in outcome["measurements"] if each["name"] == _FIELD]
+        outcome["measurements"].remove(own)
+        time["kernel_us"] = own["value"] or 0.0
+        if not outcome["measurements"]:
+            del outcome["measurements"], outcome["measured_by"]
 
 
 def total_us(programs_by_chip: Mapping[int, Iterable[Any]]) -> float:

@@ -19,6 +19,7 @@ class Findings:
         """The instruments that raised."""
         self._measurements: dict[str, MeasurementRecord] = {}
         self._attachments: dict[str, AttachmentRecord] = {}
+        self._measured_by: dict[str, str] = {}
         self._owners: dict[str, str] = {}
 
     def add(self, instrument: str, finding: object, file_prefix: Path) -> None:
@@ -30,6 +31,7 @@ class Findings:
         elif isinstance(finding, Measurement):
             name = self._own_name(instrument, finding.name)
             self._measurements[name] = {**finding._recorded(), "name": name}
+            self._measured_by[name] = instrument
         elif isinstance(finding, Attachment):
             name = self._own_name(instrument, finding.name)
             self._attachments[name] = {"name": name, "path": _save(finding.content, file_prefix, name)}
@@ -39,6 +41,7 @@ class Findings:
     def amend(self, outcome: Outcome) -> None:
         if self._measurements:
             outcome["measurements"] = list(self._measurements.values())
+            outcome["measured_by"] = self._measured_by
         if self.hazards:
             outcome["hazards"] = self.hazards
         if self._attachments:

@@ -26,7 +26,10 @@ class FigureChange:
     detail: str = ""
 
 
-def figure_changes(old: ResultSet, new: ResultSet, threshold: float) -> list[FigureChange]:
+def figure_changes(
+    old: ResultSet, new: ResultSet, threshold: float, moved: dict[str, str]
+) -> list[FigureChange]:
+    """`moved` has the direction of each time, by the identity of its case's id and variant."""
     changes = []
     for probe in distinct(record["probe"] for record in (*old.cases, *new.cases)):
         before, after = _figures(old, probe), _figures(new, probe)
@@ -37,6 +40,7 @@ def figure_changes(old: ResultSet, new: ResultSet, threshold: float) -> list[Fig
                 if bool(interval(earlier)) != bool(interval(figure)):
                     scatter = _scatter(old if interval(figure) else new, probe, part(figure, "params"))
                 _judge(change, earlier, threshold, scatter)
+                _hold_to_its_times(change, moved)
             changes.append(change)
     return changes
 
@@ -68,6 +72,18 @@ def _judge(change: FigureChange, old: dict[str, Any], threshold: float, scatter:
         change.verdict = "same"
     else:
         change.verdict, change.detail = "changed", f"{text(old.get('value'))} -> {text(new.get('value'))}"
+
+
+def _hold_to_its_times(change: FigureChange, moved: dict[str, str]) -> None:
+    """A ratio has not been shown to move unless one of its times has."""
+    sources = [source for source in items(change.figure, "of") if isinstance(source, dict)]
+    directions = {moved.get(identity([source.get("case_id"), source.get("variant")])) for source in sources}
+    if not change.shift or not directions or not directions <= {"same", "inconclusive"}:
+        return
+    if change.shift.direction in ("up", "down"):
+        change.verdict, change.detail = "inconclusive", "neither of its times is slower or faster"
+    elif directions == {"same"}:
+        change.verdict = "same"
 
 
 def _figures(results: ResultSet, probe: str) -> dict[str, tuple[dict[str, Any], str]]:

@@ -94,7 +94,9 @@ def compare(
             measured = list(measurement_changes(None, new_side(record), threshold, times=times))
             changes[_key(record)] = CaseChange(record, verdicts=["new"], details=notes, measurements=measured)
     ordered = [changes[_key(record)] for record in in_order([change.record for change in changes.values()])]
-    return Comparison(old, new, threshold, ordered, figure_changes(old, new, threshold) if times else [])
+    moved = {identity(key): change.time.direction for key, change in changes.items() if change.time}
+    figures = figure_changes(old, new, threshold, moved) if times else []
+    return Comparison(old, new, threshold, ordered, figures)
 
 
 def _sides(results: ResultSet) -> Callable[[CaseRecord], Side]:
