@@ -1,51 +1,145 @@
-"""How near does the search of `probe tune` come to the best, with a quarter of the configurations?
+"""How often does the search of `probe tune` come within 3% of the best? Its argument is the number of seeds.
 
 It replays the real search on cmm_space.csv: the cycles on wolfpine of 120 configurations, recorded with
 
     probe run matmul.cmm_sweep packed=no,yes rot=no,yes v1=no,yes lib=no \\
         cfgs=1x2,1x3,1x4,2x2,2x3,2x4,4x2,4x3,4x4,8x2,8x3,8x4,16x2,16x3,16x4
+
+The search was developed on that space, so it is also run on made-up ones, a new one for each seed. Do not
+adjust the search to those: their figures would then say nothing.
 """
 
 import csv
+import itertools
+import math
 import random
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from ttprobe._supervisor.tune.search import Search
 
 NEAR = 1.03
+FORMS = ("product", "rows", "constrained rows")
 
 
-def recorded():
+@dataclass
+class Problem:
+    values: dict[str, list]
+    time: Callable[[dict], float]
+    legal: Callable[[dict], dict | None]
+    """The row that a probe with constraints would list for a point of the product, if any."""
+
+    def rows(self, form):
+        rows = [
+            dict(zip(self.values, each, strict=True)) for each in itertools.product(*self.values.values())
+        ]
+        if form != "constrained rows":
+            return rows
+        return list({repr(row): row for row in map(self.legal, rows) if row}.values())
+
+
+def recorded(seed=None):
     with Path(__file__).with_name("cmm_space.csv").open() as file:
-        names, *rows = csv.reader(file)
-    return names[:-1], {tuple(row[:-1]): int(row[-1]) for row in rows}
+        (*names, _), *rows = csv.reader(file)
+    cycles = {tuple(row[:-1]): int(row[-1]) for row in rows}
+
+    def legal(row):
+        fits = math.prod(map(int, row["cfgs"].split("x"))) <= 32
+        return row if fits and not (row["cfgs"].startswith("1x") and row["rot"] == "yes") else None
+
+    values = {name: list(dict.fromkeys(key[i] for key in cycles)) for i, name in enumerate(names)}
+    return Problem(values, lambda row: cycles[tuple(row.values())], legal)
 
 
-def searched(seed, names, cycles):
-    search = Search(
-        [{name: list(dict.fromkeys(key[i] for key in cycles)) for i, name in enumerate(names)}], seed
-    )
-    found = []
-    for done in range(budget := len(cycles) // 4):
-        params = search.ask(done / budget)
-        found.append(cycles[tuple(params.values())])
-        search.tell(params, found[-1])
-    return min(found)
+def _roughness(seed, row):
+    return 1 + 0.02 * random.Random(f"{seed}{row}").random()
 
 
-def main(seeds=10):
-    names, cycles = recorded()
-    best, times = min(cycles.values()), list(cycles.values())
-    near = sum(searched(seed, names, cycles) <= NEAR * best for seed in range(seeds))
-    by_chance = sum(
-        min(random.Random(seed).sample(times, len(times) // 4)) <= NEAR * best for seed in range(seeds)
-    )
-    print(
-        f"tune: within 3% of the best in {near} of {seeds} seeds, with {len(times) // 4} of {len(times)} "
-        f"configurations ({sum(time <= NEAR * best for time in times)} are that near; at random: {by_chance})"
-    )
-    return near
+def valley(seed):
+    """Three coupled sizes and two choices. The constraint is a limit on memory."""
+    chance = random.Random(seed)
+    values = {name: [1, 2, 3, 4, 6, 8, 12, 16] for name in "abc"} | {
+        "mode": list("wxyz"),
+        "on": [False, True],
+    }
+    best = [chance.uniform(0, 4) for _ in "abc"]
+    extra = {value: chance.uniform(0, 0.2) for value in [*values["mode"], False, True]}
+
+    def time(row):
+        a, b, c = (math.log2(row[name]) - at for name, at in zip("abc", best, strict=True))
+        bowl = 0.06 * (a * a + b * b + c * c + a * b)
+        return (1 + bowl + extra[row["mode"]] + extra[row["on"]]) * _roughness(seed, row)
+
+    def legal(row):
+        return row if row["a"] * row["b"] + row["c"] * (1 + row["on"]) <= 48 else None
+
+    return Problem(values, time, legal)
+
+
+def families(seed):
+    """Like matmul configs: a subblock must divide its block, and each family leaves a parameter None."""
+    chance = random.Random(seed)
+    unused = {"1d": "depth", "2d": "split", "batched": "sub"}
+    values = {
+        "family": list(unused),
+        "grid": [[x, y] for x in (2, 4, 6, 8) for y in (2, 4, 6, 8)],
+        "block": [1, 2, 3, 4, 6, 8, 12, 16],
+        "sub": [1, 2, 3, 4],
+        "depth": [2, 3, 4],
+        "split": [1, 2, 4],
+    }
+    numbers = ("block", "sub", "depth", "split")
+    best = {family: {name: chance.choice(values[name]) for name in numbers} for family in unused}
+    floor = {family: chance.uniform(1, 1.3) for family in unused}
+    cores = chance.uniform(8, 64)
+
+    def time(row):
+        family = row["family"]
+        off = [math.log2(row[name] / best[family][name]) for name in numbers if name != unused[family]]
+        off.append(math.log2(math.prod(row["grid"]) / cores))
+        return (floor[family] + 0.08 * sum(map(abs, off))) * _roughness(seed, {**row, unused[family]: None})
+
+    def legal(row):
+        row = {**row, unused[row["family"]]: None}
+        return row if row["block"] % (row["sub"] or 1) == 0 else None
+
+    return Problem(values, time, legal)
+
+
+def comes_near(problem, form, budget, seed, *, batch=1, at_random=False):
+    rows = problem.rows(form)
+    best = min(map(problem.time, rows))
+    random.Random(seed).shuffle(rows)
+    if at_random:
+        return min(map(problem.time, rows[:budget])) <= NEAR * best
+    listed = [{name: [value] for name, value in row.items()} for row in rows]
+    search, found = Search([problem.values] if form == "product" else listed, seed), []
+    while len(found) < budget:
+        numbers = range(len(found), min(len(found) + batch, budget))
+        for params in [search.ask(number / budget) for number in numbers]:
+            found.append(problem.time(params))
+            search.tell(params, found[-1])
+    return min(found) <= NEAR * best
+
+
+def main(seeds=20):
+    print(f"tune: the seeds, of {seeds}, that come within 3% of the best")
+    # 30 is a quarter of the recorded product, and 23 a quarter of its constrained rows.
+    for make, budget in ((recorded, 30), (recorded, 23), (valley, 60), (families, 60)):
+        print("Developed on:" if make is recorded else "Not developed on:", make.__name__)
+        for form in FORMS:
+            alone, batched, by_chance = (
+                sum(comes_near(make(seed), form, budget, seed, **how) for seed in range(seeds))
+                for how in ({}, {"batch": 4}, {"at_random": True})
+            )
+            size = len(make(0).rows(form))
+            print(
+                f"  {form}, {budget} of {size:,}: {alone} "
+                f"(in batches of 4: {batched}; at random: {by_chance})",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

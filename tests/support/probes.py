@@ -33,11 +33,15 @@ _HOOKS = {
 
 
 def source(top="", **bodies):
-    """A probe that doubles numbers, for n of 1 to 3. A keyword replaces a hook's body; None drops it."""
+    """A probe that doubles numbers, for n of 1 to 3. A keyword replaces a hook's body; None drops it.
+
+    `cases` takes `given` if its body uses it.
+    """
     assert bodies.keys() <= _HOOKS.keys()
     parts = ['"""Doubles."""\n' + _HEAD, textwrap.dedent(top)]
     for hook, (arguments, default) in _HOOKS.items():
         if (body := bodies.get(hook, default)) is not None:
+            arguments += ", given" * (hook == "cases" and "given" in body)
             indented = textwrap.indent(textwrap.dedent(body).strip("\n"), "    ")
             parts.append(f"@hookimpl\ndef {hook}({arguments}):\n{indented}\n")
     return "\n".join(parts)

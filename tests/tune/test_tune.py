@@ -1,13 +1,15 @@
 """`probe tune`, on the host device."""
 
+import itertools
 import json
+import random
 import runpy
 import shlex
 from pathlib import Path
 
 import pytest
 
-from support.probes import source
+from support.probes import source, survivors
 from ttprobe._supervisor.tune.search import Search
 
 BOWL = source(
@@ -20,6 +22,17 @@ BOWL = source(
         return {'mine': call, 'base': Variant(lambda: (device.spend(1), 2 * tensors)[1], baseline=True)}
         """,
 )
+COUNT = """
+    from ttprobe import hookimpl
+    from ttprobe.plugin import Instrument
+
+    class Count(Instrument):
+        name = "count"
+
+    @hookimpl
+    def instruments():
+        return [Count]
+    """
 
 
 def tune(probe, *words):
@@ -95,7 +108,113 @@ def test_every_configuration_is_proposed_exactly_once():
     assert not search.tell({"op": "b", "n": 1, "ring": "2x2", "flag": True}, 1.0)
 
 
+def as_grids(rows):
+    return [{name: [value] for name, value in row.items()} for row in rows]
+
+
+def proposals(grids, most):
+    search, proposed = Search(grids, seed=1), []
+    while len(proposed) < most and (params := search.ask(len(proposed) / most)) is not None:
+        proposed.append(params)
+        assert search.tell(params, 1 + sum(map(ord, repr(params))) % 17)
+    return proposed
+
+
 @pytest.mark.slow
-def test_a_quarter_of_a_recorded_space_comes_within_3_percent_in_9_of_10_seeds():
+def test_ragged_rows_are_each_proposed_once_whatever_their_order():
+    chance = random.Random(0)
+    values = {
+        "op": ["a", "b", None],
+        "n": [1, 2.5, 8, None],
+        "grid": [[2, 2], [8, 1], None],
+        "odd": [1, "1", True],
+    }
+    rows = [{name: chance.choice(each) for name, each in values.items()} for _ in range(30)]
+    rows = [{**row, "label": f"row {i}"} for i, row in enumerate({repr(row): row for row in rows}.values())]
+    rows.append({"op": "c", "label": "lacks the others"})
+    proposed = proposals(as_grids(rows), 40)
+    assert sorted(map(repr, proposed)) == sorted(map(repr, rows))
+    assert proposals(as_grids([rows[0], *rows[:0:-1]]), 40) == proposed
+
+
+LISTED = source(
+    parameters="return {'m': 24}",
+    cases="""
+        if given.m == 7:
+            raise Skip("prime")
+        blocks = [block for block in range(1, 9) if given.m % block == 0]
+        return [{"block": block, "split": split} for block in blocks for split in (None, 2, 4)]
+        """,
+    build_op="""
+        def call():
+            device.spend(1000 + 10 * abs(case.block - 4) + (case.split or 0))
+            return 2 * tensors
+        return call
+        """,
+    report="return f'{len(results)} records'",
+)
+
+
+@pytest.mark.slow
+def test_listed_cases_are_searched_and_reported_on_and_the_winner_runs_alone(probe):
+    probe.install("count", {"count": COUNT}, plugins={"count": "count"})
+    outcome = probe("tune", probe.write("a.py", LISTED), "m=7,20", "--device", "host", "--with", "count")
+    assert outcome.code == 0
+    assert "The fastest of 12 cases, out of 12" in outcome.stdout
+    assert outcome.results.reports[0]["findings"] == ["13 records"]
+    assert outcome.by("m")[7]["message"] == "prime"
+    command = outcome.stdout.splitlines()[-1]
+    assert command == "probe run a.py m=20 block=4 split=none --device host --with count"
+    (pasted,) = probe(*shlex.split(command)[1:]).cases
+    assert pasted["case_id"] == lines(outcome, "tune")[0]["case_id"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("text", "words", "code", "said"),
+    [
+        (LISTED, ["m=7"], 1, "No winner"),
+        (source(cases="return []"), [], 1, "No winner"),
+        (LISTED, ["--variants", "po"], 2, "no case has a variant 'po'"),
+    ],
+    ids=["skipped", "empty", "variant"],
+)
+def test_a_search_of_listed_cases_with_nothing_to_run(probe, text, words, code, said):
+    outcome = probe("tune", probe.write("a.py", text), *words, "--device", "host")
+    assert (outcome.code, said in outcome.stdout + outcome.stderr) == (code, True)
+
+
+@pytest.mark.slow
+def test_batches_are_compiled_ahead_by_one_worker_and_the_device_is_opened_once(probe):
+    text = source(
+        parameters="return {'n': list(range(40))}",
+        requires="if case.n % 4 == 0:\n    raise Skip('no room')",
+        build_op="""
+            with open("built", "a") as log:
+                print("twin" if device.is_twin else "device", os.getpid(), case.n, file=log)
+            return lambda: (device.spend(100 + case.n), 2 * tensors)[1]
+            """,
+    )
+    words = "--device", "host-ahead", "--compile-ahead", "1", "--budget", "16"
+    outcome = probe("tune", probe.write("a.py", text), *words, env={"TT_METAL_CACHE": probe.root / "cache"})
+    assert outcome.code == 0
+    built = [line.split() for line in (probe.folder / "built").read_text().splitlines()]
+    turns = [
+        (where, [n for *_, n in group]) for where, group in itertools.groupby(built, lambda each: each[0])
+    ]
+    assert [(where, len(cases)) for where, cases in turns] == [
+        *[("twin", 8), ("device", 8), ("twin", 4), ("device", 4)],
+        *[("twin", 4), ("device", 4 + 3)],
+    ]
+    assert all(
+        ahead == ran[: len(ahead)] for (_, ahead), (_, ran) in zip(turns[::2], turns[1::2], strict=True)
+    )
+    assert len({pid for _, pid, _ in built}) == 2
+    assert not survivors(probe)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["product", "rows", "constrained rows"])
+def test_30_cases_of_a_recorded_space_come_within_3_percent_in_9_of_10_seeds(form):
     benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/tune_quality.py"))
-    assert benchmark["main"]() >= 9
+    assert sum(benchmark["comes_near"](benchmark["recorded"](), form, 30, seed) for seed in range(10)) >= 9

@@ -6,7 +6,14 @@ from typing import Any
 
 import click
 
-from ttprobe._cli.running import case_options, device_options, execute, options_from, sweep_options
+from ttprobe._cli.running import (
+    case_options,
+    compile_ahead_option,
+    device_options,
+    execute,
+    options_from,
+    sweep_options,
+)
 from ttprobe._supervisor.supervisor import Supervisor
 
 
@@ -15,12 +22,7 @@ from ttprobe._supervisor.supervisor import Supervisor
 @device_options
 @sweep_options
 @click.option("--kernel-time", is_flag=True, help="Also record device kernel time (needs a profiler build).")
-@click.option(
-    "--compile-ahead",
-    type=click.IntRange(0, 64),
-    metavar="N",
-    help="Processes that compile coming cases. By default a few on a card, and 0 on a simulator.",
-)
+@compile_ahead_option
 @click.option("--save-failures", is_flag=True, help="Keep each wrong output and its reference as .npz.")
 @click.pass_context
 def command(ctx: click.Context, /, strict: bool, kernel_time: bool, **arguments: Any) -> None:

@@ -78,6 +78,12 @@ case_options = _stacked(
 jobs_option = click.option(
     "--jobs", type=click.IntRange(1, 256), default=1, metavar="N", help="Simulators to run side by side."
 )
+compile_ahead_option = click.option(
+    "--compile-ahead",
+    type=click.IntRange(0, 64),
+    metavar="N",
+    help="Processes that compile coming cases. By default a few on a card, and 0 on a simulator.",
+)
 sweep_options = _stacked(
     click.option("--case", "singles", multiple=True, metavar="'N=V ...'", help="One case; may be repeated."),
     click.option("--strict", is_flag=True, help="Count skip and unchecked as failures."),

@@ -19,22 +19,23 @@ from ttprobe._system.discovery import docstring_of
 from ttprobe._system.plugins import Plugins
 from ttprobe._views.layout import terminal_style
 
-_MOST_CASES_SHOWN = 40
+_MOST_SHOWN = 40
 
 
 @click.command()
 @click.argument("probe", shell_complete=complete_probe)
+@click.argument("words", nargs=-1, metavar="[NAME=V1,V2 | WORD]...")
 @click.option("--device", metavar="D", help="Show the defaults for this device.")
 @click.pass_context
-def command(ctx: click.Context, probe: str, device: str | None) -> None:
-    """Describe a probe and its parameters. No device is opened."""
+def command(ctx: click.Context, probe: str, words: tuple[str, ...], device: str | None) -> None:
+    """Describe a probe and its parameters, and the cases that any words give. No device is opened."""
     ref, defaults, plugins = one_probe(probe), TeamDefaults.read(), Plugins()
     chosen = choose_devices(plugins, device or defaults.device or default_device(plugins)[0], 1)[0]
     click.echo(f"{ref.id} ({f'{ref.package} {ref.version}' if ref.package else ref.file})\n")
     if docstring := docstring_of(ref):
         click.echo("\n".join(map(printable, inspect.cleandoc(docstring).splitlines())) + "\n")
     target = chosen.target("worker")
-    with inspector(target or STOCK_P150, defaults.dispatch) as describe:
+    with inspector(target or STOCK_P150, defaults.dispatch, words) as describe:
         try:
             described = describe(ref)
         except RequestFailed as failure:
@@ -44,18 +45,24 @@ def command(ctx: click.Context, probe: str, device: str | None) -> None:
     click.echo(f"Parameters, with their defaults on {chosen.label if target else 'a stock p150'}:\n")
     click.echo(_parameter_table(described.parameters))
     if cases := described.cases:
-        click.echo(f"\nBy default it runs {count_text(len(cases), 'case')}:\n")
-        for case in cases[:_MOST_CASES_SHOWN]:
+        click.echo(
+            f"\n{'With those words' if words else 'By default'} it runs {count_text(len(cases), 'case')}:\n"
+        )
+        for case in cases[:_MOST_SHOWN]:
             click.echo(f"  {printable(params_text(case))}")
-        if len(cases) > _MOST_CASES_SHOWN:
+        if len(cases) > _MOST_SHOWN:
             click.echo("  ...")
+    for note in described.notes:
+        click.echo(f"\n{printable(note)}")
 
 
 def _parameter_table(parameters: list[ParamHelp]) -> str:
     rows = []
     for parameter in parameters:
         choices = f" ({', '.join(map(value_text, parameter.choices))})" if parameter.choices else ""
-        defaults = textwrap.fill(printable(", ".join(map(value_text, parameter.defaults))), 28)
+        more = ["..."] if len(parameter.defaults) > _MOST_SHOWN else []
+        values = [*map(value_text, parameter.defaults[:_MOST_SHOWN]), *more]
+        defaults = textwrap.fill(printable(", ".join(values)), 28)
         rows.append([parameter.name, defaults, printable(parameter.help + choices).strip()])
     room = max(terminal_style()[0] - 32 - max((len(row[0]) for row in rows), default=0) - 4, 30)
     wrapped = [[name, defaults, textwrap.fill(meaning, room)] for name, defaults, meaning in rows]

@@ -7,7 +7,15 @@ from typing import Any
 
 import click
 
-from ttprobe._cli.running import case_options, device_options, execute, jobs_option, options_from, program
+from ttprobe._cli.running import (
+    case_options,
+    compile_ahead_option,
+    device_options,
+    execute,
+    jobs_option,
+    options_from,
+    program,
+)
 from ttprobe._contract.text import count_text, params_text, printable
 from ttprobe._supervisor.tune.tuner import Tuner
 
@@ -19,6 +27,7 @@ from ttprobe._supervisor.tune.tuner import Tuner
 )
 @device_options
 @jobs_option
+@compile_ahead_option
 @click.pass_context
 def command(ctx: click.Context, /, budget: int, **arguments: Any) -> None:
     """Search for the fastest configuration that passes.
@@ -39,12 +48,14 @@ def command(ctx: click.Context, /, budget: int, **arguments: Any) -> None:
     estimate = f" (estimated by {result['device']['kind']})" if result["device"]["simulated"] else ""
     click.echo(
         f"\nThe fastest of {count_text(result['cases'], 'case')}, out of {result['space']:,}: "
-        f"{printable(result['variant'])} at {time['value']:,.5g} {time['unit']}{estimate}."
+        f"{printable(str(result['variant']))} at {time['value']:,.5g} {time['unit']}{estimate}."
     )
     flags = {
         "--device": options.device,
         "--python": options.python,
         "--tolerance": options.settings.tolerance,
+        "--with": ",".join(options.settings.with_ or ()),
+        "--without": ",".join(options.without or ()),
     }
     words = [word for flag, value in flags.items() if value for word in (flag, value)]
     command = [program(), "run", shlex.quote(options.probe), params_text(result["params"]), shlex.join(words)]

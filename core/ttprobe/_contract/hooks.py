@@ -28,8 +28,11 @@ class ProbeHooks:
         """Name -> a list of values to sweep, or a `Param`."""
 
     @_hookspec(firstresult=True)
-    def cases(self, target: Target) -> Iterable[Mapping[str, Any]] | None:
-        """Explicit cases, where the default sweep is not a product."""
+    def cases(self, target: Target, given: Case) -> Iterable[Mapping[str, Any]] | None:
+        """Explicit cases, where the default sweep is not a product.
+
+        If it takes `given`, it lists the legal cases for each combination of the parameters' values.
+        """
 
     @_hookspec(firstresult=True)
     def requires(self, case: Case, target: Target) -> Mapping[str, Any] | None:

@@ -76,6 +76,7 @@ class ParamHelp:
 class Description:
     parameters: list[ParamHelp]
     cases: list[Params] | None
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,9 @@ class Planned:
     sources: Digests
     grids: list[dict[str, list[Any]]] = field(default_factory=list)
     defaults: dict[str, list[Any]] = field(default_factory=dict)
-    """For a search, in place of cases: the products to choose from, and each parameter's default."""
+    """For a search, in place of cases: the products to choose from, and each parameter's untyped values."""
+    all_unlisted: bool = False
+    """The plan holds only why the probe listed no case."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +136,7 @@ class Load(Request[Loaded]):
 class Describe(Request[Description]):
     target: Target
     dispatch: str
+    words: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

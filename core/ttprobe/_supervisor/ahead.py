@@ -12,7 +12,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ttprobe._contract.device import Device
@@ -20,7 +20,7 @@ from ttprobe._contract.errors import UsageError
 from ttprobe._contract.messages import Event, Finished, Outcomes, ProbeRef, ReadClusterDescriptor, RunCase
 from ttprobe._supervisor.lane import Display, Lane
 from ttprobe._supervisor.process import Aborted, RequestFailed
-from ttprobe._supervisor.schedule import Job, Schedule
+from ttprobe._supervisor.schedule import Batch, Job
 from ttprobe._system.digest import file_digest
 from ttprobe._system.discovery import probe_root
 from ttprobe._system.paths import kernel_cache_dir
@@ -30,6 +30,10 @@ _HEAD_START_SECONDS = 600
 """The longest that the device is left closed. After it, compiling goes on beside the run."""
 _MOST_FAILURES = 3
 _MOST_COMPILERS = 4
+_WORTH_CLOSING_SECONDS = 20
+"""Between batches, a device stays open for a wait this short: opening it again takes seconds too."""
+_LEAST_BATCH = 4
+"""Fewer cases would not be worth closing a device for. More would make a search blind for longer."""
 
 
 class Compiled:
@@ -64,77 +68,130 @@ class _Sources(Display):
             self._files.update(event.sources)
 
 
-class CompileAhead:
-    """A `with` block: entering gives the compilers their head start, and leaving ends them."""
+@dataclass
+class _Compiler:
+    lane: Lane
+    thread: threading.Thread = field(default_factory=threading.Thread)
+    failures: int = 0
 
-    def __init__(self, lane: Lane, schedule: Schedule, python: str, folder: Path) -> None:
-        self._lane, self._schedule, self._python, self._folder = lane, schedule, python, folder
+    @property
+    def is_busy(self) -> bool:
+        return self.thread.is_alive()
+
+
+def _compilers_wanted(lane: Lane) -> int:
+    if lane.options.compile_ahead is not None:
+        return lane.options.compile_ahead
+    if lane.device.simulated or lane.options.debug:  # a simulator is not scarce, and needs the same CPUs
+        return 0
+    return min(_MOST_COMPILERS, max(1, len(os.sched_getaffinity(0)) // 2))
+
+
+class CompileAhead:
+    """Use it in a `with` block, which ends the compilers."""
+
+    def __init__(self, lanes: list[Lane], python: str, folder: Path) -> None:
+        self._lanes, self._python, self._folder = lanes, python, folder
+        count = _compilers_wanted(self._lane)
+        self._key = (self._lane.device._kernel_cache_key() if count else None) or []
+        self._count = count if self._key else 0
+        self._twin: Device | None = None
         self._compiled: dict[str, Compiled] = {}
-        self._compilers: list[Lane] = []
-        self._threads: list[threading.Thread] = []
+        self._compilers: list[_Compiler] = []
+        self._queue: Iterator[Job] = iter(())
         self._lock = threading.Lock()
         self._done = 0
         self._started: set[str] = set()
 
+    @property
+    def _lane(self) -> Lane:
+        return next((lane for lane in self._lanes if not lane.dropped_out), self._lanes[0])
+
+    @property
+    def width(self) -> int:
+        """How many cases a batch should hold for the compilers' sake."""
+        return max(self._count, _LEAST_BATCH) if self._count else 0
+
     def noting(self, jobs: Iterator[Job]) -> Iterator[Job]:
         """The real devices' jobs. One that they have taken is too late to compile."""
         for job in jobs:
-            if self._compilers:
+            if self._count:
                 self._started.add(job.case.id)
             yield job
 
     def __enter__(self) -> CompileAhead:
-        try:
-            self._begin()
-        except BaseException:
-            self.__exit__()
-            raise
         return self
 
     def __exit__(self, *_: object) -> None:
         for compiler in self._compilers:
-            compiler.abort()
-        for thread in self._threads:
-            thread.join(20)
+            compiler.lane.abort()
+        for compiler in self._compilers:
+            if compiler.is_busy:
+                compiler.thread.join(20)
+            if not compiler.is_busy:
+                compiler.lane.stop(tidy=False)
         for compiled in self._compiled.values():
             compiled.save()
 
-    def _begin(self) -> None:
-        lane, device, asked = self._lane, self._lane.device, self._lane.options.compile_ahead
-        if asked is None:  # a simulator is not scarce, and competes with the compilers for the same CPUs
-            wanted = not (device.simulated or lane.options.debug)
-            asked = min(_MOST_COMPILERS, max(1, len(os.sched_getaffinity(0)) // 2)) if wanted else 0
-        if not (asked and (key := device._kernel_cache_key())):
+    def compile(self, batch: Batch) -> None:
+        """Give the compilers their head start on the batch."""
+        if not self._count or batch.again_on:
             return
-        key += lane.instruments.modules
-        cold = sum(1 for _ in self._cold_jobs(key))
-        if cold < 2 or not (twin := self._twin(next(self._cold_jobs(key)))):
+        with self._lock:
+            self._queue = iter(())  # the rest of an earlier batch has run by now
+        if (cold := sum(1 for _ in self._cold_jobs(batch))) < 2:
             return
-        lane.stop()  # others may have the card meanwhile
+        is_first = self._twin is None
+        self._twin = self._twin or self._find_twin(next(self._cold_jobs(batch)))
+        if self._twin is None:
+            self._count = 0
+            return
+        if is_first:
+            self._close_devices()
+        self._queue, self._done = self._cold_jobs(batch), 0
+        self._start(self._twin, min(self._count, cold), keep=not batch.is_last)
+        self._wait(cold, closed=is_first)
+        if all(compiler.failures >= _MOST_FAILURES for compiler in self._compilers):
+            self._count = 0
 
-        options, queue = replace(lane.options, live=False, debug=False), self._cold_jobs(key)
-        quiet = StderrProgress(quiet=True)
-        for index in range(min(asked, cold)):
-            name = f"-ahead-{index}"
-            compiler = Lane(twin, options, self._python, self._folder, quiet, name, lane.instruments)
-            self._compilers.append(compiler)
-            self._threads.append(threading.Thread(target=self._serve, args=(compiler, queue), daemon=True))
-            self._threads[-1].start()
-        lane.progress.step(f"Compiling {cold:,} cases ahead, with {device.label} closed")
-        deadline = time.monotonic() + _HEAD_START_SECONDS
-        while any(thread.is_alive() for thread in self._threads) and time.monotonic() < deadline:
-            lane.progress.detail(f"{self._done:,} done")
+    def _start(self, twin: Device, count: int, *, keep: bool) -> None:
+        options, quiet = replace(self._lane.options, live=False, debug=False), StderrProgress(quiet=True)
+        for index in range(len(self._compilers), count):
+            lane = Lane(
+                twin, options, self._python, self._folder, quiet, f"-ahead-{index}", self._lane.instruments
+            )
+            self._compilers.append(_Compiler(lane))
+        for compiler in self._compilers:
+            if not compiler.is_busy:
+                compiler.thread = threading.Thread(target=self._serve, args=(compiler, keep), daemon=True)
+                compiler.thread.start()
+
+    def _wait(self, cold: int, *, closed: bool) -> None:
+        progress, began = self._lane.progress, time.monotonic()
+        progress.step(f"Compiling {cold:,} cases ahead" + f", with {self._lane.device.label} closed" * closed)
+        while any(compiler.is_busy for compiler in self._compilers):
+            if (waited := time.monotonic() - began) > _HEAD_START_SECONDS:
+                return
+            if not closed and waited > _WORTH_CLOSING_SECONDS:
+                self._close_devices()
+                closed = True
+            progress.detail(f"{self._done:,} done")
             time.sleep(0.1)
 
-    def _cold_jobs(self, key: list[str]) -> Iterator[Job]:
-        for job in self._schedule.jobs():
+    def _close_devices(self) -> None:
+        for lane in self._lanes:  # others may have the cards meanwhile
+            lane.stop()
+
+    def _cold_jobs(self, batch: Batch) -> Iterator[Job]:
+        key = [*self._key, *self._lane.instruments.modules]
+        for job in batch.jobs():
             probe, case = job.plan.probe, job.case
             if probe.id not in self._compiled:
                 self._compiled[probe.id] = Compiled(probe, [*key, repr(job.plan.target)])
             if case.setup and case.id not in self._compiled[probe.id].cases and case.id not in self._started:
                 yield job
 
-    def _twin(self, job: Job) -> Device | None:
+    def _find_twin(self, job: Job) -> Device | None:
         """A kernel's cache key holds the chip's harvesting, so the mock is given the device's own."""
         if twin := self._lane.device._twin(None):
             return twin
@@ -147,20 +204,23 @@ class CompileAhead:
             return None
         return self._lane.device._twin(path)
 
-    def _serve(self, compiler: Lane, queue: Iterator[Job]) -> None:
-        failures = 0
-        with contextlib.suppress(Aborted, UsageError):
-            while failures < _MOST_FAILURES and not compiler.aborted:
+    def _serve(self, compiler: _Compiler, keep: bool) -> None:
+        """`keep` leaves its worker running, for the next batch."""
+        try:
+            while compiler.failures < _MOST_FAILURES and not compiler.lane.aborted:
                 with self._lock:
-                    job = next(queue, None)
+                    job = next(self._queue, None)
                 if job is None:
                     break
                 try:
-                    self._compile(compiler, job)
+                    self._compile(compiler.lane, job)
                 except RequestFailed:
-                    failures += 1
+                    compiler.failures += 1
                 self._done += 1
-        compiler.stop(tidy=False)
+        except (Aborted, UsageError):
+            compiler.failures = _MOST_FAILURES
+        if not keep or compiler.failures >= _MOST_FAILURES:
+            compiler.lane.stop(tidy=False)
 
     def _compile(self, compiler: Lane, job: Job) -> None:
         case, compiled, settings = job.case, self._compiled[job.plan.probe.id], compiler.options.settings

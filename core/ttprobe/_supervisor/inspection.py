@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from ttprobe._contract.device import Device, Setup
@@ -28,7 +28,7 @@ class NoDevice(Device):
 
 @contextlib.contextmanager
 def inspector(
-    target: Target = STOCK_P150, dispatch: str = "worker"
+    target: Target = STOCK_P150, dispatch: str = "worker", words: Sequence[str] = ()
 ) -> Iterator[Callable[[ProbeRef], Description]]:
     """A function that gives a probe's `parameters` and `cases` for `target`, or raises `RequestFailed`."""
     with tempfile.TemporaryDirectory(prefix="ttprobe-") as folder:
@@ -38,7 +38,7 @@ def inspector(
             loaded = False
             try:
                 loaded = bool(lane.load(probe))
-                return lane.ask(Describe(target, dispatch))
+                return lane.ask(Describe(target, dispatch, list(words)))
             except RequestFailed as failure:
                 if failure.status == "skip":
                     return Description([], None)

@@ -32,7 +32,7 @@ class Plan:
 
     grids: list[dict[str, list[Any]]] = field(default_factory=list)
     defaults: dict[str, list[Any]] = field(default_factory=dict)
-    """For a search, in place of cases: the products to choose from, and each parameter's default."""
+    """For a search, in place of cases: the products to choose from, and each parameter's untyped values."""
 
     def cases(self) -> Iterator[PlannedCase]:
         if self.failure:
@@ -63,9 +63,8 @@ def make_plan(
     for notice in reply.notices:
         lane.progress.notice(printable(notice), once=True)
     sources = {**loaded.sources, **reply.sources}
-    return Plan(
-        probe, path, loaded.has_report, sources, reply.unknown, target, None, reply.grids, reply.defaults
-    )
+    has_report = loaded.has_report and not reply.all_unlisted
+    return Plan(probe, path, has_report, sources, reply.unknown, target, None, reply.grids, reply.defaults)
 
 
 def require_planned_target(lane: Lane, plan: Plan) -> None:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 
 from ttprobe._contract.messages import PlannedCase
-from ttprobe._contract.records import Shard
+from ttprobe._contract.records import CaseRecord, Shard
 from ttprobe._contract.text import params_text
+from ttprobe._supervisor.lane import Lane
 from ttprobe._supervisor.plan import Plan
 
 
@@ -19,24 +20,63 @@ class Job:
     label: str
 
 
-class Schedule:
+@dataclass(frozen=True)
+class Batch:
+    """Jobs that do not depend on each other's results."""
+
+    jobs: Callable[[], Iterator[Job]]
+    ended: Callable[[list[CaseRecord]], None] = lambda records: None
+    """Gets each case's records, one case at a time."""
+    is_last: bool = True
+    """False if more jobs to compile may follow."""
+    again_on: Lane | None = None
+    """For cases that have run before, and are now compared on this one device."""
+
+
+class JobSource:
+    """All that differs between a sweep and a search."""
+
+    def __init__(self) -> None:
+        self.planned: dict[str, int] = {}
+        """Probe -> its number of cases, where that is known beforehand."""
+        self.done = 0
+        """Cases that the result file already held."""
+
+    def batches(self, width: Callable[[], int]) -> Iterator[Batch]:
+        """Each is run before the next is asked for. `width()` jobs keep the devices and compilers busy."""
+        raise NotImplementedError
+
+    def has_cases(self, plan: Plan) -> bool:
+        """Whether the probe has anything to report on."""
+        return bool(self.planned[plan.probe.id])
+
+    def shard_record(self) -> Shard | None:
+        return None
+
+
+class Schedule(JobSource):
+    """A sweep."""
+
     def __init__(self, plans: list[Plan], shard: tuple[int, int] | None, recorded: Container[str]) -> None:
         """`recorded` has the ids of the cases that the result file already holds."""
+        super().__init__()
         self._plans = plans
         self._shard = shard
         self._recorded = recorded
         self.planned = dict.fromkeys((plan.probe.id for plan in plans), 0)
-        self.done = 0
         for plan, case in self._share():
             self.planned[plan.probe.id] += 1
             self.done += self._is_done(plan, case)
+
+    def batches(self, width: Callable[[], int]) -> Iterator[Batch]:
+        yield Batch(self.jobs)
 
     def jobs(self) -> Iterator[Job]:
         varying = {plan.probe.id: _varying(plan) for plan in self._plans}
         missing = (each for each in self._share() if not self._is_done(*each))
         total = sum(self.planned.values())
         for number, (plan, case) in enumerate(missing, self.done + 1):
-            params = params_text({name: case.params[name] for name in varying[plan.probe.id]})
+            params = params_text({name: case.params.get(name) for name in varying[plan.probe.id]})
             yield Job(plan, case, f"[{number}/{total}] {plan.probe.id} {params}".strip())
 
     def shard_record(self) -> Shard | None:
@@ -61,5 +101,7 @@ class Schedule:
 def _varying(plan: Plan) -> list[str]:
     cases = plan.cases()
     first = next((case.params for case in cases), {})
-    changed = {name for case in cases for name, value in case.params.items() if first[name] != value}
-    return [name for name in first if name in changed]
+    changed = {
+        name: None for case in cases for name, value in case.params.items() if first.get(name) != value
+    }
+    return [name for name in {**first, **changed} if name in changed]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import shutil
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -13,7 +13,7 @@ from typing import cast
 from ttprobe._contract.errors import NotReady, UsageError, suggest
 from ttprobe._contract.messages import Report, Selection
 from ttprobe._contract.progress import Progress
-from ttprobe._contract.records import CaseRecord, Params, ReportRecord, Shard
+from ttprobe._contract.records import Params, ReportRecord
 from ttprobe._contract.text import count_text, printable
 from ttprobe._contract.tolerance import parse_tolerance
 from ttprobe._results.reading import ResultFile
@@ -30,7 +30,7 @@ from ttprobe._supervisor.options import Options, TeamDefaults, seconds
 from ttprobe._supervisor.plan import Plan, make_plan, refuse_unknown_words, require_planned_target
 from ttprobe._supervisor.pool import spread
 from ttprobe._supervisor.process import RequestFailed
-from ttprobe._supervisor.schedule import Job, Schedule
+from ttprobe._supervisor.schedule import Batch, Job, JobSource, Schedule
 from ttprobe._system.discovery import probe_root, select_probes
 from ttprobe._system.paths import state_dir
 from ttprobe._system.plugins import discover
@@ -105,27 +105,35 @@ class Supervisor:
     def live_lanes(self) -> list[Lane]:
         return [lane for lane in self.lanes if not lane.dropped_out]
 
-    def run(self) -> None:
-        self.prepare()
+    def run(
+        self, source_for: Callable[[list[Plan]], JobSource] | None = None, *, expand: bool = True
+    ) -> None:
+        """Run the jobs of a source, by default a sweep. `expand=False` plans a space, and not its cases."""
+        self._prepare()
         selection = Selection(self.options.words, self.options.values, self.options.singles)
         plans = []
         for index, probe in enumerate(self.probes):
             self.progress.step(f"Planning {probe.id}")
-            plans.append(self.plan(index, selection))
+            plans.append(self.plan(index, selection, expand=expand))
         refuse_unknown_words(plans)
-        schedule = Schedule(plans, self.options.shard, self.earlier.complete if self.earlier else ())
-        self.begin(plans, schedule.planned, schedule.shard_record())
+        source = (source_for or self._sweep)(plans)
+        self._begin(plans, source)
         if self.options.resume:
-            self.progress.notice(f"Resuming {self.recorder.path}: {count_text(schedule.done, 'case')} done.")
-        with CompileAhead(self.live_lanes[0], schedule, self._python, self.folder) as ahead:
-            self.work(ahead.noting(schedule.jobs()))
-        if not (schedule.done or self.options.shard or self.stopped):  # a case not run here may have the name
+            self.progress.notice(f"Resuming {self.recorder.path}: {count_text(source.done, 'case')} done.")
+        with CompileAhead(self.lanes, self._python, self.folder) as ahead:
+            for batch in source.batches(lambda: max(len(self.live_lanes), ahead.width)):
+                ahead.compile(batch)
+                self._work(batch, ahead)
+        if not (source.done or self.options.shard or self.stopped):  # a case not run here may have the name
             self._check_variants()
         for plan in plans:
-            if schedule.planned[plan.probe.id]:
-                self.report(plan)
+            if source.has_cases(plan):
+                self._report(plan)
 
-    def prepare(self) -> None:
+    def _sweep(self, plans: list[Plan]) -> JobSource:
+        return Schedule(plans, self.options.shard, self.earlier.complete if self.earlier else ())
+
+    def _prepare(self) -> None:
         """Everything that can refuse the run before a probe is imported."""
         options, device = self.options, self.lanes[0].device
         if not self.recorder.is_empty:
@@ -166,24 +174,20 @@ class Supervisor:
                     raise
                 self._drop(lane, error)
 
-    def begin(self, plans: list[Plan], planned: dict[str, int], shard: Shard | None = None) -> None:
+    def _begin(self, plans: list[Plan], source: JobSource) -> None:
         """Write the run record. Up to here the result file is untouched."""
         if targets := [plan.target for plan in plans if plan.target]:
             self._run["device"] = provenance.chip_fields(self._run["device"], targets[0])
         self._check_resume()
         self.recorder.begin(
-            {**self._run, "planned": planned, "shard": shard}, overwrite=self.options.overwrite
+            {**self._run, "planned": source.planned, "shard": source.shard_record()},
+            overwrite=self.options.overwrite,
         )
         for plan in plans:
             self.recorder.note_sources(plan.probe.id, plan.sources)
 
-    def work(
-        self,
-        jobs: Iterable[Job],
-        ended: Callable[[list[CaseRecord]], None] = lambda records: None,
-        lanes: list[Lane] | None = None,
-    ) -> None:
-        """Run the jobs, each on whichever device is free. `ended` gets each case's records, one at a time."""
+    def _work(self, batch: Batch, ahead: CompileAhead) -> None:
+        """Run the jobs, each on whichever device is free."""
         lock = threading.Lock()
 
         def do(lane: Lane, job: Job) -> bool:
@@ -201,10 +205,10 @@ class Supervisor:
             with lock:
                 self._offered.update(attempt.offered)
                 if attempt.records:
-                    ended(attempt.records)
+                    batch.ended(attempt.records)
             return bool(attempt.records)
 
-        spread(jobs, lanes or self.live_lanes, do)
+        spread(ahead.noting(batch.jobs()), [batch.again_on] if batch.again_on else self.live_lanes, do)
 
     def _drop(self, lane: Lane, why: NotReady) -> None:
         lane.dropped_out = str(why)
@@ -213,7 +217,7 @@ class Supervisor:
         else:
             self.stopped += [each.dropped_out for each in self.lanes if each.dropped_out]
 
-    def report(self, plan: Plan) -> None:
+    def _report(self, plan: Plan) -> None:
         """A report that fails is recorded as such, and costs no result."""
         lane = (self.live_lanes or self.lanes)[0]
         if not (plan.has_report and lane.device._computes):

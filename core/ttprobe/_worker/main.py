@@ -19,7 +19,8 @@ from ttprobe._contract.plain import report_fields
 from ttprobe._results.reading import ResultFile
 from ttprobe._system.discovery import probe_root
 from ttprobe._system.error_text import describe, exit_if_hung
-from ttprobe._worker.planning import Planner, space_of
+from ttprobe._worker.description import description_of
+from ttprobe._worker.planning import MissingTarget, Planner, space_of
 from ttprobe._worker.probe import Probe
 from ttprobe._worker.sources import SourceWatch
 
@@ -64,35 +65,26 @@ class Worker:
 
     @_do.register
     def _describe(self, request: messages.Describe) -> messages.Description:
-        try:
-            space = space_of(self._probe, request.target, request.dispatch)
-        except UsageError as error:  # nothing was typed, so it is the probe's
-            raise ContractError(str(error)) from None
-        parameters = [
-            messages.ParamHelp(name, axis.defaults, axis.choices, axis.spec.help)
-            for name, axis in space.parameters.items()
-        ]
-        return messages.Description(parameters, space.explicit)
+        return description_of(self._probe, request)
 
     @_do.register
     def _plan(self, request: messages.PlanCases) -> messages.Planned | messages.NeedsTarget:
-        wanted, targets = request.wanted, request.targets
-        target = next(target for target in targets.values() if isinstance(target, Target))
-        space = space_of(self._probe, target, request.dispatch)
+        wanted = request.wanted
+        space = space_of(self._probe, request.targets, request.dispatch, listed=isinstance(wanted, Selection))
         cases, grids, defaults = [], [], {}
-        if not isinstance(wanted, Selection):
-            cases = wanted
-        elif request.expand:
-            cases = list(space.expand(wanted.words, wanted.values, wanted.singles))
-        else:
-            grids = space.grids(wanted.words, wanted.values, wanted.singles)
-            defaults = {name: axis.defaults for name, axis in space.parameters.items()}
-        if missing := {case["dispatch"] for case in cases} - targets.keys():
-            if not missing <= {"worker", "eth"}:
-                raise UsageError(f"dispatch must be worker or eth, not {missing.pop()!r}.")
-            return messages.NeedsTarget(missing.pop())
-        Planner(self._probe, self._device, space, targets).write(cases, Path(request.path))
-        return messages.Planned(space.unknown, space.notices, self._sources.new_files(), grids, defaults)
+        try:
+            if not isinstance(wanted, Selection):
+                cases = wanted
+            elif request.expand:
+                cases = list(space.expand(wanted.words, wanted.values, wanted.singles))
+            else:
+                grids = space.grids(wanted.words, wanted.values, wanted.singles)
+                defaults = space.untyped_values()
+            Planner(self._probe, self._device, space, request.targets).write(cases, Path(request.path))
+        except MissingTarget as missing:
+            return messages.NeedsTarget(*missing.args)
+        sources, all_unlisted = self._sources.new_files(), bool(space.unlisted) and not (cases or grids)
+        return messages.Planned(space.unknown, space.notices, sources, grids, defaults, all_unlisted)
 
     @_do.register
     def _open(self, request: messages.Open) -> Target:

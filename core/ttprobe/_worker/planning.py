@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -17,30 +18,69 @@ from ttprobe._contract.nouns import Case, Skip, Target
 from ttprobe._contract.records import Params
 from ttprobe._system.digest import case_id, file_digest
 from ttprobe._system.error_text import describe
+from ttprobe._worker.constrained import ConstrainedSpace
 from ttprobe._worker.probe import Probe
-from ttprobe._worker.space import Space
+from ttprobe._worker.space import Space, Unlisted, listed_rows
+
+Targets = Mapping[str, Target | str]
+"""For each dispatch, what the device offers or why it cannot."""
 
 
-def space_of(probe: Probe, target: Target, dispatch: str) -> Space:
+class MissingTarget(Exception):
+    """Planning needs the target of another dispatch, which is its argument."""
+
+
+def space_of(probe: Probe, targets: Targets, dispatch: str, *, listed: bool = True) -> Space:
+    """`listed=False` leaves out the probe's `cases`, which can take long to list."""
+    target = next(target for target in targets.values() if isinstance(target, Target))
     declared = probe.call("parameters", target=target)
-    return Space({} if declared is None else declared, probe.call("cases", target=target), dispatch)
+    declared = {} if declared is None else declared
+    if listed and probe.takes("cases", "given"):
+        return ConstrainedSpace(declared, functools.partial(_rows_at, probe, targets), dispatch)
+    return Space(declared, probe.call("cases", target=target, given=None) if listed else None, dispatch)
+
+
+def _rows_at(probe: Probe, targets: Targets, point: Params) -> list[Params] | Unlisted:
+    target = _target_of(point, targets)
+    if isinstance(target, str):
+        return Unlisted(point, "skip", target)
+    try:
+        rows = probe.call("cases", target=target, given=Case(point))
+        return [{}] if rows is None else listed_rows(rows)
+    except Skip as skip:
+        return Unlisted(point, "skip", str(skip))
+    except UsageError:
+        raise
+    except (Exception, SystemExit) as error:
+        return Unlisted(point, "error", describe(error, probe.root))
+
+
+def _target_of(params: Params, targets: Targets) -> Target | str:
+    if (dispatch := params["dispatch"]) not in ("worker", "eth"):
+        raise UsageError(f"dispatch must be worker or eth, not {dispatch!r}.")
+    if dispatch not in targets:
+        raise MissingTarget(dispatch)
+    return targets[dispatch]
 
 
 class Planner:
-    def __init__(
-        self, probe: Probe, device: Device, space: Space, targets: Mapping[str, Target | str]
-    ) -> None:
-        """`targets` has, for each dispatch, what the device offers or why it cannot."""
+    def __init__(self, probe: Probe, device: Device, space: Space, targets: Targets) -> None:
         self._probe = probe
         self._device = device
         self._targets = targets
+        self._unlisted = space.unlisted
         self._files = [name for name, parameter in space.parameters.items() if parameter.spec.file]
         self._input_digest = functools.cache(_input_digest)
 
-    def write(self, cases: Iterable[Params], path: Path) -> None:
+    def write(self, cases: list[Params], path: Path) -> None:
+        for params in cases:  # before any work that would have to be done again
+            _target_of(params, self._targets)
+        unlisted = [
+            PlannedCase(self._identity(each.params), each.params, None, each.status, each.message)
+            for each in self._unlisted
+        ]
         groups: dict[str, dict[str, bytes]] = {}
-        for params in cases:
-            planned = self.plan(params)
+        for planned in itertools.chain(unlisted, map(self.plan, cases)):
             setup = json.dumps(planned.setup and vars(planned.setup), sort_keys=True)
             groups.setdefault(setup, {})[planned.id] = encode(planned)
         try:
@@ -51,9 +91,12 @@ class Planner:
                 f"Cannot write {path}: {error.strerror}. Make room, or set TTPROBE_STATE."
             ) from None
 
-    def plan(self, params: Params) -> PlannedCase:
+    def _identity(self, params: Params) -> str:
         inputs = [self._input_digest(name, path) for name in self._files for path in _paths(params[name])]
-        identity = case_id(self._probe.ref.id, params, inputs)
+        return case_id(self._probe.ref.id, params, inputs)
+
+    def plan(self, params: Params) -> PlannedCase:
+        identity = self._identity(params)
         try:
             return PlannedCase(identity, params, self._device.settle(self._wanted(params)))
         except Skip as skip:

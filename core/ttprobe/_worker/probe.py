@@ -30,6 +30,9 @@ class Probe:
     def has(self, hook: str) -> bool:
         return bool(getattr(self._hooks, hook).get_hookimpls())
 
+    def takes(self, hook: str, argument: str) -> bool:
+        return any(argument in each.argnames for each in getattr(self._hooks, hook).get_hookimpls())
+
     def call(self, hook: str, **arguments: Any) -> Any:
         return getattr(self._hooks, hook)(**arguments)
 

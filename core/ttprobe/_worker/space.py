@@ -3,19 +3,44 @@
 from __future__ import annotations
 
 import itertools
-import json
 import math
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from ttprobe._contract.errors import ContractError, UsageError, suggest
 from ttprobe._contract.nouns import Param
+from ttprobe._contract.records import Params
+from ttprobe._contract.statuses import Status
 from ttprobe._contract.text import value_text
 from ttprobe._worker.axis import MOST_CASES, Axis, as_json
 
 Choice = dict[str, list[Any]]
 """Parameter name -> the values to sweep."""
+
+
+@dataclass(frozen=True)
+class Unlisted:
+    """Why a probe could not list its cases for a point of its parameters."""
+
+    params: Params
+    status: Status
+    message: str
+
+
+def listed_rows(returned: Iterable[Any]) -> list[Params]:
+    """What `cases` returned, up to one more than a run takes."""
+    rows = []
+    for row in itertools.islice(returned, MOST_CASES + 1):
+        if not isinstance(row, Mapping):
+            raise ContractError(f"cases() must return dicts of name -> value, not {type(row).__name__}.")
+        rows.append({name: as_json(name, value) for name, value in row.items()})
+    return rows
+
+
+def distinct(values: Iterable[Any]) -> list[Any]:
+    return list({repr(value): value for value in values}.values())
 
 
 class Space:
@@ -34,35 +59,36 @@ class Space:
         self.parameters["dispatch"] = Axis.declared(
             "dispatch", Param(dispatch, "the cores that dispatch programs", ("worker", "eth"))
         )
-        self.explicit = (
-            None
-            if explicit is None
-            else [self._explicit_case(case) for case in itertools.islice(explicit, MOST_CASES + 1)]
-        )
+        self.explicit = None if explicit is None else listed_rows(explicit)
         rows = self.explicit or []
         if len(rows) > MOST_CASES:
             raise ContractError(f"cases() gives over {MOST_CASES:,} cases, the most that a run takes.")
-        for name in dict.fromkeys(name for row in rows for name in row if name not in self.parameters):
-            values = [row.get(name) for row in rows]
-            self.parameters[name] = Axis.declared(name, list({json.dumps(v): v for v in values}.values()))
+        for name in self._add_listed_names(rows):
             for row in rows:
                 row.setdefault(name, None)
         self.unknown: dict[str, str] = {}
         """Each word that this probe has no use for, and the refusal. Another probe of the run may take it."""
         self.notices: list[str] = []
+        self.unlisted: list[Unlisted] = []
 
-    @staticmethod
-    def _explicit_case(case: Any) -> dict[str, Any]:
-        if not isinstance(case, Mapping):
-            raise ContractError(f"cases() must return dicts of name -> value, not {type(case).__name__}.")
-        return {name: as_json(name, value) for name, value in case.items()}
+    def _add_listed_names(self, rows: list[Params]) -> list[str]:
+        """Make a parameter of each name that only the rows have, and return those names."""
+        names = list(dict.fromkeys(name for row in rows for name in row if name not in self.parameters))
+        for name in names:
+            self.parameters[name] = Axis.declared(name, distinct(row.get(name) for row in rows))
+        return names
+
+    def untyped_values(self) -> Choice:
+        """The values that each parameter can take when it is not typed."""
+        rows = self.explicit or []
+        return {
+            name: distinct([*axis.defaults, *(row[name] for row in rows if row.get(name) is not None)])
+            for name, axis in self.parameters.items()
+        }
 
     def grids(self, words: list[str], values: Mapping[str, Any], singles: list[str]) -> list[Choice]:
         """The products asked for. `words` and `values` sweep; each of `singles` is the text of a `--case`."""
-        common = self.choose(words)
-        for name, value in values.items():
-            if parameter := self._named(name, name):
-                common[parameter.name] = parameter.given(value)
+        common = self._common(words, values)
         if singles:
             return [grid for text in singles for grid in self._single(text, common)]
         return list(itertools.islice(self._grids(common), MOST_CASES + 1))
@@ -78,6 +104,13 @@ class Space:
             for grid in grids
             for point in itertools.product(*grid.values())
         )
+
+    def _common(self, words: list[str], values: Mapping[str, Any]) -> Choice:
+        common = self.choose(words)
+        for name, value in values.items():
+            if parameter := self._named(name, name):
+                common[parameter.name] = parameter.given(value)
+        return common
 
     def choose(self, words: Iterable[str]) -> Choice:
         chosen: Choice = {}
@@ -160,7 +193,7 @@ class Space:
                     f"{parameter.name}={value} is not among the defaults. {suggest(value, names)}"
                 )
 
-    def _single(self, text: str, common: Choice) -> Iterator[Choice]:
+    def _one_case(self, text: str) -> Choice:
         try:
             own = self.choose(shlex.split(text))
         except ValueError as error:
@@ -169,7 +202,10 @@ class Space:
             raise UsageError(
                 f"--case {text!r} names one case, but sweeps {swept[0]}. Sweep it outside --case."
             )
-        given = {**common, **own}
+        return own
+
+    def _single(self, text: str, common: Choice) -> Iterator[Choice]:
+        given = {**common, **self._one_case(text)}
         for grid in self._grids(given, most_rows=1):
             yield {name: values if name in given else values[:1] for name, values in grid.items()}
 

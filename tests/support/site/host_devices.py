@@ -2,6 +2,7 @@
 
   host          a simulator whose clock counts what a call passes to `device.spend`
   host-check    validates and computes nothing, as the device of `probe check` does
+  host-ahead    as host, but with a twin that compiles ahead; `device.is_twin` tells the two apart
   host-card     the real `card` device's supervisor side, over the /dev and /sys tree under HOST_PCI_ROOT
 
 HOST_OPEN is Python that runs as a device opens, and HOST_PROVE as it is proved after a reset. HOST_BUILD and
@@ -23,7 +24,7 @@ if root := os.environ.get("HOST_PCI_ROOT"):
 
 @hookimpl
 def devices():
-    return [Host, HostCheck, HostCard]
+    return [Host, HostCheck, HostAhead, HostCard]
 
 
 def _target(simulated):
@@ -38,6 +39,7 @@ class Handle:
         self.setup = setup
         self.cycles = 0
         self.held = []
+        self.is_twin = False
 
     def spend(self, cycles):
         self.cycles += cycles
@@ -93,6 +95,23 @@ class Host(Device):
 class HostCheck(Host):
     name = "host-check"
     _computes = False
+
+
+class HostTwin(HostCheck):
+    def open(self, setup, scratch):
+        session = super().open(setup, scratch)
+        session.handle.is_twin = True
+        return session
+
+
+class HostAhead(Host):
+    name = "host-ahead"
+
+    def _kernel_cache_key(self):
+        return [self.name]
+
+    def _twin(self, descriptor):
+        return HostTwin()
 
 
 class HostCard(card.Card):

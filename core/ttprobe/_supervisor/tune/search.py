@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import itertools
-import json
 import math
 import random
-import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ttprobe._contract.errors import NotReady
-from ttprobe._contract.text import value_text
+from ttprobe._contract.records import Params
 
-Params = dict[str, Any]
-Point = tuple[int, ...]
+if TYPE_CHECKING:
+    from ttprobe._supervisor.tune.factor import Factor, Point
 
-_RANDOM_TRIALS = 8
+RANDOM_TRIALS = 8
 _POLISH_FROM = 0.4
 """TPE finds the valley but seldom its lowest point, so from this share of the budget on the best
 configurations' neighbours go first."""
@@ -27,61 +24,49 @@ _MOST_REPEATS = 8
 """Proposals of what is already known, before a neighbour of the best is taken instead."""
 
 
-@dataclass(frozen=True)
-class _Axis:
-    """Settings that exclude each other, laid out in one or more dimensions."""
+def _factors(grids: Sequence[Mapping[str, list[Any]]], names: list[str]) -> list[Factor]:
+    """One for each parameter that all grids sweep alike, and one for the rest: a probe's listed cases."""
+    from ttprobe._supervisor.tune.factor import Factor  # its numpy comes with Optuna
 
-    settings: list[Params]
-    sizes: tuple[int, ...]
-    ordered: bool
-
-
-def _axis(name: str, values: list[Any]) -> _Axis:
-    """Numbers have an order, and so has each side of values like `8x3`. The sampler learns faster from it."""
-    if all(type(value) in (int, float) for value in values):
-        return _Axis([{name: value} for value in sorted(values)], (len(values),), True)
-    if all(re.fullmatch(r"\d+(x\d+)+", value_text(value)) for value in values):
-        by_sides = {tuple(map(int, value_text(value).split("x"))): value for value in values}
-        if len(set(map(len, by_sides))) == 1:
-            sizes = tuple(len(set(side)) for side in zip(*by_sides, strict=True))
-            settings = [{name: by_sides[sides]} for sides in sorted(by_sides)]
-            return _Axis(settings, sizes if math.prod(sizes) == len(settings) else (len(settings),), True)
-    return _Axis([{name: value} for value in values], (len(values),), False)
+    shared = [name for name in names if all(grid.get(name) == grids[0].get(name) for grid in grids)]
+    factors = [Factor([name], ({name: value} for value in grids[0][name])) for name in shared]
+    if rest := [name for name in names if name not in shared]:
+        parts = ({name: grid[name] for name in rest if name in grid} for grid in grids)
+        rows = (
+            dict(zip(part, row, strict=True)) for part in parts for row in itertools.product(*part.values())
+        )
+        factors.append(Factor(rest, rows))
+    return factors
 
 
 class Search:
     """Over the union of `grids`, each of which maps a name to its values. Nothing is proposed twice."""
 
     def __init__(self, grids: Sequence[Mapping[str, list[Any]]], seed: int) -> None:
-        self._names = list(grids[0])
-        shared = [name for name in self._names if all(grid[name] == grids[0][name] for grid in grids)]
-        self._axes = [_axis(name, grids[0][name]) for name in shared]
-        if rest := [name for name in self._names if name not in shared]:  # a probe's explicit cases
-            rows = {
-                json.dumps(row): dict(zip(rest, row, strict=True))
-                for grid in grids
-                for row in itertools.product(*(grid[name] for name in rest))
-            }
-            self._axes.append(_Axis(list(rows.values()), (len(rows),), False))
-        self._sizes = [size for axis in self._axes for size in axis.sizes]
-        self.size = math.prod(self._sizes)
-        self.searched = [name for axis in self._axes if len(axis.settings) > 1 for name in axis.settings[0]]
+        self._optuna = _import_optuna()
+        self._names = list(dict.fromkeys(name for grid in grids for name in grid))
+        self._factors = _factors(grids, self._names)
+        self._dimensions = [dimension for factor in self._factors for dimension in factor.dimensions]
+        ends = list(itertools.accumulate(len(factor.dimensions) for factor in self._factors))
+        self._parts = list(zip(self._factors, map(slice, [0, *ends], ends), strict=True))
+        """Each factor, and its part of a point."""
+        self.size = math.prod(len(factor.settings) for factor in self._factors)
+        self.searched = [name for factor in self._factors if factor.dimensions for name in factor.names]
         self._times: dict[Point, float] = {}
         """Infinite where it did not pass, or has not run yet."""
+        self._moved: dict[tuple[Point, int, int], Point] = {}
         self._random = random.Random(seed)
-        self._optuna = _import_optuna()
-        self._ordered = [axis.ordered for axis in self._axes for _ in axis.sizes]
         kinds = self._optuna.distributions
         self._distributions = {
-            str(index): kinds.IntDistribution(0, size - 1)
-            if in_order
-            else kinds.CategoricalDistribution(range(size))
-            for index, (size, in_order) in enumerate(zip(self._sizes, self._ordered, strict=True))
+            str(index): kinds.IntDistribution(0, dimension.size - 1)
+            if dimension.ordered
+            else kinds.CategoricalDistribution(range(dimension.size))
+            for index, dimension in enumerate(self._dimensions)
         }
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that `multivariate` is experimental
             sampler = self._optuna.samplers.TPESampler(
-                seed=seed, n_startup_trials=_RANDOM_TRIALS, multivariate=True
+                seed=seed, n_startup_trials=RANDOM_TRIALS, multivariate=True
             )
         self._study = self._optuna.create_study(sampler=sampler)
 
@@ -92,29 +77,27 @@ class Search:
         point = next(point for point in self._candidates(spent >= _POLISH_FROM) if point not in self._times)
         self._times[point] = math.inf
         settings: Params = {}
-        indices = iter(point)
-        for axis in self._axes:
-            flat = 0
-            for size in axis.sizes:
-                flat = flat * size + next(indices)
-            settings |= axis.settings[flat]
-        return {name: settings[name] for name in self._names}
+        for factor, part in self._parts:
+            settings |= factor.settings[point[part]]
+        return {name: settings[name] for name in self._names if name in settings}
 
     def tell(self, params: Params, time: float | None) -> bool:
         """`time` is None for a configuration that did not pass. False if it is not in this space."""
-        point: list[int] = []
-        for axis in self._axes:
-            setting = {name: params.get(name) for name in axis.settings[0]}
-            if setting not in axis.settings:
+        point: Point = ()
+        for factor in self._factors:
+            if (part := factor.locate(params)) is None:
                 return False
-            flat = axis.settings.index(setting)
-            point += [flat // math.prod(axis.sizes[i + 1 :]) % size for i, size in enumerate(axis.sizes)]
-        self._times[tuple(point)] = math.inf if time is None else time
+            point += part
+        self._times[point] = math.inf if time is None else time
+        levels = [  # an unused number gets any level, so that the sampler favours none for it
+            level if level >= 0 else self._random.randrange(dimension.size)
+            for level, dimension in zip(point, self._dimensions, strict=True)
+        ]
         self._study.add_trial(
             self._optuna.trial.create_trial(
-                params=dict(zip(self._distributions, point, strict=True)),
+                params=dict(zip(self._distributions, levels, strict=True)),
                 distributions=self._distributions,
-                value=self._times[tuple(point)],
+                value=self._times[point],
             )
         )
         return True
@@ -127,25 +110,43 @@ class Search:
         for _ in range(_MOST_REPEATS):
             trial = self._study.ask(self._distributions)
             self._study.tell(trial, state=self._optuna.trial.TrialState.FAIL)  # `tell` adds it, if it runs
-            yield tuple(trial.params[name] for name in self._distributions)
+            wanted = tuple(trial.params[name] for name in self._distributions)
+            yield _joined([factor.nearest(wanted[part], self._random) for factor, part in self._parts])
         for point in known:
             yield from self._neighbours(point)
+        # Holes can cut a case off from all that are known.
+        yield from map(_joined, itertools.product(*(sorted(factor.settings) for factor in self._factors)))
 
-    def _neighbours(self, point: Point) -> list[Point]:
+    def _neighbours(self, point: Point) -> Iterator[Point]:
         """What differs in one setting. Settings that are untried, or did best elsewhere, come first."""
         moves = [
             (index, level)
-            for index, (size, ordered) in enumerate(zip(self._sizes, self._ordered, strict=True))
-            for level in (_levels_near(point[index], size) if ordered else range(size))
-            if level != point[index]
+            for index, (at, each) in enumerate(zip(point, self._dimensions, strict=True))
+            for level in (_levels_near(at, each.size) if each.ordered else range(each.size))
+            if level != at and at >= 0
         ]
         self._random.shuffle(moves)
-        moves.sort(
-            key=lambda move: min(
-                (t for other, t in self._times.items() if other[move[0]] == move[1]), default=0
+        best: dict[tuple[int, int], float] = {}
+        for other, time in self._times.items():
+            for move in enumerate(other):
+                best[move] = min(time, best.get(move, math.inf))
+        moves.sort(key=lambda move: best.get(move, 0))
+        return (self._move(point, index, level) for index, level in moves)
+
+    def _move(self, point: Point, index: int, level: int) -> Point:
+        """Where that one change is not listed, the least that must change with it does."""
+        if (point, index, level) not in self._moved:
+            wanted = [*point[:index], level, *point[index + 1 :]]
+            factor, part = next((factor, part) for factor, part in self._parts if index < part.stop)
+            wanted[part] = factor.nearest(
+                tuple(wanted[part]), self._random, (index - part.start, point[index])
             )
-        )
-        return [(*point[:index], level, *point[index + 1 :]) for index, level in moves]
+            self._moved[point, index, level] = tuple(wanted)
+        return self._moved[point, index, level]
+
+
+def _joined(parts: Sequence[Point]) -> Point:
+    return tuple(itertools.chain(*parts))
 
 
 def _levels_near(level: int, size: int) -> list[int]:
