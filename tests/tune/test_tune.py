@@ -5,6 +5,7 @@ import json
 import random
 import runpy
 import shlex
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -185,11 +186,20 @@ def test_a_search_of_listed_cases_with_nothing_to_run(probe, text, words, code, 
 
 
 @pytest.mark.slow
-def test_batches_are_compiled_ahead_by_one_worker_and_the_device_is_opened_once(probe):
+@pytest.mark.parametrize(("worth_closing", "openings"), [(600, 1), (-1, 3)])
+def test_batches_are_compiled_ahead_and_only_a_long_wait_closes_the_device(probe, worth_closing, openings):
+    patch = f"""
+        from ttprobe import hookimpl
+        from ttprobe._supervisor import ahead
+        ahead._WORTH_CLOSING_SECONDS = {worth_closing}
+        observe = hookimpl(specname="observe")(lambda record: None)
+        """
+    probe.install("patch", {"patch": patch}, plugins={"patch": "patch"})
     text = source(
         parameters="return {'n': list(range(40))}",
         requires="if case.n % 4 == 0:\n    raise Skip('no room')",
         build_op="""
+            time.sleep(0.02 * device.is_twin)
             with open("built", "a") as log:
                 print("twin" if device.is_twin else "device", os.getpid(), case.n, file=log)
             return lambda: (device.spend(100 + case.n), 2 * tensors)[1]
@@ -209,7 +219,10 @@ def test_batches_are_compiled_ahead_by_one_worker_and_the_device_is_opened_once(
     assert all(
         ahead == ran[: len(ahead)] for (_, ahead), (_, ran) in zip(turns[::2], turns[1::2], strict=True)
     )
-    assert len({pid for _, pid, _ in built}) == 2
+    assert Counter(where for where, _ in {(where, pid) for where, pid, _ in built}) == {
+        "twin": 1,
+        "device": openings,
+    }
     assert not survivors(probe)
 
 

@@ -65,7 +65,7 @@ class Tuner(JobSource):
             earlier = self._supervisor.earlier
             for records in earlier.attempts() if earlier else ():
                 if records[0]["probe"] == self._plan.probe.id:
-                    self._learn(cast("list[CaseRecord]", records))
+                    self._learn(records)
             self.done = self._ran
         return self
 
