@@ -18,6 +18,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ttprobe._contract.span import Span
 from ttprobe._supervisor.tune.search import Search
 
 NEAR = 1.03
@@ -124,6 +125,26 @@ def comes_near(problem, form, budget, seed, *, batch=1, at_random=False):
     return min(found) <= NEAR * best
 
 
+def long_ranges(seed, count, shape):
+    """How far above the best a search of `count` ranges of a billion ends, with 30 cases for each."""
+    chance, names, size = random.Random(seed), "abc"[:count], 10**9
+    by_ratio = shape == "by ratio"
+    best = {name: size ** chance.random() if by_ratio else chance.uniform(1, size) for name in names}
+
+    def time(row):
+        if by_ratio:
+            return 1 + sum(0.06 * math.log2(row[name] / round(best[name])) ** 2 for name in names)
+        off = [(row[name] - best[name]) / size for name in names]
+        return 1 + sum(100 * each**2 if shape == "parabola" else 10 * abs(each) for each in off)
+
+    search, found = Search([dict.fromkeys(names, Span.of([range(1, size + 1)]))], seed), []
+    for number in range(30 * count):
+        params = search.ask(number / (30 * count))
+        found.append(time(params))
+        search.tell(params, found[-1])
+    return min(found)
+
+
 def main(seeds=20):
     print(f"tune: the seeds, of {seeds}, that come within 3% of the best")
     # 30 is a quarter of the recorded product, and 23 a quarter of its constrained rows.
@@ -140,6 +161,10 @@ def main(seeds=20):
                 f"(in batches of 4: {batched}; at random: {by_chance})",
                 flush=True,
             )
+    print("Ranges of a billion, of shapes that the narrowing was designed for:")
+    for shape in ("parabola", "V", "by ratio"):
+        near = [sum(long_ranges(seed, count, shape) <= NEAR for seed in range(seeds)) for count in (1, 3)]
+        print(f"  {shape}: {near[0]} with one range, {near[1]} with three", flush=True)
 
 
 if __name__ == "__main__":

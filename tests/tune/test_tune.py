@@ -75,8 +75,78 @@ def test_resume_spends_only_what_is_left_of_the_budget(probe):
 
 @pytest.mark.slow
 def test_a_space_too_large_to_sweep_can_be_searched(probe):
-    outcome = tune(probe, "a=8..5007", "b=0..4999", "fast=no", "--budget", "3")
-    assert "The fastest of 3 cases, out of 25,000,000" in outcome.stdout
+    outcome = tune(probe, "a=8..1000000007", "b=0..4999", "fast=no", "--budget", "3")
+    assert "The fastest of 3 cases, out of 5,000,000,000,000" in outcome.stdout
+
+
+BLOCKS = source(
+    parameters="return {'block': 1, 'k': 0, 'data': Param(None, file=True), 'text': 'a, b'}",
+    build_op="""
+        extra = int(open(case.data).read()) if case.data else 0
+        def call():
+            device.spend(100 + case.k + abs(case.block - extra))
+            return 2 * tensors * (case.block != 3)
+        return {'mine': call, 'other': call}
+        """,
+    report='return f\'best {min(results, key=lambda r: r["params"]["block"])["params"]["block"]}\'',
+)
+
+
+def resumed(probe, *words, command="tune", name="p.py"):
+    return probe(
+        command, probe.write(name, BLOCKS), *words, "--device", "host", "--out", "o.jsonl", "--resume"
+    )
+
+
+@pytest.mark.slow
+def test_a_resumed_search_keeps_to_the_space_that_was_asked_for(probe):
+    def winner(*words, **how):
+        outcome = resumed(probe, *words, **how)
+        assert outcome.code == 0
+        last = lines(outcome, "tune")[-1]
+        return (last["probe"], last["params"]), outcome
+
+    assert resumed(probe, "block=2..4", command="run").code == 1
+    assert winner("block=4,8")[0] == ("p.py", {"block": 4})
+    assert winner("block=1,2")[0] == ("p.py", {"block": 1})
+    best, third = winner("block=4,8")
+    assert best == ("p.py", {"block": 4})
+    assert third.stdout.splitlines()[-1] == "probe run p.py block=4 --device host"
+    assert ("best 4" in third.stdout, "best 1" in third.stdout, "101" in third.stdout) == (True, False, False)
+    assert "Not shown: 3 cases outside this space." in third.stderr
+    assert winner("block=4,8", "k=5")[0] == ("p.py", {"block": 4, "k": 5})
+    assert winner("block=4,8", "k=5", name="q.py")[0] == ("q.py", {"block": 4, "k": 5})
+    for content in (4, 8):
+        probe.write("d.txt", str(content))
+        assert winner("block=4,8", "data=d.txt")[0] == ("p.py", {"block": content, "data": "d.txt"})
+
+
+@pytest.mark.slow
+def test_values_that_are_equal_in_python_are_different_cases():
+    search = Search(as_grids([{"a": 1}, {"a": True}]), seed=0)
+    assert (search.size, repr(search.find({"a": True})), search.find({"a": 1.0})) == (2, "{'a': True}", None)
+
+
+@pytest.mark.slow
+def test_the_command_holds_the_settings_and_the_defaults_of_the_team(probe):
+    with_eth = """
+        from host_devices import Host
+        from ttprobe import hookimpl
+        target = Host.target
+        Host.target = lambda self, dispatch: target(self, "worker")
+        observe = hookimpl(specname="observe")(lambda record: None)
+        """
+    probe.install("patch", {"patch": with_eth}, plugins={"patch": "patch"})
+    team = {"TTPROBE_DISPATCH": "eth", "TTPROBE_DEVICE": "host", "TTPROBE_TIMEOUT": "50"}
+    words = "block=4,8", 'text:="c,d"', "--variants", "mine", "--seed", "3"
+    outcome = probe("tune", probe.write("p.py", BLOCKS), *words, env=team)
+    command = outcome.stdout.splitlines()[-1]
+    assert command == (
+        """probe run p.py block=4 'text:="c,d"' dispatch=eth """
+        "--device host --timeout 50 --seed 3 --variants mine"
+    )
+    (pasted,) = probe(*shlex.split(command)[1:]).cases
+    assert pasted["case_id"] == lines(outcome, "tune")[0]["case_id"]
 
 
 @pytest.mark.slow

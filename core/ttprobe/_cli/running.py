@@ -9,7 +9,9 @@ import re
 import shlex
 import signal
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,8 +19,10 @@ import click
 
 from ttprobe._cli.common import complete_probe
 from ttprobe._contract.errors import NotReady, UsageError
+from ttprobe._contract.records import CaseRecord
 from ttprobe._contract.settings import SETTING_FIELDS, Settings
 from ttprobe._contract.statuses import WENT_WRONG, succeeded
+from ttprobe._contract.text import count_text
 from ttprobe._results.reading import ResultFile, ResultSet
 from ttprobe._supervisor.options import Options
 from ttprobe._supervisor.supervisor import Supervisor
@@ -123,7 +127,7 @@ def options_from(arguments: dict[str, Any]) -> Options:
 
 def program() -> str:
     """How the user calls us."""
-    return os.environ.get("TTPROBE_COMMAND", "probe")
+    return shlex.quote(os.environ.get("TTPROBE_COMMAND", "probe"))
 
 
 def execute(options: Options, work: Callable[[Supervisor], None], *, strict: bool = False) -> int:
@@ -147,7 +151,7 @@ def execute(options: Options, work: Callable[[Supervisor], None], *, strict: boo
         progress.notice("Interrupted before any case had run.")
         return 128 + interruption
 
-    statuses = _show(supervisor.recorder.path)
+    statuses = _show(supervisor)
     progress.notice(f"Results: {supervisor.recorder.path}")
     for why in dict.fromkeys(supervisor.stopped):
         progress.notice(f"Stopped: {why}")
@@ -163,15 +167,27 @@ def execute(options: Options, work: Callable[[Supervisor], None], *, strict: boo
     return 0 if succeeded(statuses, strict=strict) and not supervisor.report_failed else 1
 
 
-def _show(path: Path) -> set[str]:
+def _show(supervisor: Supervisor) -> set[str]:
+    path, only = supervisor.recorder.path, supervisor.case_ids
     file = ResultFile(path)
-    statuses = file.statuses()
+    reports = list(file.reports.values())
+    if only is not None:
+        reports = [report for report in reports if report.get("run_id") == supervisor.recorder.run_id]
+        if others := len(file.complete.keys() - only):
+            supervisor.progress.notice(f"Not shown: {count_text(others, 'case')} outside this space.")
+
+    def records() -> Iterator[CaseRecord]:
+        return (record for record in file.records() if only is None or record["case_id"] in only)
+
+    statuses = Counter[str](record["status"] for record in records())
     if sum(statuses.values()) <= _MOST_ROWS:
         results, left_out = ResultSet.read(path), ""
+        if only is not None:
+            results = replace(results, cases=list(records()), reports=reports)
     else:
-        wrong = (record for record in file.records() if record["status"] in WENT_WRONG)
+        wrong = (record for record in records() if record["status"] in WENT_WRONG)
         shown = list(itertools.islice(wrong, _MOST_WRONG_ROWS))
-        results = ResultSet(file.runs, shown, list(file.reports.values()), [path])
+        results = ResultSet(file.runs, shown, reports, [path])
         left_out = (
             f". Too many for a table here: `{program()} report {shlex.quote(str(path))}` shows them all"
         )

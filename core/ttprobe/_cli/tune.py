@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import shlex
 from typing import Any
 
 import click
 
+from ttprobe._cli.pasting import run_command
 from ttprobe._cli.running import (
     case_options,
     compile_ahead_option,
@@ -14,9 +14,9 @@ from ttprobe._cli.running import (
     execute,
     jobs_option,
     options_from,
-    program,
 )
 from ttprobe._contract.text import count_text, params_text, printable
+from ttprobe._supervisor.options import TeamDefaults
 from ttprobe._supervisor.tune.tuner import Tuner
 
 
@@ -50,14 +50,9 @@ def command(ctx: click.Context, /, budget: int, **arguments: Any) -> None:
         f"\nThe fastest of {count_text(result['cases'], 'case')}, out of {result['space']:,}: "
         f"{printable(str(result['variant']))} at {time['value']:,.5g} {time['unit']}{estimate}."
     )
-    flags = {
-        "--device": options.device,
-        "--python": options.python,
-        "--tolerance": options.settings.tolerance,
-        "--with": ",".join(options.settings.with_ or ()),
-        "--without": ",".join(options.without or ()),
-    }
-    words = [word for flag, value in flags.items() if value for word in (flag, value)]
-    command = [program(), "run", shlex.quote(options.probe), params_text(result["params"]), shlex.join(words)]
-    click.echo(printable(" ".join(filter(None, command))))
+    if tuner.words is None:
+        winner = printable(params_text(result["params"]))
+        click.echo(f"It is {winner}. No command was found that runs it alone.")
+    else:
+        click.echo(run_command(options, TeamDefaults.read(), tuner.words))
     ctx.exit(status)

@@ -14,6 +14,7 @@ from ttprobe._contract.device import Setup
 from ttprobe._contract.nouns import Target
 from ttprobe._contract.records import Digests, Outcome, Params
 from ttprobe._contract.settings import Settings
+from ttprobe._contract.span import Span
 from ttprobe._contract.statuses import Status
 
 Reply = TypeVar("Reply")
@@ -85,9 +86,12 @@ class Planned:
     """Each word that the probe has no use for, and its refusal."""
     notices: list[str]
     sources: Digests
-    grids: list[dict[str, list[Any]]] = field(default_factory=list)
-    defaults: dict[str, list[Any]] = field(default_factory=dict)
-    """For a search, in place of cases: the products to choose from, and each parameter's untyped values."""
+    grids: list[dict[str, list[Any] | Span | None]] = field(default_factory=list)
+    """For a search, in place of cases: the products to choose from. None stands for the first's values."""
+    defaults: Params = field(default_factory=dict)
+    """For a search: the parameters that have just one value when they are not typed."""
+    files: list[str] = field(default_factory=list)
+    """The parameters that are paths."""
     all_unlisted: bool = False
     """The plan holds only why the probe listed no case."""
 
@@ -152,6 +156,19 @@ class PlanCases(Request[Planned | NeedsTarget]):
 
 
 @dataclass(frozen=True)
+class Spell(Request[list[str] | None]):
+    """Asks for the words that run one case alone."""
+
+    params: Params
+    named: list[str]
+    """Those to spell out even where the case would run without."""
+    asked: Selection
+    """What the case was found among."""
+    targets: dict[str, Target | str]
+    dispatch: str
+
+
+@dataclass(frozen=True)
 class Open(Request[Target]):
     setup: Setup
     scratch: str
@@ -184,6 +201,8 @@ class RunCase(Request[Finished | NeedsOptions]):
 @dataclass(frozen=True)
 class Report(Request[dict[str, Any] | None]):
     path: str
+    case_ids: list[str] | None = None
+    """Only these, of the cases in the file."""
 
 
 @dataclass(frozen=True)

@@ -160,7 +160,7 @@ class SourcesRecord(TypedDict):
     files: Digests
 
 
-class TuneRecord(TypedDict):
+class _TuneBasics(TypedDict):
     type: Literal["tune"]
     run_id: str
     probe: str
@@ -171,6 +171,10 @@ class TuneRecord(TypedDict):
     time: Time
     device: DeviceRecord
     params: Params
+
+
+class TuneRecord(_TuneBasics, total=False):
+    among: str
 
 
 AnyRecord = RunRecord | CaseRecord | ReportRecord | SourcesRecord | TuneRecord

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from ttprobe._contract.errors import NotReady, UsageError
 from ttprobe._contract.messages import NeedsTarget, PlanCases, PlannedCase, ProbeRef, Selection, decode
 from ttprobe._contract.nouns import Target
 from ttprobe._contract.records import Params
+from ttprobe._contract.span import Grid
 from ttprobe._contract.text import printable, value_text
 from ttprobe._supervisor.lane import Lane
 from ttprobe._supervisor.process import RequestFailed
@@ -30,9 +30,13 @@ class Plan:
     failure: RequestFailed | None = None
     """Why the probe could not be planned. It then has one case, which holds the failure."""
 
-    grids: list[dict[str, list[Any]]] = field(default_factory=list)
-    defaults: dict[str, list[Any]] = field(default_factory=dict)
-    """For a search, in place of cases: the products to choose from, and each parameter's untyped values."""
+    grids: list[Grid] = field(default_factory=list)
+    """For a search, in place of cases: the products to choose from."""
+    defaults: Params = field(default_factory=dict)
+    """For a search: the parameters that have just one value when they are not typed."""
+    files: list[str] = field(default_factory=list)
+    """The parameters that are paths."""
+    targets: dict[str, Target | str] = field(default_factory=dict)
 
     def cases(self) -> Iterator[PlannedCase]:
         if self.failure:
@@ -64,7 +68,21 @@ def make_plan(
         lane.progress.notice(printable(notice), once=True)
     sources = {**loaded.sources, **reply.sources}
     has_report = loaded.has_report and not reply.all_unlisted
-    return Plan(probe, path, has_report, sources, reply.unknown, target, None, reply.grids, reply.defaults)
+    grids = [
+        {name: values or reply.grids[0][name] or [] for name, values in grid.items()} for grid in reply.grids
+    ]
+    return Plan(
+        probe,
+        path,
+        has_report,
+        sources,
+        reply.unknown,
+        target,
+        grids=grids,
+        defaults=reply.defaults,
+        files=reply.files,
+        targets=targets,
+    )
 
 
 def require_planned_target(lane: Lane, plan: Plan) -> None:

@@ -41,6 +41,8 @@ class JobSource:
         """Probe -> its number of cases, where that is known beforehand."""
         self.done = 0
         """Cases that the result file already held."""
+        self.case_ids: set[str] | None = None
+        """The cases to show and report on; None for all that the result file holds."""
 
     def batches(self, width: Callable[[], int]) -> Iterator[Batch]:
         """Each is run before the next is asked for. `width()` jobs keep the devices and compilers busy."""

@@ -35,6 +35,8 @@ from ttprobe._system.discovery import probe_root, select_probes
 from ttprobe._system.paths import state_dir
 from ttprobe._system.plugins import discover
 
+_OF_THE_SPACE = "This report is of the space that `probe tune` searched last. The file holds other cases too."
+
 
 class Supervisor:
     """Use it in a `with` block, which ends every worker."""
@@ -52,6 +54,9 @@ class Supervisor:
         self.wrong_call: str | None = None
         """A slip in the call that only running the cases could show."""
         self.report_failed = False
+        self.case_ids: set[str] | None = None
+        """The cases that this run is about; None for all that the result file holds."""
+        self.selection = Selection(options.words, options.values, options.singles)
         self._offered: set[str] = set()
         _check_options(options)
 
@@ -110,13 +115,13 @@ class Supervisor:
     ) -> None:
         """Run the jobs of a source, by default a sweep. `expand=False` plans a space, and not its cases."""
         self._prepare()
-        selection = Selection(self.options.words, self.options.values, self.options.singles)
         plans = []
         for index, probe in enumerate(self.probes):
             self.progress.step(f"Planning {probe.id}")
-            plans.append(self.plan(index, selection, expand=expand))
+            plans.append(self.plan(index, self.selection, expand=expand))
         refuse_unknown_words(plans)
         source = (source_for or self._sweep)(plans)
+        self.case_ids = source.case_ids
         self._begin(plans, source)
         if self.options.resume:
             self.progress.notice(f"Resuming {self.recorder.path}: {count_text(source.done, 'case')} done.")
@@ -225,7 +230,8 @@ class Supervisor:
         self.progress.step(f"Reporting on {plan.probe.id}")
         try:
             lane.load(plan.probe)
-            fields = lane.ask(Report(str(self.recorder.path.absolute())))
+            only = None if self.case_ids is None else sorted(self.case_ids)
+            fields = lane.ask(Report(str(self.recorder.path.absolute()), only))
         except RequestFailed as failure:
             fields = {"error": failure.message}
         except UsageError as error:
@@ -234,11 +240,19 @@ class Supervisor:
             if isinstance(error_text := fields.get("error"), str):
                 self.report_failed = True
                 self.progress.notice(printable(f"The report of {plan.probe.id} failed: {error_text}"))
+            elif self._leaves_out_cases(plan) and isinstance(found := fields.get("findings", []), list):
+                fields["findings"] = [*found, _OF_THE_SPACE]  # `probe report` shows it beside the others
             own = ReportRecord(type="report", run_id=self.recorder.run_id, probe=plan.probe.id)
             try:
                 self.recorder.write([cast(ReportRecord, {**own, **fields, **own})])
             except NotReady as error:
                 self.stopped.append(str(error))
+
+    def _leaves_out_cases(self, plan: Plan) -> bool:
+        if self.case_ids is None or self.earlier is None:
+            return False
+        own = (record for record in self.earlier.records() if record["probe"] == plan.probe.id)
+        return any(record["case_id"] not in self.case_ids for record in own)
 
     def _tidy_folder(self, *, refused: bool) -> None:
         if refused:

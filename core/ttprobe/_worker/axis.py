@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ttprobe._contract.errors import ContractError, UsageError, suggest
 from ttprobe._contract.nouns import Param
+from ttprobe._contract.span import Span, Sweep, size_of
 from ttprobe._contract.text import value_text
 
 MOST_CASES = 100_000
+_SAMPLE = 100
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1", "y"), True) | dict.fromkeys(
     ("false", "no", "off", "0", "n"), False
 )
 _INTEGER = re.compile(r"[+-]?\d+(_\d+)*")
 _TIMES = re.compile(r" *[xX\N{MULTIPLICATION SIGN}] *")
 _GROUPED_DIGITS = re.compile(r"\d,0\d\d\b")
-_RANGE = re.compile(r"(-?\d+) *\.\. *(-?\d+)(?::(x?)(\d+))?|(\d+)-(\d+)", re.IGNORECASE)
+_DIGITS = r"\d+(?:_\d+)*"
+_RANGE = re.compile(rf"(-?{_DIGITS}) *\.\. *(-?{_DIGITS})(?::(x?)({_DIGITS}))?|(\d+)-(\d+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,9 @@ class Axis:
     name: str
     spec: Param
     defaults: list[Any]
-    """The default sweep."""
+    """The default sweep, or the start of one that is too long to list."""
     choices: list[Any] | None
+    long_default: Span | None = None
 
     @classmethod
     def declared(cls, name: object, declaration: Any) -> Axis:
@@ -40,14 +45,18 @@ class Axis:
                 f"The parameter name {name!r} must be a Python identifier, to be read as case.name."
             )
         spec = declaration if isinstance(declaration, Param) else Param(declaration)
+        long_default = None
         if spec.comma_list:
             items = spec.default.split(",") if isinstance(spec.default, str) else spec.default or ()
             defaults: list[Any] = [[item for item in items if item != ""]]
         elif not is_sweep(spec.default):
             defaults = [spec.default]
+        elif isinstance(spec.default, range) and size_of(spec.default) > MOST_CASES:
+            defaults, long_default = list(spec.default[:_SAMPLE]), Span.of([spec.default])
         elif len(spec.default) > MOST_CASES:
             raise ContractError(
-                f"The parameter {name!r} has over {MOST_CASES:,} values, the most that a run takes."
+                f"The parameter {name!r} has over {MOST_CASES:,} values, the most that a run takes. "
+                "Only a range may be longer, for `probe tune`."
             )
         else:
             defaults = list(spec.default)
@@ -56,7 +65,11 @@ class Axis:
         if spec.parser is Path or any(isinstance(value, Path) for value in defaults):
             spec = Param(spec.default, spec.help, spec.choices, comma_list=spec.comma_list, file=True)
         choices = None if spec.choices is None else [as_json(name, choice) for choice in spec.choices]
-        return cls(name, spec, [as_json(name, value) for value in defaults], choices)
+        return cls(name, spec, [as_json(name, value) for value in defaults], choices, long_default)
+
+    @property
+    def default_sweep(self) -> Sweep:
+        return self.long_default or self.defaults
 
     @property
     def is_boolean(self) -> bool:
@@ -66,19 +79,11 @@ class Axis:
         """The values that a bare word can name, by their folded text."""
         return {value.casefold(): value for value in self.choices or self.defaults if isinstance(value, str)}
 
-    def values(self, text: str) -> list[Any]:
+    def values(self, text: str) -> Sweep:
         """The sweep that `name=text` asks for."""
-        if self.spec.file and os.path.isfile(os.path.expanduser(text)):
-            parts = [text]  # a path may hold commas
-        else:
-            parts = [part.strip() for part in text.split(",") if part.strip()]
-        if self._is_numeric() and _GROUPED_DIGITS.search(text):
-            raise UsageError(
-                f"{self.name}={text} is ambiguous: commas separate values. Write a thousand as 1000 or 1_000."
-            )
-        values = [
-            self._one(each) for part in parts for each in [*map(str, self._range(part) or ())] or [part]
-        ]
+        values, long_ranges = self._typed(text)
+        if long_ranges:
+            return Span.of(long_ranges, values)
         if self.spec.comma_list:
             return [values]
         if not values:
@@ -87,11 +92,66 @@ class Axis:
             )
         return list({json.dumps(value): value for value in values}.values())
 
+    def _typed(self, text: str) -> tuple[list[Any], list[range]]:
+        """Its values, and its ranges that are too long to list."""
+        if self.spec.file and os.path.isfile(os.path.expanduser(text)):
+            parts = [text]  # a path may hold commas
+        else:
+            parts = [part.strip() for part in text.split(",") if part.strip()]
+        if self._is_numeric() and _GROUPED_DIGITS.search(text):
+            raise UsageError(
+                f"{self.name}={text} is ambiguous: commas separate values. Write a thousand as 1000 or 1_000."
+            )
+        values, long_ranges = list[Any](), []
+        for part in parts:
+            numbers = self._range(part)
+            if isinstance(numbers, range) and self._is_kept_whole(part, numbers):
+                long_ranges.append(numbers)
+            else:
+                values += map(self._one, [part] if numbers is None else map(str, numbers))
+        return values, long_ranges
+
+    def _is_kept_whole(self, text: str, numbers: range) -> bool:
+        if (count := size_of(numbers)) <= MOST_CASES:
+            return False
+        if self.spec.comma_list or self.spec.parser or self.choices:
+            cause = (
+                "make one list"
+                if self.spec.comma_list
+                else f"must each pass the parameter's {'parser' if self.spec.parser else 'choices'}"
+            )
+            raise UsageError(
+                f"{self.name}={text} has {count:,} values, which {cause}. Give {MOST_CASES:,} at most."
+            )
+        return True
+
+    def exact(self, text: str, listed: Iterable[Any]) -> Any:
+        """The one value of `name:=text`. `listed` are those that the probe's own cases give it."""
+        try:
+            value = as_json(self.name, json.loads(text))
+        except (ValueError, RecursionError, ContractError):
+            raise UsageError(
+                f"{self.name}:={text}: after := comes one value in JSON, such as 8, null, [1,2] or "
+                f"""text in double quotes: '{self.name}:="a,b"'."""
+            ) from None
+        if repr(value) in map(repr, itertools.chain(self.defaults, listed)):
+            return value
+        if self.spec.comma_list and not isinstance(value, list):
+            raise UsageError(f"{self.name}:={text}: it must be a list, in square brackets.")
+        for item in value if self.spec.comma_list else [value]:
+            if self.choices is not None and item not in self.choices:
+                raise UsageError(
+                    f"{self.name}:={text}: it is not one of the choices. {self._offer(value_text(item))}"
+                )
+            if self.spec.file and not (isinstance(item, str) and "\0" not in item):
+                raise UsageError(f"{self.name}:={text}: it must be a path, in double quotes.")
+        return value
+
     def given(self, sweep: list[Any]) -> list[Any]:
         """The sweep that a list of Python values asks for."""
         if self.spec.comma_list:
             lists = sweep if all(isinstance(value, list) for value in sweep) else [sweep]
-            return [self.values(",".join(map(value_text, items)))[0] for items in lists]
+            return [self._typed(",".join(map(value_text, items)))[0] for items in lists]
         # A tuple of names or fractions cannot be typed, and needs no parsing.
         takes_any_tuple = not (self.choices or self.spec.parser) and list in map(type, self.defaults)
         return [
@@ -119,10 +179,6 @@ class Axis:
             raise UsageError(f"{self.name}={text} is not a rising range. Write 1..8, 32..256:32 or 1..64:x2.")
         if geometric:
             return [first * step**power for power in range(last.bit_length()) if first * step**power <= last]
-        if (count := (last - first) // step + 1) > MOST_CASES:
-            raise UsageError(
-                f"{self.name}={text} has {count:,} values, and a run takes {MOST_CASES:,} cases at most."
-            )
         return range(first, last + 1, step)
 
     def _one(self, text: str) -> Any:

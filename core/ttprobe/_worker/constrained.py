@@ -11,9 +11,10 @@ from typing import Any
 
 from ttprobe._contract.errors import ContractError, UsageError
 from ttprobe._contract.records import Params
+from ttprobe._contract.span import Grid, Span, Sweep, size_of
 from ttprobe._contract.text import params_text, value_text
 from ttprobe._worker.axis import MOST_CASES
-from ttprobe._worker.space import Choice, Space, Unlisted, distinct
+from ttprobe._worker.space import Exact, Space, Unlisted, distinct, product
 
 _MOST_NAMED = 12
 
@@ -29,10 +30,11 @@ class ConstrainedSpace(Space):
         self._declared = list(self.parameters)
         self._cases: dict[str, list[Params]] = {}
         """What is listed at each point so far."""
+        self._points_by_key: dict[str, Params] = {}
         self._empty: list[Params] = []
         self._count = 0
 
-    def grids(self, words: list[str], values: Mapping[str, Any], singles: list[str]) -> list[Choice]:
+    def grids(self, words: list[str], values: Mapping[str, Any], singles: list[str]) -> list[Grid]:
         # The rows' own names and types are known only once they are listed, so the words are read twice.
         asked = [self._points(given, bool(singles)) for given in self._asked(words, values, singles)]
         unread, notices = self.unknown, self.notices
@@ -61,21 +63,24 @@ class ConstrainedSpace(Space):
         self.unlisted = [replace(each, params={**blank, **each.params}) for each in self.unlisted]
         return [{name: [value] for name, value in case.items()} for case in distinct(cases)]
 
-    def _asked(self, words: list[str], values: Mapping[str, Any], singles: list[str]) -> list[Choice]:
+    def overridden_in(self, case: Params) -> list[str]:
+        """The declared parameters to which the row of a listed case gave another value."""
+        point = next((self._points_by_key[key] for key, cases in self._cases.items() if case in cases), {})
+        return [name for name, value in point.items() if repr(case[name]) != repr(value)]
+
+    def _asked(self, words: list[str], values: Mapping[str, Any], singles: list[str]) -> list[Grid]:
         common = self._common(words, values)
         return [{**common, **self._one_case(text)} for text in singles] or [common]
 
-    def _points(self, given: Choice, single: bool) -> list[Params]:
-        sweeps = [
-            given.get(name) or self.parameters[name].defaults[: 1 if single else None]
-            for name in self._declared
-        ]
-        if (count := math.prod(map(len, sweeps))) > MOST_CASES:
+    def _points(self, given: Grid, single: bool) -> list[Params]:
+        axes = [self.parameters[name] for name in self._declared]
+        sweeps = [given.get(a.name) or (a.defaults[:1] if single else a.default_sweep) for a in axes]
+        if (count := math.prod(map(size_of, sweeps))) > MOST_CASES:
             raise UsageError(
                 f"This probe lists its cases for each combination of its parameters. That is {count:,} "
                 f"combinations here, and {MOST_CASES:,} is the most. Give them fewer values."
             )
-        return [dict(zip(self._declared, point, strict=True)) for point in itertools.product(*sweeps)]
+        return [dict(zip(self._declared, point, strict=True)) for point in product(sweeps)]
 
     def _list(self, point: Params) -> None:
         if repr(point) in self._cases:
@@ -102,16 +107,19 @@ class ConstrainedSpace(Space):
                 raise ContractError(
                     f"cases() gives {name!r}, and the parameter is {declared!r}. Use one name."
                 )
+        self._points_by_key[repr(point)] = point
         self._cases[repr(point)] = [{**point, **blank, **row} for row in rows]
 
-    def _pick(self, given: Choice, points: list[Params], single: str | None) -> list[Params]:
+    def _pick(self, asked: Grid, points: list[Params], single: str | None) -> list[Params]:
         listed = [case for point in points for case in self._cases[repr(point)]]
         if not listed:
             return []
+        given = {name: _within(name, values, listed) for name, values in asked.items()}
         picked, narrowed_by = listed, list[str]()
         for name, values in given.items():
-            wanted = set(map(_text, values))
-            if not (kept := [case for case in picked if _text(case.get(name)) in wanted]):
+            key = repr if isinstance(values, Exact) else _text
+            wanted = set(map(key, values))
+            if not (kept := [case for case in picked if key(case.get(name)) in wanted]):
                 beside = f" together with {' '.join(narrowed_by)}" if narrowed_by else ""
                 raise UsageError(
                     f"{'' if single is None else f'--case {single!r}: '}The probe lists no case with "
@@ -160,6 +168,14 @@ def point_text(point: Params) -> str:
 def _text(value: Any) -> str:
     """Values that are typed alike are the same: a parameter's type need not be that of the rows."""
     return value_text(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _within(name: str, values: Sweep, cases: list[Params]) -> list[Any]:
+    if not isinstance(values, Span):
+        return values
+    if found := distinct(case.get(name) for case in cases if case.get(name) in values):
+        return found
+    raise UsageError(f"The probe lists no case with {name} in that range. {_offer(name, cases)}")
 
 
 def _offer(name: str, cases: list[Params]) -> str:

@@ -23,6 +23,7 @@ from ttprobe._worker.description import description_of
 from ttprobe._worker.planning import MissingTarget, Planner, space_of
 from ttprobe._worker.probe import Probe
 from ttprobe._worker.sources import SourceWatch
+from ttprobe._worker.spelling import words_for
 
 
 class Worker:
@@ -78,13 +79,23 @@ class Worker:
             elif request.expand:
                 cases = list(space.expand(wanted.words, wanted.values, wanted.singles))
             else:
-                grids = space.grids(wanted.words, wanted.values, wanted.singles)
-                defaults = space.untyped_values()
+                grids = space.to_search(wanted.words, wanted.values)
+                defaults = space.lone_defaults()
             Planner(self._probe, self._device, space, request.targets).write(cases, Path(request.path))
         except MissingTarget as missing:
             return messages.NeedsTarget(*missing.args)
         sources, all_unlisted = self._sources.new_files(), bool(space.unlisted) and not (cases or grids)
-        return messages.Planned(space.unknown, space.notices, sources, grids, defaults, all_unlisted)
+        brief = [  # a long sweep is sent once, and not again with each listed case
+            {name: None if number and each is grids[0].get(name) else each for name, each in grid.items()}
+            for number, grid in enumerate(grids)
+        ]
+        return messages.Planned(
+            space.unknown, space.notices, sources, brief, defaults, space.files, all_unlisted
+        )
+
+    @_do.register
+    def _spell(self, request: messages.Spell) -> list[str] | None:
+        return words_for(lambda: space_of(self._probe, request.targets, request.dispatch), request)
 
     @_do.register
     def _open(self, request: messages.Open) -> Target:
@@ -122,6 +133,9 @@ class Worker:
     def _report(self, request: messages.Report) -> dict[str, Any] | None:
         records = ResultFile(Path(request.path)).records()
         own = [record for record in records if record["probe"] == self._probe.ref.id]
+        if request.case_ids is not None:
+            wanted = set(request.case_ids)
+            own = [record for record in own if record["case_id"] in wanted]
         returned = self._probe.call("report", results=own)
         return None if returned is None else report_fields(returned)
 

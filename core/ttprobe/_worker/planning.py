@@ -16,7 +16,7 @@ from ttprobe._contract.errors import ContractError, NotReady, UsageError
 from ttprobe._contract.messages import PlannedCase, encode
 from ttprobe._contract.nouns import Case, Skip, Target
 from ttprobe._contract.records import Params
-from ttprobe._system.digest import case_id, file_digest
+from ttprobe._system.case_ids import CaseIds
 from ttprobe._system.error_text import describe
 from ttprobe._worker.constrained import ConstrainedSpace
 from ttprobe._worker.probe import Probe
@@ -69,8 +69,7 @@ class Planner:
         self._device = device
         self._targets = targets
         self._unlisted = space.unlisted
-        self._files = [name for name, parameter in space.parameters.items() if parameter.spec.file]
-        self._input_digest = functools.cache(_input_digest)
+        self._identity = CaseIds(probe.ref.id, space.files).of
 
     def write(self, cases: list[Params], path: Path) -> None:
         for params in cases:  # before any work that would have to be done again
@@ -90,10 +89,6 @@ class Planner:
             raise NotReady(
                 f"Cannot write {path}: {error.strerror}. Make room, or set TTPROBE_STATE."
             ) from None
-
-    def _identity(self, params: Params) -> str:
-        inputs = [self._input_digest(name, path) for name in self._files for path in _paths(params[name])]
-        return case_id(self._probe.ref.id, params, inputs)
 
     def plan(self, params: Params) -> PlannedCase:
         identity = self._identity(params)
@@ -158,14 +153,3 @@ def _plain_option(name: str, value: Any) -> Any:
             f"requires() gave {name}={value!r}. An option of ttnn.open_device must be a number."
         )
     return value
-
-
-def _paths(value: Any) -> list[str]:
-    return value if isinstance(value, list) else [value] if value else []
-
-
-def _input_digest(name: str, path: str) -> str:
-    try:
-        return file_digest(Path(path))
-    except OSError as error:
-        raise UsageError(f"{name}={path}: cannot read that file: {error.strerror}.") from None

@@ -7,17 +7,21 @@ import math
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from ttprobe._contract.errors import ContractError, UsageError, suggest
 from ttprobe._contract.nouns import Param
 from ttprobe._contract.records import Params
+from ttprobe._contract.span import Grid, Span, Sweep, size_of
 from ttprobe._contract.statuses import Status
 from ttprobe._contract.text import value_text
 from ttprobe._worker.axis import MOST_CASES, Axis, as_json
 
-Choice = dict[str, list[Any]]
-"""Parameter name -> the values to sweep."""
+_MOST_SEARCHED_ROWS = 1_000_000
+
+
+class Exact(list[Any]):
+    """The value of `name:=JSON`. It picks no listed value that only looks the same."""
 
 
 @dataclass(frozen=True)
@@ -78,67 +82,92 @@ class Space:
             self.parameters[name] = Axis.declared(name, distinct(row.get(name) for row in rows))
         return names
 
-    def untyped_values(self) -> Choice:
-        """The values that each parameter can take when it is not typed."""
-        rows = self.explicit or []
-        return {
-            name: distinct([*axis.defaults, *(row[name] for row in rows if row.get(name) is not None)])
-            for name, axis in self.parameters.items()
-        }
+    @property
+    def files(self) -> list[str]:
+        return [name for name, parameter in self.parameters.items() if parameter.spec.file]
 
-    def grids(self, words: list[str], values: Mapping[str, Any], singles: list[str]) -> list[Choice]:
+    def lone_defaults(self) -> Params:
+        """The parameters that can take just one value when they are not typed."""
+        untyped = {
+            name: distinct([*axis.defaults, *self._listed(name)]) for name, axis in self.parameters.items()
+        }
+        return {name: values[0] for name, values in untyped.items() if len(values) == 1}
+
+    def _listed(self, name: str) -> Iterator[Any]:
+        return (row[name] for row in self.explicit or () if name in row)
+
+    def grids(self, words: list[str], values: Mapping[str, Any], singles: list[str]) -> list[Grid]:
         """The products asked for. `words` and `values` sweep; each of `singles` is the text of a `--case`."""
         common = self._common(words, values)
         if singles:
             return [grid for text in singles for grid in self._single(text, common)]
         return list(itertools.islice(self._grids(common), MOST_CASES + 1))
 
+    def to_search(self, words: list[str], values: Mapping[str, Any]) -> list[Grid]:
+        """The products asked for, if a search can hold them: it lists all that differs between them."""
+        grids = self.grids(words, values, [])
+        differing = [name for name in self.parameters if any(True for _ in self._listed(name))]
+        count = sum(math.prod(size_of(grid[name]) for name in differing if name in grid) for grid in grids)
+        has_span = any(isinstance(grid.get(name), Span) for grid in grids for name in differing)
+        if count > _MOST_SEARCHED_ROWS or has_span or len(grids) > MOST_CASES:
+            raise _too_many_listed(differing)
+        return grids
+
     def expand(
         self, words: list[str], values: Mapping[str, Any], singles: list[str]
     ) -> Iterator[dict[str, Any]]:
         """Every case of those products."""
         grids = self.grids(words, values, singles)
-        _check_size(sum(math.prod(map(len, grid.values())) for grid in grids), exact=len(grids) <= MOST_CASES)
-        return (
-            dict(zip(grid, point, strict=True))
-            for grid in grids
-            for point in itertools.product(*grid.values())
-        )
+        if (count := sum(math.prod(map(size_of, grid.values())) for grid in grids)) > MOST_CASES:
+            raise UsageError(
+                f"That sweep has {'at least ' * (len(grids) > MOST_CASES)}{count:,} cases, and a run takes "
+                f"{MOST_CASES:,} cases at most. Narrow it, or search it with `probe tune`."
+            )
+        return (dict(zip(grid, point, strict=True)) for grid in grids for point in product(grid.values()))
 
-    def _common(self, words: list[str], values: Mapping[str, Any]) -> Choice:
+    def _common(self, words: list[str], values: Mapping[str, Any]) -> Grid:
         common = self.choose(words)
         for name, value in values.items():
             if parameter := self._named(name, name):
                 common[parameter.name] = parameter.given(value)
         return common
 
-    def choose(self, words: Iterable[str]) -> Choice:
-        chosen: Choice = {}
+    def choose(self, words: Iterable[str]) -> Grid:
+        chosen: Grid = {}
         by_bare_word = set()
         for word in words:
-            name, has_value, text = word.partition("=")
-            if has_value:
-                parameter = self._named(name, word)
-                meaning = (parameter, parameter.values(text)) if parameter else None
-            else:
-                meaning = self._bare(word.strip())
+            has_value = "=" in word
+            meaning = self._assigned(word) if has_value else self._bare(word.strip())
             if meaning is None:
                 continue
             parameter, values = meaning
-            if has_value:
-                self._notice_near_misses(parameter, values)
-            if not has_value and parameter.name in by_bare_word and parameter.spec.comma_list:
-                chosen[parameter.name][0] += values[0]
-            elif not has_value and parameter.name in by_bare_word and not parameter.is_boolean:
-                chosen[parameter.name] += values  # `fc1 fc2` sweeps both
-            elif chosen.setdefault(parameter.name, values) != values:
-                both = ",".join(map(value_text, chosen[parameter.name] + values))
+            earlier = chosen.setdefault(parameter.name, values)
+            is_repeat = not has_value and parameter.name in by_bare_word
+            if isinstance(earlier, Span) or isinstance(values, Span):
+                if earlier != values:
+                    raise UsageError(f"{parameter.name} is given twice. To sweep both, join them by a comma.")
+            elif is_repeat and parameter.spec.comma_list:
+                earlier[0] += values[0]
+            elif is_repeat and not parameter.is_boolean:
+                earlier += values  # `fc1 fc2` sweeps both
+            elif earlier != values:
+                both = ",".join(map(value_text, earlier + values))
                 raise UsageError(
                     f"{parameter.name} is given twice. To sweep both, write {parameter.name}={both}."
                 )
             elif not has_value:
                 by_bare_word.add(parameter.name)
         return chosen
+
+    def _assigned(self, word: str) -> tuple[Axis, Sweep] | None:
+        name, _, text = word.partition("=")
+        if not (parameter := self._named(name.removesuffix(":"), word)):
+            return None
+        if name.endswith(":"):
+            return parameter, Exact([parameter.exact(text, self._listed(parameter.name))])
+        if isinstance(values := parameter.values(text), list):
+            self._notice_near_misses(parameter, values)
+        return parameter, values
 
     def _find(self, name: str) -> Axis | None:
         name = name.strip().replace("-", "_")
@@ -193,31 +222,35 @@ class Space:
                     f"{parameter.name}={value} is not among the defaults. {suggest(value, names)}"
                 )
 
-    def _one_case(self, text: str) -> Choice:
+    def _one_case(self, text: str) -> Grid:
         try:
             own = self.choose(shlex.split(text))
         except ValueError as error:
             raise UsageError(f"--case {text!r}: {error}.") from None
-        if swept := [name for name, values in own.items() if len(values) > 1]:
+        if swept := [name for name, values in own.items() if size_of(values) > 1]:
             raise UsageError(
                 f"--case {text!r} names one case, but sweeps {swept[0]}. Sweep it outside --case."
             )
         return own
 
-    def _single(self, text: str, common: Choice) -> Iterator[Choice]:
+    def _single(self, text: str, common: Grid) -> Iterator[Grid]:
         given = {**common, **self._one_case(text)}
         for grid in self._grids(given, most_rows=1):
-            yield {name: values if name in given else values[:1] for name, values in grid.items()}
+            yield {
+                name: values if name in given or size_of(values) == 1 else self.parameters[name].defaults[:1]
+                for name, values in grid.items()
+            }
 
-    def _grids(self, given: Choice, most_rows: int | None = None) -> Iterator[Choice]:
+    def _grids(self, given: Grid, most_rows: int | None = None) -> Iterator[Grid]:
         """Products of values. A given value picks the explicit cases that have it, or overrides all."""
-        defaults = {name: parameter.defaults for name, parameter in self.parameters.items()}
+        defaults = {name: parameter.default_sweep for name, parameter in self.parameters.items()}
         if self.explicit is None:
             yield {**defaults, **given}
             return
         fixed = [name for name in given if any(name in row for row in self.explicit)]
-        _check_size(math.prod(len(given[name]) for name in fixed))
-        for point in itertools.product(*(given[name] for name in fixed)):
+        if math.prod(size_of(given[name]) for name in fixed) > MOST_CASES:
+            raise _too_many_listed(fixed)
+        for point in product(given[name] for name in fixed):
             wanted = dict(zip(fixed, point, strict=True))
             rows = self.explicit
             for name, value in wanted.items():
@@ -230,9 +263,13 @@ class Space:
                 yield {**defaults, **given, **{name: [value] for name, value in {**row, **wanted}.items()}}
 
 
-def _check_size(count: int, *, exact: bool = True) -> None:
-    if count > MOST_CASES:
-        raise UsageError(
-            f"That sweep has {'' if exact else 'at least '}{count:,} cases, and a run takes {MOST_CASES:,} "
-            "at most. Narrow it, or search it with `probe tune`."
-        )
+def product(sweeps: Iterable[Sweep]) -> Iterator[tuple[Any, ...]]:
+    """For a product that is within the limit, and so has no `Span`."""
+    return itertools.product(*cast(Iterable[list[Any]], sweeps))
+
+
+def _too_many_listed(names: list[str]) -> UsageError:
+    return UsageError(
+        f"The probe's cases() sets {', '.join(names)}, so each combination of those must be listed, for a "
+        f"search too. Here they are too many. Give them fewer values: {MOST_CASES:,} cases always fit."
+    )

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import random
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ttprobe._contract.records import Params
+from ttprobe._contract.span import Span, size_of
 from ttprobe._contract.text import value_text
 
 Point = tuple[int, ...]
@@ -38,9 +39,16 @@ class Factor:
         self.dimensions = [dimension for dimension, _ in columns]
         points = list(zip(*(levels for _, levels in columns), strict=True)) or [()]
         self._point_of = dict(zip(by_key, points, strict=True))
-        self.settings: dict[Point, Params] = dict(zip(points, by_key.values(), strict=True))
+        self.size = len(points)
+        self._settings: dict[Point, Params] = dict(zip(points, by_key.values(), strict=True))
         self._points = sorted(points)  # so that the order of listing makes no difference
         self._levels = np.array(self._points, dtype=np.int32).T.copy()
+
+    def points(self) -> Iterator[Point]:
+        return iter(self._points)
+
+    def setting(self, point: Point) -> Params:
+        return self._settings[point]
 
     def locate(self, params: Params) -> Point | None:
         return self._point_of.get(self._key(params))
@@ -50,7 +58,7 @@ class Factor:
 
         `moved` is a dimension, and the level that it had. That move is kept, and the others give way to it.
         """
-        if wanted in self.settings:
+        if wanted in self._settings:
             return wanted
         distances = np.zeros(len(self._points))
         for dimension, levels, level in zip(self.dimensions, self._levels, wanted, strict=True):
@@ -71,6 +79,35 @@ class Factor:
 
     def _key(self, params: Params) -> str:
         return repr([params.get(name) for name in self.names])
+
+
+class LongFactor:
+    """A parameter whose numbers are too many to list. With None among them, a first dimension says so."""
+
+    def __init__(self, name: str, span: Span) -> None:
+        self.names = [name]
+        self.size = size_of(span)
+        self.dimensions = [Dimension(2, ordered=False)] * span.has_none + [Dimension(span.numbers, True)]
+        self._span = span
+
+    def points(self) -> Iterator[Point]:
+        return map(self._point, range(-self._span.has_none, self._span.numbers))
+
+    def setting(self, point: Point) -> Params:
+        return {self.names[0]: None if point[-1] == UNUSED else self._span.at(point[-1])}
+
+    def locate(self, params: Params) -> Point | None:
+        if (value := params.get(self.names[0])) not in self._span:
+            return None
+        return self._point(UNUSED if value is None else self._span.rank(value))
+
+    def nearest(self, wanted: Point, chance: random.Random, moved: tuple[int, int] | None = None) -> Point:
+        if self._span.has_none and wanted[0]:
+            return self._point(UNUSED)
+        return self._point(chance.randrange(self._span.numbers) if wanted[-1] == UNUSED else wanted[-1])
+
+    def _point(self, level: int) -> Point:
+        return (int(level == UNUSED), level) if self._span.has_none else (level,)
 
 
 _Column = tuple[Dimension, list[int]]

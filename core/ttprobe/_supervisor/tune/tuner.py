@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
 from ttprobe._contract.errors import UsageError
+from ttprobe._contract.messages import Spell
 from ttprobe._contract.records import CaseRecord, Params, Time, TuneRecord
 from ttprobe._contract.text import count_text, params_text
 from ttprobe._supervisor.plan import Plan
+from ttprobe._supervisor.process import RequestFailed
 from ttprobe._supervisor.schedule import Batch, Job, JobSource, Schedule
 from ttprobe._supervisor.supervisor import Supervisor
 from ttprobe._supervisor.tune.search import RANDOM_TRIALS, Search
-from ttprobe._system.digest import case_id
+from ttprobe._system.case_ids import CaseIds
 
 _FINALISTS = 3
 _MOST_SKIPS_PER_CASE = 20
@@ -43,8 +47,12 @@ class Tuner(JobSource):
         self._budget = budget
         self._ran = self._skipped = 0
         self._passed: list[_Timed] = []
+        self._known: set[str] = set()
+        self.case_ids = self._known
         self.result: TuneRecord | None = None
         """Set once there is a winner."""
+        self.words: list[str] | None = None
+        """What `probe run` needs to run the winner alone, if that can be typed."""
 
     def run(self, supervisor: Supervisor) -> None:
         if len(supervisor.probes) > 1:
@@ -54,6 +62,8 @@ class Tuner(JobSource):
 
     def _start(self, plans: list[Plan]) -> JobSource:
         (self._plan,) = plans
+        self._ids = CaseIds(self._plan.probe.id, self._plan.files)
+        self._known.update(case.id for case in self._plan.cases())
         if self._plan.failure:
             self.planned = {self._plan.probe.id: 1}
         if self._plan.grids:
@@ -64,7 +74,9 @@ class Tuner(JobSource):
                 )
             earlier = self._supervisor.earlier
             for records in earlier.attempts() if earlier else ():
-                if records[0]["probe"] == self._plan.probe.id:
+                # The id also covers the probe, the names that this space lacks, and the input files.
+                found = self._search.find(records[0]["params"])
+                if found is not None and self._ids.of(found) == records[0]["case_id"]:
                     self._learn(records)
             self.done = self._ran
         return self
@@ -80,15 +92,35 @@ class Tuner(JobSource):
             yield Batch(jobs.__iter__, self._learn, is_last=False)
         if not supervisor.live_lanes:
             return
-        finished = earlier.tunings[-1] if earlier and earlier.tunings else None
+        finished = earlier.tunings[-1] if earlier and earlier.tunings else {}
         if (
-            finished
-            and self._ran == self.done == finished.get("cases")
-            and finished.get("space") == self._search.size
+            self._ran == self.done
+            and (finished.get("among"), finished.get("space")) == (self._among(), self._search.size)
+            and (winner := self._passing(finished.get("case_id")))
         ):
-            self.result = cast(TuneRecord, finished)
+            self.result = cast(TuneRecord, {**finished, "params": self._telling(winner.record["params"])})
         else:
             yield from self._finals()
+        if self.result and (winner := self._passing(self.result["case_id"])):
+            self._spell(winner.record["params"])
+
+    def _passing(self, case_id: object) -> _Timed | None:
+        return next((each for each in self._passed if each.record["case_id"] == case_id), None)
+
+    def _among(self) -> str:
+        """Tells the cases that a winner was chosen from."""
+        passed = sorted(each.record["case_id"] for each in self._passed)
+        return hashlib.sha256(repr([self._ran, passed]).encode()).hexdigest()[:16]
+
+    def _spell(self, params: Params) -> None:
+        supervisor, plan = self._supervisor, self._plan
+        named = list(self._telling(params))
+        lane = supervisor.live_lanes[0]
+        with contextlib.suppress(RequestFailed):  # the winner stands without its command
+            lane.load(plan.probe)
+            self.words = lane.ask(
+                Spell(params, named, supervisor.selection, plan.targets, supervisor.dispatch)
+            )
 
     def has_cases(self, plan: Plan) -> bool:
         return self._ran > 0
@@ -111,6 +143,7 @@ class Tuner(JobSource):
         return jobs
 
     def _learn(self, records: list[CaseRecord]) -> None:
+        self._known.add(records[0]["case_id"])
         fastest = _fastest(records)
         if not self._search.tell(records[0]["params"], _by_time(fastest) if fastest else None):
             return
@@ -157,20 +190,27 @@ class Tuner(JobSource):
             variant=record["variant"],
             time=winner.time,
             device=record["device"],
-            params={name: value for name, value in record["params"].items() if self._must_type(name, value)},
+            params=self._telling(record["params"]),
+            among=self._among(),
         )
 
-    def _must_type(self, name: str, value: object) -> bool:
-        """Whether a command needs the value to run the winner alone."""
-        untyped = self._plan.defaults.get(name, [])
-        if value is None and None not in untyped:  # `none` would be refused
-            return False
-        return name in self._search.searched or untyped != [value]
+    def _telling(self, params: Params) -> Params:
+        """Those that were searched, or are not the default. The next shell may lack the team's dispatch."""
+        defaults = self._plan.defaults
+        return {
+            name: value
+            for name, value in params.items()
+            if name in self._search.searched
+            or name not in defaults
+            or repr(defaults[name]) != repr(value)
+            or (name, value) == ("dispatch", "eth")
+        }
 
     def _job(self, point: Params, stage: str) -> Job:
         plan = self._supervisor.plan(0, [point])  # alone, so that a crash in planning it costs no other
         (case,) = plan.cases()
         if plan.failure:
-            case = replace(case, id=case_id(plan.probe.id, point, []), params=point)
+            case = replace(case, id=self._ids.of(point), params=point)
+        self._known.add(case.id)
         label = params_text({name: point[name] for name in self._search.searched if name in point})
         return Job(plan, case, f"[{stage}] {label}")

@@ -1,0 +1,35 @@
+"""The id of a case, which covers the content of its input files."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ttprobe._contract.errors import UsageError
+from ttprobe._contract.records import Params
+from ttprobe._system.digest import case_id, file_digest
+
+
+class CaseIds:
+    def __init__(self, probe: str, files: Sequence[str]) -> None:
+        """`files` names the parameters that are paths. Each file is read once."""
+        self._probe = probe
+        self._files = files
+        self._digest = functools.cache(_input_digest)
+
+    def of(self, params: Params) -> str:
+        inputs = [self._digest(name, path) for name in self._files for path in _paths(params[name])]
+        return case_id(self._probe, params, inputs)
+
+
+def _paths(value: Any) -> list[str]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def _input_digest(name: str, path: str) -> str:
+    try:
+        return file_digest(Path(path))
+    except OSError as error:
+        raise UsageError(f"{name}={path}: cannot read that file: {error.strerror}.") from None
