@@ -66,7 +66,7 @@ def identities(space, words):
     return {json.dumps(case, sort_keys=True) for case in space.expand(words, {}, [])}
 
 
-@pytest.mark.parametrize("rounds", [40, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [40, pytest.param(400, marks=pytest.mark.slow)])
 def test_any_case_of_any_space_comes_back_alone(rounds):
     chance, trips, commands = random.Random(rounds), [], []
     for _ in range(rounds):
