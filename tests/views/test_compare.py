@@ -73,7 +73,7 @@ def test_statuses(judge, old, new, verdict):
         ({"rel_l2": 0.004}, "pass", "worse"),
         ({"max_abs": 0.05}, "pass", "worse"),
         ({"rel_l2": 0.001}, "pass", "better"),
-        ({"rel_l2": 0.9}, "unchecked", "same"),
+        ({"rel_l2": 0.9}, "unchecked", "changed"),
     ],
 )
 def test_accuracy(judge, change, status, verdict):
@@ -177,8 +177,12 @@ def test_a_shards_figure_is_not_taken_for_the_whole_sweeps(judge):
         return [{"name": "best", "value": min(ns), "better": "lower"}, *each]
 
     whole = [case({"n": 1}), case({"n": 2}), report(figures=figures(1, 2))]
-    part = [shard(2, 2), case({"n": 1}), case({"n": 2}, run_id="s2"), report("s2", figures=figures(2))]
-    assert judge(whole, part) == (["same", "same", "absent", "absent", "same", "new"], False)
+    parts = [
+        record
+        for n in (1, 2)
+        for record in (shard(n, 2), case({"n": n}, run_id=f"s{n}"), report(f"s{n}", figures=figures(n)))
+    ]
+    assert judge(whole, parts) == (["same", "same", "absent", "new", "new", "same", "same"], False)
 
 
 def test_each_side_may_be_shards_and_a_missing_one_is_named(probe, write):

@@ -76,7 +76,7 @@ def test_a_resumed_run_is_finished(probe, write):
 
 def test_a_case_in_two_files_is_pointed_out(probe, write):
     result = probe("report", write("a.jsonl", run(), case()), write("b.jsonl", run(), case(cycles=1234)))
-    assert "the last file wins" in result.stderr
+    assert "the later file wins: b.jsonl" in result.stderr
     assert "1,234" in result.stdout
 
 

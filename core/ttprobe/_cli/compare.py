@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+from ttprobe._cli.output import show
 from ttprobe._contract.errors import UsageError
 from ttprobe._results.compare.rules import DEFAULT_THRESHOLD
 
@@ -19,8 +20,16 @@ from ttprobe._results.compare.rules import DEFAULT_THRESHOLD
     help="The change in a time, figure or measurement that counts.",
 )
 @click.option("--no-times", is_flag=True, help="Leave times and figures out, as between two devices.")
+@click.option(
+    "--format",
+    "name",
+    type=click.Choice(["table", "markdown", "md"], case_sensitive=False),
+    default="table",
+    metavar="FORMAT",
+    help="table, or markdown for a pull request's comment.  [default: table]",
+)
 @click.pass_context
-def command(ctx: click.Context, old: str, new: str, threshold: str, no_times: bool) -> None:
+def command(ctx: click.Context, old: str, new: str, threshold: str, no_times: bool, name: str) -> None:
     """Say what is slower, less accurate or gone in NEW.
 
     OLD and NEW are each a result file, a folder of them, or a quoted glob. Exits 1 on a regression.
@@ -28,6 +37,7 @@ def command(ctx: click.Context, old: str, new: str, threshold: str, no_times: bo
     from ttprobe._results.compare.matching import compare
     from ttprobe._results.parts import read_parts
     from ttprobe._views.comparison import render_comparison
+    from ttprobe._views.comparison_markdown import render_comment
     from ttprobe._views.layout import terminal_style
 
     if ctx.args:
@@ -40,8 +50,11 @@ def command(ctx: click.Context, old: str, new: str, threshold: str, no_times: bo
     if shared := {path.resolve() for path in before.paths} & {path.resolve() for path in after.paths}:
         after.warnings.append(f"{min(shared)} is on both sides, so it is compared with itself.")
     comparison = compare(before, after, fraction, times=not no_times)
-    width, colour = terminal_style()
-    click.echo(render_comparison(comparison, width=width, colour=colour))
+    if name == "table":
+        width, colour = terminal_style()
+        show(render_comparison(comparison, width=width, colour=colour) + "\n")
+    else:
+        show(f"{render_comment(comparison)}\n".encode())
     if comparison.regressed:
         ctx.exit(1)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 import os
 from collections import Counter
 from pathlib import Path
@@ -11,9 +10,12 @@ from pathlib import Path
 import click
 
 from ttprobe._api import Results
+from ttprobe._cli.output import show
 from ttprobe._contract.errors import UsageError, suggest
 from ttprobe._contract.format import Format
 from ttprobe._contract.text import printable
+from ttprobe._results.lines import read_lines
+from ttprobe._results.rewriting import write_whole
 from ttprobe._system.plugins import Plugins
 
 _ALIASES = {"md": "markdown", "xml": "junit", ".htm": ".html", ".markdown": ".md"}
@@ -34,6 +36,7 @@ def command(files: tuple[str, ...], name: str | None, out: Path | None) -> None:
     Each FILE is a result file, a folder of them, or a glob. The shards of a sweep are read as one.
     """
     from ttprobe._results.parts import read_parts
+    from ttprobe._results.shards import sweep_reports
 
     plugins = Plugins()
     _warn(plugins.problems)
@@ -42,16 +45,17 @@ def command(files: tuple[str, ...], name: str | None, out: Path | None) -> None:
         _refuse_result_file(out)
     chosen = _choose(plugins.formats, name, out)
     results = Results(**vars(read_parts(files)))
+    results.reports = sweep_reports(results)
     _warn(results.warnings)
     rendered = _table(results, out is None) if chosen.name == "table" else _render(chosen, results)
     content = rendered if rendered.endswith("\n") else rendered + "\n"
     if out is None:
         # Other formats are files, whose encoding must not depend on the terminal's.
-        click.echo(content if chosen.name == "table" else content.encode(errors="backslashreplace"), nl=False)
+        show(content if chosen.name == "table" else content.encode(errors="backslashreplace"))
         return
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(content, encoding="utf-8", errors="backslashreplace")
+        write_whole(out, content.encode(errors="backslashreplace"))
     except OSError as error:
         raise UsageError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
     click.echo(printable(f"Wrote {out}."), err=True)
@@ -82,18 +86,17 @@ def _refuse_result_file(out: Path) -> None:
         if not out.is_file():
             return
         with out.open("rb") as stream:
-            holds_results = any(map(_is_record, itertools.islice(stream, 100)))
+            lines = itertools.islice(read_lines(stream), 100)
+            holds_results = any(_is_record(value) for line in lines for _, value in line.values)
     except OSError as error:
         raise UsageError(f"Cannot open {out}: {error.strerror}. Choose another --out.") from None
+    except UsageError as error:
+        raise UsageError(f"{error} It is left as it is: remove it, or choose another --out.") from None
     if holds_results:
         raise UsageError(f"{out} is a result file, and the report would overwrite it. Choose another --out.")
 
 
-def _is_record(line: bytes) -> bool:
-    try:
-        record = json.loads(line)
-    except ValueError:
-        return False
+def _is_record(record: object) -> bool:
     return isinstance(record, dict) and record.get("type") in ("run", "case")
 
 

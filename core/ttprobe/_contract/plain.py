@@ -4,21 +4,46 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 from ttprobe._contract.errors import ContractError
+from ttprobe._contract.text import cut
+
+MOST_DEPTH = 100
+"""Of a record."""
+_MOST_VALUE_DEPTH = MOST_DEPTH - 10  # A record puts a few levels around a value.
+_MOST_ENTRIES = 1_000_000
+_MOST_CHARACTERS = 10_000_000
+_MOST_BITS = 10_000  # Python refuses to read an integer of over 4,300 digits.
 
 
 def plain(value: Any) -> Any:
-    if value is None or isinstance(value, (bool, int, str)):
-        return value
+    """A note stands in for what is too deep or too long for a record."""
+    return _plain(value, ())
+
+
+def _plain(value: Any, around: tuple[int, ...]) -> Any:
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
+    if isinstance(value, int) and value.bit_length() > _MOST_BITS:
+        return f"(cut: an integer of {value.bit_length():,} bits)"
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, str):
+        return cut(value, _MOST_CHARACTERS)
+    if not isinstance(value, (Mapping, list, tuple, range, set)):
+        return _plain(value.tolist() if hasattr(value, "tolist") else str(value), around)
+    if id(value) in around:
+        return "(cut: it holds itself)"
+    if len(around) >= _MOST_VALUE_DEPTH:
+        return f"(cut: nested over {_MOST_VALUE_DEPTH} levels deep)"
+    around = (*around, id(value))
+    notes = [f"(cut: {len(value):,} entries in all)"] if len(value) > _MOST_ENTRIES else []
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple, range, set)):
-        return [plain(item) for item in value]
-    return plain(value.tolist()) if hasattr(value, "tolist") else str(value)
+        kept = {str(key): _plain(item, around) for key, item in islice(value.items(), _MOST_ENTRIES)}
+        return {**kept, "(cut)": notes[0]} if notes else kept
+    return [_plain(item, around) for item in islice(value, _MOST_ENTRIES)] + notes
 
 
 def report_fields(returned: Any) -> dict[str, Any]:
@@ -27,7 +52,7 @@ def report_fields(returned: Any) -> dict[str, Any]:
     if isinstance(report, str):
         return {"findings": [report]}
     if isinstance(report, list):
-        is_table = all(isinstance(row, dict) for row in report)
+        is_table = all(isinstance(row, dict) for row in report[:_MOST_ENTRIES])
         return (
             {"tables": [{"title": "", "rows": report}]} if is_table else {"findings": list(map(str, report))}
         )

@@ -120,7 +120,7 @@ class Shard(TypedDict):
 
 
 class RunRecord(TypedDict):
-    """It also holds each of `Settings`, and whatever else the device's `prepare` returned."""
+    """It also holds each of `Settings`, whatever else the device's `prepare` returned, and `resumes`."""
 
     type: Literal["run"]
     format: int

@@ -6,6 +6,9 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+MOST_CHARACTERS = 2000
+"""Of one piece of text that people read."""
+
 
 def value_text(value: Any) -> str:
     if isinstance(value, bool):
@@ -30,3 +33,8 @@ def printable(text: str) -> str:
 
 def count_text(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def cut(text: str, most: int = MOST_CHARACTERS) -> str:
+    """The text, or its start and a note of its length."""
+    return text if len(text) <= most else f"{text[:most]}... (cut: {len(text):,} characters in all)"

@@ -6,12 +6,16 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any, TypeVar
 
 from ttprobe._contract.records import CaseRecord
-from ttprobe._contract.text import printable, value_text
+from ttprobe._contract.text import cut, printable, value_text
 
 T = TypeVar("T")
+
+_LONGEST_FIGURE = 1000
+_START_SHOWN = 200
 
 
 def part(record: Mapping[str, Any], name: str) -> dict[str, Any]:
@@ -41,18 +45,36 @@ def time_of(record: Mapping[str, Any]) -> float | None:
 
 
 def text(value: Any) -> str:
-    """A parameter or a name, as typed and safe to print."""
-    return printable(value_text(value))
+    """A parameter, a name or a message, as typed, safe to print and cut if it is very long."""
+    return printable(cut(value_text(value)))
 
 
 def figure_text(value: Any) -> str:
     """A measured value to four digits, with no exponent at ordinary sizes. Null is blank."""
+    shown = _figure_text(value)
+    if len(shown) <= _LONGEST_FIGURE:
+        return shown
+    if not isinstance(value, (dict, list)):
+        return printable(cut(value_text(value), _START_SHOWN))
+    # Half a number would read as another number.
+    start = re.sub(r"[-+.,e0-9]*$", "", shown[:_START_SHOWN]).rstrip()
+    return f"{start} ... (cut: {_entries(value):,} entries in all)"
+
+
+def _entries(value: Any) -> int:
+    if not isinstance(value, (dict, list)):
+        return 1
+    return sum(map(_entries, value.values() if isinstance(value, dict) else value))
+
+
+def _figure_text(value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, dict):
-        return " ".join(f"{text(name)}={figure_text(item)}" for name, item in value.items())
+        first = islice(value.items(), _LONGEST_FIGURE)
+        return " ".join(f"{text(name)}={_figure_text(item)}" for name, item in first)
     if isinstance(value, list) and any(isinstance(item, (float, dict)) for item in value):
-        return ", ".join(figure_text(item) or "none" for item in value)
+        return ", ".join(_figure_text(item) or "none" for item in value[:_LONGEST_FIGURE])
     if number(value) is None:
         return text(value)
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

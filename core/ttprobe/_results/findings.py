@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ttprobe._contract.records import CaseRecord, HazardRecord, MeasurementRecord
-from ttprobe._contract.text import printable
+from ttprobe._contract.text import cut, printable
 from ttprobe._results.fields import distinct, interval, items, number, text, unit_text
 
 _TIME_WORD = re.compile(
@@ -74,4 +74,4 @@ def _named(record: CaseRecord, field: str) -> list[dict[str, Any]]:
 
 
 def _line(value: Any) -> str:
-    return "" if value is None else printable(" ".join(str(value).split()))
+    return "" if value is None else printable(cut(" ".join(str(value).split())))

@@ -24,12 +24,33 @@ def read_parts(arguments: Iterable[str]) -> ResultSet:
     files = [ResultFile(path) for path in results.paths]
     results.warnings += _missing_shards(results.runs)
     results.warnings += [warning for file in files for warning in _unfinished_runs(file)]
-    holders = Counter(case_id for file in files for case_id in file.complete)
-    if repeated := sum(count > 1 for count in holders.values()):
-        results.warnings.append(
-            f"More than one file holds {count_text(repeated, 'case')}; the last file wins."
-        )
+    results.warnings += _repeats(results)
     return results
+
+
+def _repeats(results: ResultSet) -> Iterator[str]:
+    winners = {record["case_id"]: record["run_id"] for record in results.cases}
+    by_winner: dict[str, tuple[set[str], set[str]]] = {}
+    for (_, earlier), cases in results._replaced.items():
+        for case_id in cases & winners.keys():
+            held, losers = by_winner.setdefault(winners[case_id], (set(), set()))
+            held.add(case_id)
+            losers.add(earlier)
+    for name, (held, losers) in sorted(by_winner.items()):
+        run = results._runs[name]
+        if losers == {name}:
+            yield (
+                f"More than one file holds {count_text(len(held), 'case')} of run {text(name)}; "
+                f"the later file wins: {run.path}."
+            )
+            continue
+        tied = any(results._runs[other].moment.started == run.moment.started for other in losers - {name})
+        yield (
+            f"More than one run holds {count_text(len(held), 'case')}; the later run wins: "
+            f"{text(name)} in {run.path}."
+            + " Their start times are equal, so the one written last counts as the later."
+            * tied
+        )
 
 
 def _expand(argument: str) -> list[Path]:

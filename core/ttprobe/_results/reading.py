@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
+import re
 import stat
+import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
@@ -22,10 +23,13 @@ from ttprobe._contract.records import (
     SourcesRecord,
 )
 from ttprobe._contract.statuses import FATAL, succeeded
+from ttprobe._results.lines import BOM, RUN_START, PastLimit, Span, read_lines
+from ttprobe._results.runs import Run, run_of
 
 Self = TypeVar("Self", bound="ResultSet")
 
-_RUN_START = b'{"type": "run"'
+_START_BYTES = 1 << 16
+_MOST_LINES_BEFORE_A_RECORD = 1000
 _OTHER_FORMS = (
     ((b"\xff\xfe", b"\xfe\xff"), "was saved as UTF-16. Save it as UTF-8."),
     ((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"), "is compressed. Unpack it first."),
@@ -45,22 +49,38 @@ class ResultSet:
     reports: list[ReportRecord] = field(default_factory=list)
     paths: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    _run_folders: dict[str, Path] = field(default_factory=dict, compare=False)
+    _runs: dict[str, Run] = field(default_factory=dict, compare=False)
+    _sources: list[SourcesRecord] = field(default_factory=list, compare=False)
+    """From the earliest run."""
+    _replaced: dict[tuple[str, str], set[str]] = field(default_factory=dict, compare=False)
+    """(A run, an earlier one) -> the cases that both hold."""
 
     @classmethod
     def read(cls: type[Self], *paths: str | os.PathLike[str]) -> Self:
-        """Read files as one, such as the shards of a sweep. Where two hold a case, the later one wins."""
+        """Read files as one, such as the shards of a sweep. Where two runs hold a case, the later wins."""
         results = cls()
-        attempts: dict[str, list[CaseRecord]] = {}
-        for path in paths:
-            file = ResultFile(Path(path))
+        files = [ResultFile(Path(path)) for path in paths]
+        attempts: dict[str, tuple[Run, list[CaseRecord]]] = {}
+        for file in files:
             results.paths.append(file.path)
             results.runs += file.runs
-            results._run_folders |= {str(run.get("run_id")): file.path.parent for run in file.runs}
-            results.reports += file.reports.values()
+            for name, run in file.by_id.items():  # a copy of a file holds the same runs
+                results._runs[name] = max(run, results._runs.get(name, run), key=lambda each: each.moment)
+            for pair, case_ids in file.replaced.items():
+                results._replaced.setdefault(pair, set()).update(case_ids)
             results.warnings += file.warnings
-            attempts.update((attempt[0]["case_id"], attempt) for attempt in file.attempts())
-        results.cases = [record for attempt in attempts.values() for record in attempt]
+            for attempt in file.attempts():
+                case_id, run = attempt[0]["case_id"], file.by_id[attempt[0]["run_id"]]
+                if case_id not in attempts or _wins(run, attempts[case_id][0], case_id, results._replaced):
+                    attempts[case_id] = run, attempt
+        sources = [(file.run(record), record) for file in files for record in file.sources]
+        results._sources = [record for _, record in sorted(sources, key=lambda pair: pair[0].moment)]
+        for run, attempt in attempts.values():
+            if not (_is_unplanned(attempt[0]) and _planned_since(run, attempt[0]["probe"], sources)):
+                results.cases += attempt
+        reports = [(file.run(report), report) for file in files for report in file.reports.values()]
+        standing = {(record["probe"], record["run_id"]) for record in results.cases}
+        results.reports = list(_standing_reports(reports, standing).values())
         return results
 
     @property
@@ -73,7 +93,8 @@ class ResultSet:
 def folders_by_run(results: ResultSet) -> dict[str, Path]:
     """The run id of each case -> the folder of its file, where its attachments' paths start."""
     first = results.paths[0].parent if results.paths else Path()
-    return {record["run_id"]: results._run_folders.get(record["run_id"], first) for record in results.cases}
+    folders = {name: run.path.parent for name, run in results._runs.items()}
+    return {record["run_id"]: folders.get(record["run_id"], first) for record in results.cases}
 
 
 class ResultFile:
@@ -83,26 +104,43 @@ class ResultFile:
         """`may_be_torn` accepts a file that was cut off within its first record."""
         self.path = path
         self.runs: list[RunRecord] = []
+        self.by_id: dict[str, Run] = {}
         self.reports: dict[tuple[str, str], ReportRecord] = {}
-        """(Probe, shard) -> its last report. The shard of a whole sweep is ""."""
+        """(Probe, run id) -> a report that no later run has outdated."""
         self.sources: list[SourcesRecord] = []
         self.tunings: list[Any] = []
         self.warnings: list[str] = []
-        self.complete: dict[str, tuple[int, ...]] = {}
-        """Case id -> where the lines of its last complete attempt start."""
-        self._unplanned: dict[str, str] = {}
+        self.complete: dict[str, tuple[Span, ...]] = {}
+        """Case id -> the lines of its latest complete attempt."""
+        self.replaced: dict[tuple[str, str], set[str]] = {}
+        """(A run, an earlier one) -> the cases that both hold, as after `cat`."""
+        self.torn: list[int] = []
+        """The numbers of the lines that are not JSON."""
         with self._open() as stream:
-            self._index(stream)
+            start = stream.read(_START_BYTES).removeprefix(BOM)
             stream.seek(0)
-            start = stream.read(1 << 16).removeprefix(b"\xef\xbb\xbf")
-        torn = _RUN_START.startswith(start[: len(_RUN_START)].partition(b"\n")[0]) and b"\r" not in start
-        if not self.runs and not (may_be_torn and torn and not start.startswith(b"{\n ")):
-            raise UsageError(f"{path} {_what_it_is(start)}")
+            self._written = os.fstat(stream.fileno()).st_mtime_ns
+            try:
+                self._index(stream)
+            except PastLimit as error:
+                form = None if self.runs else _other_form(start)
+                raise (UsageError(f"{path} {form}") if form else error) from None
+            except MemoryError:
+                raise UsageError(f"There is not enough memory to read {path}.") from None
+        if not self.runs and not (may_be_torn and _is_torn_start(start)):
+            otherwise = "is not a result file: it has no run record. `probe run --out` writes one."
+            raise UsageError(f"{path} {_other_form(start) or otherwise}")
+
+    def run(self, record: AnyRecord) -> Run:
+        """The run that wrote it. Where that one's own record is lost, its place in the file must do."""
+        if (name := str(record.get("run_id"))) not in self.by_id:
+            self.by_id[name] = run_of({"run_id": name}, self.path, self._written, self.by_id.values())
+        return self.by_id[name]
 
     def attempts(self) -> Iterator[list[CaseRecord]]:
         with self._open() as stream:
-            for offsets in self.complete.values():
-                yield _attempt_at(stream, offsets)
+            for spans in self.complete.values():
+                yield _attempt_at(stream, spans)
 
     def fatal_records(self, case_id: str) -> list[CaseRecord]:
         """The crashes and hangs in a case's last attempt, if that was cut short."""
@@ -130,48 +168,62 @@ class ResultFile:
             raise UsageError(f"Cannot read {self.path}: {error.strerror}.") from None
 
     def _index(self, stream: BinaryIO) -> None:
-        unfinished: dict[tuple[str, str], dict[str | None, int]] = {}
-        damaged = []
-        offset = 0
-        for number, line in enumerate(stream, 1):
-            start, offset = offset, offset + len(line)
-            if not line.strip():
-                continue
-            try:
-                record = _parse(line)
-            except ValueError:
-                damaged.append(number)
-                if (glued := line.rfind(_RUN_START)) > 0:  # `cat` put another file after a torn line
-                    with contextlib.suppress(ValueError):
-                        self._keep(_parse(line[glued:]))
-                continue
+        unfinished: dict[tuple[str, str], dict[str | None, Span]] = {}
+        holders: dict[str, tuple[Run, str]] = {}
+        unplanned = set()
+        for span, record in self._records(stream):
             if record["type"] != "case":
                 self._keep(record)
                 continue
-            key = record["run_id"], record["case_id"]
-            lines = unfinished.setdefault(key, {})
-            lines[record["variant"]] = start
+            run, case_id = self.run(record), record["case_id"]
+            lines = unfinished.setdefault((run.id, case_id), {})
+            lines[record["variant"]] = span
             if lines.keys() >= set(record["variants"]):
-                self.complete[record["case_id"]] = tuple(unfinished.pop(key).values())
-            if not record["params"] and record["variant"] is None:
-                self._unplanned[record["probe"]] = record["case_id"]
+                del unfinished[run.id, case_id]
+                if case_id not in holders or _wins(run, holders[case_id][0], case_id, self.replaced):
+                    holders[case_id] = run, sys.intern(record["probe"])
+                    self.complete[case_id] = tuple(lines.values())
+            if _is_unplanned(record):
+                unplanned.add(case_id)
         self._unfinished = {case: tuple(lines.values()) for (_, case), lines in unfinished.items()}
+        sources = [(self.run(record), record) for record in self.sources]
+        for case_id in unplanned & holders.keys():
+            if _planned_since(*holders[case_id], sources):
+                del self.complete[case_id], holders[case_id]
+        reports = [(self.run(report), report) for report in self.reports.values()]
+        self.reports = _standing_reports(reports, {(probe, run.id) for run, probe in holders.values()})
+
+    def _records(self, stream: BinaryIO) -> Iterator[tuple[Span, AnyRecord]]:
+        damaged, count, any_record = [], 0, False
+        for line in read_lines(stream):
+            records = [(span, record) for span, value in line.values if (record := _as_record(value))]
+            yield from records
+            any_record |= bool(records)
+            if not any_record and line.number > _MOST_LINES_BEFORE_A_RECORD:
+                break
+            if line.torn:
+                self.torn.append(line.number)
+            if (line.torn or len(records) < len(line.values)) and (count := count + 1) <= 6:
+                damaged.append(line.number)
         if damaged:
-            listed = ", ".join(map(str, damaged[:5])) + (", ..." if len(damaged) > 5 else "")
-            self.warnings.append(f"{self.path}: passed over a torn or damaged record at line {listed}.")
+            self.warnings.append(
+                f"{self.path}: passed over a torn or damaged record at {lines_text(damaged)}."
+            )
 
     def _keep(self, record: AnyRecord) -> None:
         if record["type"] == "run":
             self._check_format(record.get("format"))
             self.runs.append(record)
+            above = self.by_id.pop(name := str(record.get("run_id")), None)
+            run = run_of(record, self.path, self._written, self.by_id.values())
+            self.by_id[name] = above or run
+            vars(self.by_id[name]).update(vars(run))  # its cases may have come first, as after `sort`
         elif record["type"] == "report":
-            self._keep_report(record)
+            self.reports[str(record.get("probe")), self.run(record).id] = record
         elif record["type"] == "tune":
             self.tunings.append(record)
         elif record["type"] == "sources":
             self.sources.append(record)
-            # The probe has been planned since, so the fault that once prevented it is history.
-            self.complete.pop(self._unplanned.pop(record["probe"], ""), None)
 
     def _check_format(self, number: object) -> None:
         if type(number) is not int or number < 1:
@@ -185,51 +237,87 @@ class ResultFile:
                 "Upgrade ttprobe."
             )
 
-    def _keep_report(self, report: ReportRecord) -> None:
+
+def lines_text(numbers: list[int]) -> str:
+    return f"line {', '.join(map(str, numbers[:5]))}{', ...' if len(numbers) > 5 else ''}"
+
+
+def _wins(run: Run, holder: Run, case_id: str, replaced: dict[tuple[str, str], set[str]]) -> bool:
+    """Whether a run's attempt at a case replaces the one read before it. Notes the loser in `replaced`."""
+    wins = run.moment >= holder.moment
+    later, earlier = (run, holder) if wins else (holder, run)
+    if later.path != earlier.path or not (later is earlier or (later.repeats and earlier.id in later.sees)):
+        replaced.setdefault((later.id, earlier.id), set()).add(case_id)
+    return wins
+
+
+def _is_unplanned(record: CaseRecord) -> bool:
+    return not record["params"] and record["variant"] is None
+
+
+def _planned_since(failed: Run, probe: str, sources: Iterable[tuple[Run, SourcesRecord]]) -> bool:
+    """If so, the fault that once prevented it is history."""
+    return any(
+        record["probe"] == probe and run.id != failed.id and run.moment > failed.moment and run.covers(failed)
+        for run, record in sources
+    )
+
+
+def _standing_reports(
+    reports: list[tuple[Run, ReportRecord]], standing: set[tuple[str, str]]
+) -> dict[tuple[str, str], ReportRecord]:
+    """From the earliest. `standing` has the probe and the run of each case that no later one replaced."""
+    probes = {probe for probe, _ in standing}
+    kept: dict[tuple[str, str], ReportRecord] = {}
+    for run, report in sorted(reports, key=lambda pair: pair[0].moment):
         probe = str(report.get("probe"))
-        shard = next(
-            (run.get("shard") for run in self.runs if run.get("run_id") == report.get("run_id")), None
-        )
-        if not shard:  # it saw all that the file holds
-            self.reports = {key: kept for key, kept in self.reports.items() if key[0] != probe}
-        self.reports[probe, json.dumps(shard, sort_keys=True) if shard else ""] = report
+        for name in run.sees:
+            kept.pop((probe, name), None)
+        if probe not in probes or any((probe, name) in standing for name in run.sees):
+            kept[probe, run.id] = report
+    return kept
 
 
-def _what_it_is(start: bytes) -> str:
-    """Why a file that begins so has no run record."""
+def _is_torn_start(start: bytes) -> bool:
+    """Whether a file holds only attempts at its first record."""
+    pieces = re.split(rb"[\0\n]+", start)
+    return len(start) < _START_BYTES - len(BOM) and all(
+        RUN_START.startswith(piece[: len(RUN_START)]) and b"\r" not in piece for piece in pieces
+    )
+
+
+def _other_form(start: bytes) -> str | None:
+    """Why a file that begins so has no run record, if its start shows that."""
     for beginnings, cause in _OTHER_FORMS:
         if start.startswith(beginnings):
             return cause
-    if b"}\r{" in start:
-        return "has lines that end in CR alone. Save it with LF or CRLF line ends."
-    return "is not a result file: it has no run record. `probe run --out` writes one."
+    return "has lines that end in CR alone. Save it with LF or CRLF line ends." if b"}\r{" in start else None
 
 
-def _attempt_at(stream: BinaryIO, offsets: tuple[int, ...]) -> list[CaseRecord]:
+def _attempt_at(stream: BinaryIO, spans: tuple[Span, ...]) -> list[CaseRecord]:
     """In the probe's order of variants, though a crash is written before the others have run."""
     records = []
-    for offset in offsets:
-        stream.seek(offset)
-        records.append(cast(CaseRecord, _parse(stream.readline())))
+    for start, size in spans:
+        stream.seek(start)
+        records.append(cast(CaseRecord, _as_record(json.loads(stream.read(size).decode("utf-8-sig")))))
     order: dict[str | None, int] = {name: index for index, name in enumerate(records[0]["variants"])}
     return sorted(records, key=lambda record: order.get(record["variant"], 0))
 
 
-def _parse(line: bytes) -> AnyRecord:
+def _as_record(record: Any) -> AnyRecord | None:
     """Only what identifies a record is checked. Read the rest through `fields`."""
-    record = json.loads(line.decode("utf-8-sig"))
     if not isinstance(record, dict) or "type" not in record:
-        raise ValueError("not a record")
+        return None
     if record["type"] == "case":
         if not all(isinstance(record.get(name), kind) for name, kind in _CASE_FIELDS.items()):
-            raise ValueError("not a whole case record")
+            return None
         for optional in ("variant", "accuracy", "time", "message"):
             record.setdefault(optional, None)
         names = [*record["variants"], "" if record["variant"] is None else record["variant"]]
         if not all(isinstance(name, str) for name in names):
-            raise ValueError("a variant's name is not text")
+            return None
     if record["type"] == "sources" and not (
         isinstance(record.get("probe"), str) and isinstance(record.get("files"), dict)
     ):
-        raise ValueError("not a whole sources record")
+        return None
     return cast(AnyRecord, record)

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
-import json
 import os
 import stat
 import threading
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import cast
 
 from ttprobe._contract.errors import NotReady, UsageError
 from ttprobe._contract.records import AnyRecord, Digests, RunRecord, SourcesRecord
+from ttprobe._results.lines import BOM, line_of, read_lines
+from ttprobe._results.reading import ResultFile, lines_text
+from ttprobe._results.rewriting import replacement
 
 _SYNC_SECONDS = 1.0
+_RECORD_START = b'{"type": "'
 
 
 class Recorder:
@@ -39,16 +43,16 @@ class Recorder:
                 raise UsageError(
                     f"{path} is not a regular file, and results are read back. Choose another --out."
                 )
-            self._take_lock()
+            self._take_lock(self._file)
             if os.fstat(self._file).st_nlink == 0:  # the run that held it was refused, and removed it
                 raise UsageError(f"Another run has just removed {path}. Try again.")
         except UsageError:
             os.close(self._file)
             raise
 
-    def _take_lock(self) -> None:
+    def _take_lock(self, file: int) -> None:
         try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UsageError(
                 f"Another run is writing {self.path}. Wait for it, or choose another --out."
@@ -63,20 +67,61 @@ class Recorder:
     def folder_beside(self, ending: str) -> Path:
         return self.path.absolute().with_name(f"{self.path.stem}-{ending}")
 
-    def begin(self, run: RunRecord, *, overwrite: bool) -> None:
+    def begin(self, run: RunRecord, *, overwrite: bool) -> str | None:
+        """Returns a notice, if the file had torn lines."""
         if overwrite:
             os.ftruncate(self._file, 0)
+        earlier = None if self.is_empty else ResultFile(self.path, may_be_torn=True)
+        notice = self._drop_torn_lines(earlier.torn) if earlier and earlier.torn else None
         size = os.fstat(self._file).st_size
         if size and os.pread(self._file, 1, size - 1) != b"\n":
-            self._append(b"\n")  # a torn last line must not swallow the next record
-        self.write([run])
+            self._append(b"\n")  # a whole record may lack only this
+        self.write([cast(RunRecord, {**run, "resumes": list(earlier.by_id) if earlier else []})])
         self.begun = True
+        return notice
+
+    def _drop_torn_lines(self, torn: list[int]) -> str:
+        """Each way takes effect in one step, so a kill meanwhile loses nothing."""
+        what = f"a torn record at {lines_text(torn)} of {self.path}"
+        try:
+            with self.path.open("rb") as stream:
+                first = next(line for line in read_lines(stream) if line.torn)
+                only_the_end = not (first.values or stream.read(1) or _foreign(first.data))
+            if only_the_end:
+                os.ftruncate(self._file, first.start)
+            elif saved := self._rewrite():
+                return f"Dropped {what}. Lines that ttprobe did not write are now in {saved}."
+        except OSError as error:
+            return (
+                f"Could not drop {what}: {error.strerror}. ttprobe passes over it, but other readers may not."
+            )
+        return f"Dropped {what}. Every finished case is kept."
+
+    def _rewrite(self) -> Path | None:
+        """Returns where it put any text that was no part of a record."""
+        saved = None
+        with contextlib.ExitStack() as undo:
+            with self.path.open("rb") as old, replacement(self.path) as new:
+                for line in read_lines(old):
+                    for (start, size), _ in line.values:
+                        new.write(line.data[start - line.start :][:size].removeprefix(BOM).strip() + b"\n")
+                    if line.torn and _foreign(line.data):
+                        with (saved := self.path.with_name(f"{self.path.name}.dropped")).open("ab") as aside:
+                            aside.write(line.data)
+                # Locked before it has the name, so that no other run can slip in.
+                file = os.open(new.name, os.O_RDWR | os.O_APPEND)
+                undo.callback(os.close, file)
+                self._take_lock(file)
+            undo.pop_all()
+        self._file, file = file, self._file
+        os.close(file)
+        return saved
 
     def write(self, records: Iterable[AnyRecord]) -> None:
         records = list(records)
-        text = "".join(json.dumps(record, allow_nan=False) + "\n" for record in records)
+        data = b"".join(map(line_of, records))
         with self._lock:
-            self._append(text.encode())
+            self._append(data)
             for record in records:
                 self._observe(record)
 
@@ -110,3 +155,10 @@ class Recorder:
             raise NotReady(
                 f"Cannot write {self.path}: {error.strerror}. Make room; every finished case is kept."
             ) from None
+
+
+def _foreign(line: bytes) -> bool:
+    """Whether it was typed in, and so is not ours to destroy."""
+    return b"\0" not in line and not _RECORD_START.startswith(
+        line.removeprefix(BOM).strip()[: len(_RECORD_START)]
+    )

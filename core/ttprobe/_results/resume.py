@@ -9,6 +9,7 @@ from ttprobe._contract.errors import UsageError
 from ttprobe._contract.messages import ProbeRef
 from ttprobe._contract.settings import RECORDED_SETTINGS
 from ttprobe._contract.text import value_text
+from ttprobe._results.fields import items
 from ttprobe._results.reading import ResultFile
 from ttprobe._system.digest import file_digest
 from ttprobe._system.discovery import probe_root
@@ -16,7 +17,7 @@ from ttprobe._system.discovery import probe_root
 
 def check_same_experiment(file: ResultFile, run: Mapping[str, Any], probes: Sequence[ProbeRef]) -> None:
     """Refuse to mix results that would not be comparable."""
-    earlier: Mapping[str, Any] = file.runs[-1]
+    earlier: Mapping[str, Any] = max(file.runs, key=lambda record: file.run(record).moment)
     if (old := _field(earlier, "device", "kind")) != (new := _field(run, "device", "kind")):
         raise _refusal(file, f"it was run on {old}, not {new}")
     for name in ("arch", "grid"):
@@ -28,7 +29,7 @@ def check_same_experiment(file: ResultFile, run: Mapping[str, Any], probes: Sequ
             file,
             f"it was run with another ttnn build ({_field(earlier, 'ttnn', 'path')})",
         )
-    old, new = (" and ".join(each.get("instruments") or ["nothing"]) for each in (earlier, run))
+    old, new = (" and ".join(map(str, items(each, "instruments"))) or "nothing" for each in (earlier, run))
     if old != new:
         raise _refusal(file, f"its kernels were instrumented by {old}, and would now be by {new}")
     # The first release had no `with`, and its one instrument was a flag.

@@ -1,29 +1,68 @@
-"""Which shard a run was, and so which reports count."""
+"""Which cases each report saw, and so what it may be taken for."""
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import dataclass
 
-from ttprobe._contract.records import ReportRecord
-from ttprobe._results.fields import part, text
+from ttprobe._contract.records import CaseRecord, ReportRecord
+from ttprobe._results.fields import identity, part, text
 from ttprobe._results.reading import ResultSet
 
 
-def shards_by_run(results: ResultSet) -> dict[str, dict[str, Any]]:
-    """Run id -> its `shard`, which is empty for a whole sweep."""
-    return {text(run.get("run_id")): part(run, "shard") for run in results.runs}
+@dataclass
+class Scope:
+    report: ReportRecord
+    shard: str
+    """Such as "2/3". Empty where the report is not that of a part."""
+    seen: list[CaseRecord]
+    whole: bool
+    """Whether it saw all of the probe's cases that stand, and the sweep has no others."""
 
 
-def current_reports(results: ResultSet, probe: str) -> list[tuple[ReportRecord, dict[str, Any]]]:
-    """A probe's last report, or that of each shard, with the `shard` of the run that made it."""
-    shards = shards_by_run(results)
-    latest = {}
+def current_reports(results: ResultSet, probe: str) -> list[Scope]:
+    """Shards in their order, and other reports from the earliest."""
+    records = [record for record in results.cases if record["probe"] == probe]
+    shards = {str(run.get("run_id")): part(run, "shard") for run in results.runs}
+    scopes = []
     for report in results.reports:
-        if report.get("probe") == probe:
-            shard = shards.get(text(report.get("run_id")), {})
-            # Separate files that are not shards hold separate sweeps, each with its own report.
-            key = (
-                (text(shard.get("sweep")), text(shard.get("index"))) if shard else text(report.get("run_id"))
+        if report.get("probe") != probe:
+            continue
+        run_id = str(report.get("run_id"))
+        sees = run.sees if (run := results._runs.get(run_id)) else None
+        seen = [record for record in records if sees is None or record["run_id"] in sees]
+        shard = shards.get(run_id, {})
+        parts = {identity(shards.get(name)) for name in sees or [run_id] if _same_sweep(shards, name, run_id)}
+        name = f"{text(shard.get('index'))}/{text(shard.get('count'))}"
+        name = name if shard and shard.get("count") != len(parts) else ""
+        scopes.append(Scope(report, name, seen, whole=not name and len(seen) == len(records)))
+    return sorted(scopes, key=lambda scope: scope.shard.zfill(20))
+
+
+def _same_sweep(shards: dict[str, dict[str, object]], one: str, other: str) -> bool:
+    return all(shards.get(one, {}).get(key) == shards.get(other, {}).get(key) for key in ("sweep", "count"))
+
+
+def sweep_reports(results: ResultSet) -> list[ReportRecord]:
+    """The reports to show. All shards together stand for the sweep, so a note replaces what each found."""
+    shards = {str(run.get("run_id")): part(run, "shard") for run in results.runs}
+    present: dict[str, set[str]] = {}
+    for shard in shards.values():
+        present.setdefault(identity([shard.get("sweep"), shard.get("count")]), set()).add(identity(shard))
+    reports = []
+    for probe in dict.fromkeys(str(report.get("probe")) for report in results.reports):
+        withheld = False
+        for scope in current_reports(results, probe):
+            shard = shards.get(str(scope.report.get("run_id")), {})
+            count = len(present.get(identity([shard.get("sweep"), shard.get("count")]), ()))
+            if scope.shard and shard.get("count") == count and not scope.report.get("error"):
+                withheld = True
+            else:
+                reports.append(scope.report)
+        if withheld:
+            note = (
+                "Each shard's report saw only that shard's cases, so none is shown. For the whole sweep's, "
+                "join the parts with `cat`, and run the same command on that file with --resume in place of "
+                "--shard. No case runs again."
             )
-            latest[key] = report, shard
-    return sorted(latest.values(), key=lambda pair: text(pair[1].get("index", "")).zfill(9))
+            reports.append(ReportRecord(type="report", run_id="", probe=probe, findings=[note]))
+    return reports

@@ -10,6 +10,7 @@ from ttprobe._contract.records import CaseRecord
 from ttprobe._contract.statuses import WENT_WRONG
 from ttprobe._results.fields import distinct, figure_text, interval, names_in, number, part, text, time_of
 
+MOST_METRICS = 100
 MARKS = {
     "noisy": "the samples scatter widely; measure again on a quiet host",
     "eager": "timed without a trace, so the host's dispatch is included",
@@ -69,15 +70,16 @@ def case_columns(records: list[CaseRecord], swept: list[str], metrics: list[str]
 def split_metrics(records: list[CaseRecord]) -> tuple[dict[str, Any], list[str]]:
     """The metrics that are the same wherever the hook ran, and the names of the others."""
     every = [metrics for record in records if (metrics := part(record, "metrics"))]
+    names = names_in(every)[:MOST_METRICS]
     constant = {
         name: every[0][name]
-        for name in names_in(every[:1])
-        if every[0][name] is not None and len(distinct(metrics.get(name) for metrics in every)) == 1
+        for name in names
+        if every[0].get(name) is not None and len(distinct(metrics.get(name) for metrics in every)) == 1
     }
     # One variant's figure must not pass for that of all.
     if any(not part(record, "metrics") and record.get("outputs") for record in records):
         constant = {}
-    return constant, [name for name in names_in(every) if name not in constant]
+    return constant, [name for name in names if name not in constant]
 
 
 def is_simulated(records: list[CaseRecord]) -> bool:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
-from ttprobe._contract.text import printable
+from ttprobe._contract.text import count_text, cut, printable
 from ttprobe._results.compare.figures import FigureChange
 from ttprobe._results.compare.matching import CaseChange, Comparison
-from ttprobe._results.compare.rules import CYCLE_JITTER, Shift
+from ttprobe._results.compare.rules import CYCLE_JITTER, REGRESSIONS, Shift
 from ttprobe._results.fields import distinct, part, split_params, text, unit_text, words
 from ttprobe._results.findings import rests_on_a_clock
 from ttprobe._views.columns import Column, Table, data_column, identity_columns, is_simulated, time_text
@@ -18,6 +17,7 @@ from ttprobe._views.findings import measured_text
 from ttprobe._views.layout import fitted, styled, wrapped
 from ttprobe._views.sections import device_text
 
+_MOST_FIGURES = 500
 _VERDICTS = (
     "slower",
     "worse",
@@ -37,21 +37,39 @@ def render_comparison(comparison: Comparison, *, width: int = 100, colour: bool 
 
 
 def _blocks(comparison: Comparison, width: int, colour: bool) -> Iterator[str]:
+    for title, constants, tables in probe_tables(comparison):
+        heading = styled(wrapped(title, width), "bold", colour)
+        yield f"{heading}\n{wrapped(constants, width)}" if constants else heading
+        yield from (fitted(table, width, colour) for table in tables)
+    context = differences(comparison.old, comparison.new)
+    if context.rows:
+        yield fitted(context, width, colour)
+    yield "\n".join(wrapped(line, width) for line in (*notes(comparison), " ".join(outcome(comparison))))
+
+
+def probe_tables(comparison: Comparison) -> Iterator[tuple[str, str, list[Table]]]:
+    """For each probe: a heading, the parameters that never vary, and tables with a column of verdicts."""
+    shown = _figures_shown(comparison.figures)
     for probe in distinct(change.record["probe"] for change in comparison.cases):
         changes = [change for change in comparison.cases if change.record["probe"] == probe]
         records = [change.record for change in changes]
         constant, swept = split_params(records)
-        heading = styled(wrapped(f"{text(probe)} on {device_text(records)}", width), "bold", colour)
-        yield f"{heading}\n{wrapped(f'parameters: {words(constant)}', width)}" if constant else heading
-        yield fitted(_case_table(changes, swept), width, colour)
+        tables = [_case_table(changes, swept)]
         if any(change.measurements for change in changes):
-            yield fitted(_measurement_table(changes, swept), width, colour)
-        if figures := [change for change in comparison.figures if change.probe == probe]:
-            yield fitted(_figure_table(figures), width, colour)
-    context = differences(comparison.old, comparison.new)
-    if context.rows:
-        yield fitted(context, width, colour)
-    yield "\n".join(wrapped(line, width) for line in _conclusion(comparison))
+            tables.append(_measurement_table(changes, swept))
+        if figures := [change for change in shown if change.probe == probe]:
+            tables.append(_figure_table(figures))
+        constants = f"parameters: {words(constant)}" if constant else ""
+        yield f"{text(probe)} on {device_text(records)}", constants, tables
+
+
+def _figures_shown(changes: list[FigureChange]) -> list[FigureChange]:
+    if len(changes) <= _MOST_FIGURES:
+        return changes
+    by_gravity = sorted(
+        changes, key=lambda change: (change.verdict not in REGRESSIONS, change.verdict == "same")
+    )
+    return by_gravity[:_MOST_FIGURES]
 
 
 def _case_table(changes: list[CaseChange], swept: list[str]) -> Table:
@@ -90,18 +108,13 @@ def _measurement_table(cases: list[CaseChange], swept: list[str]) -> Table:
 
 
 def _figure_table(changes: list[FigureChange]) -> Table:
-    def value(change: FigureChange, side: str, alone: str) -> Any:
-        if change.shift:
-            return getattr(change.shift, side)
-        return change.figure.get("value") if change.verdict in (alone, "same") else None
-
     columns = [
         Column("figure", [text(change.figure.get("name")) for change in changes], key=True),
         Column("for", [words(part(change.figure, "params")) for change in changes], key=True),
-        Column("shard", [change.shard for change in changes], key=True),
+        Column("part", [change.scope for change in changes], key=True),
         Column("verdict", [change.verdict for change in changes], verdict=True),
-        data_column("old", [value(change, "old", "absent") for change in changes]),
-        data_column("new", [value(change, "new", "new") for change in changes]),
+        data_column("old", [change.old_value for change in changes]),
+        data_column("new", [change.new_value for change in changes]),
         Column("unit", [unit_text(change.figure.get("unit")) for change in changes]),
         *_change_columns([change.shift for change in changes]),
         Column("notes", [change.detail for change in changes]),
@@ -118,14 +131,18 @@ def _change_columns(shifts: list[Shift | None]) -> list[Column]:
     return [Column("change", changes, numeric=True), Column("95% interval", spans, numeric=True)]
 
 
-def _conclusion(comparison: Comparison) -> Iterator[str]:
+def notes(comparison: Comparison) -> Iterator[str]:
     for side, results in ("OLD", comparison.old), ("NEW", comparison.new):
-        yield from (f"{side}: {printable(warning)}" for warning in results.warnings)
+        yield from (f"{side}: {printable(cut(warning))}" for warning in results.warnings)
     for report in comparison.new.reports:
         if report.get("error"):
             yield f"NEW: the report of {text(report.get('probe'))} failed: {text(report['error'])}"
-    if any(change.shard for change in comparison.figures):
-        yield "A figure with a shard rests on that shard's cases alone, and is matched only with its like."
+    if any(change.scope for change in comparison.figures):
+        yield "A figure with a part rests on one shard's or run's cases, and is matched only with its like."
+    if any(change.verdict == "absent" and not change.detail for change in comparison.figures):
+        yield "An absent figure does not count: NEW's report ran, and gave none for the same cases."
+    if (rest := len(comparison.figures) - _MOST_FIGURES) > 0:
+        yield f"Not shown: {count_text(rest, 'more figure')}. All were judged, and the gravest come first."
     if any(change.verdict == "absent" for change in comparison.measurements):
         yield "An absent measurement does not count: NEW ran without its instrument, or it was not gated."
     timed = [part(change.record, "time") for change in comparison.cases if change.time]
@@ -140,6 +157,10 @@ def _conclusion(comparison: Comparison) -> Iterator[str]:
     elif timed or measured:
         cycles = f", and at least {CYCLE_JITTER} cycles" if "cycles" in measured else ""
         yield f"Threshold: {comparison.threshold * 100:g}%{cycles}."
+
+
+def outcome(comparison: Comparison) -> tuple[str, str]:
+    """The verdict on the whole, and the counts behind it."""
     tallies = [
         f"{title}: " + ", ".join(f"{counts[name]:,} {name}" for name in _VERDICTS if counts[name]) + "."
         for title, counts in (
@@ -149,4 +170,4 @@ def _conclusion(comparison: Comparison) -> Iterator[str]:
         )
         if counts
     ]
-    yield " ".join(["Regression." if comparison.regressed else "No regression found.", *tallies])
+    return "Regression." if comparison.regressed else "No regression found.", " ".join(tallies)

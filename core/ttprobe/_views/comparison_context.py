@@ -7,7 +7,7 @@ from typing import Any
 
 from ttprobe._contract.settings import RECORDED_SETTINGS
 from ttprobe._results.fields import natural, part, text
-from ttprobe._results.reading import ResultFile, ResultSet
+from ttprobe._results.reading import ResultSet
 from ttprobe._views.columns import Column, Table
 
 _RUN_FIELDS = ("note", "host", *RECORDED_SETTINGS, "instruments", "versions", "ttnn", "git")
@@ -61,8 +61,7 @@ def _source_hashes(results: ResultSet) -> dict[tuple[str, str], str]:
     counted = {record["run_id"] for record in results.cases}
     return {
         (text(record.get("probe")), text(name)): text(digest)
-        for path in results.paths
-        for record in ResultFile(path).sources
+        for record in results._sources
         if text(record.get("run_id")) in counted
         for name, digest in part(record, "files").items()
     }

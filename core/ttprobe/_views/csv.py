@@ -5,12 +5,13 @@ from __future__ import annotations
 import csv
 import io
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
 from ttprobe._contract.records import CaseRecord
-from ttprobe._results.fields import in_order, interval, names_in, number, part, text
+from ttprobe._contract.text import count_text, cut, printable, value_text
+from ttprobe._results.fields import in_order, interval, names_in, number, part
 from ttprobe._results.findings import attachments, failed_instruments, hazard_line, hazards, measurements
 from ttprobe._results.reading import ResultSet, folders_by_run
 from ttprobe._views.columns import baseline_ratios
@@ -21,15 +22,19 @@ _FIGURES = ("accuracy", "time", "ratio", "work", "roofline", "metrics")
 # A group for each part of a measurement, since a suffix could also be the end of another's name.
 _MEASURED = ("measurements", "measurement_unit", "measurement_low", "measurement_high", "measurement_better")
 _FINDINGS = (*_MEASURED, "hazards", "attachments", "failed_instruments")
-_LAST = ("message", "log", "saved", "case_id", "run_id")
+_LAST = ("message", "log", "saved", "case_id", "run_id", "cut")
+# A spreadsheet takes 32,767 characters in a cell, and 16,384 columns.
+_MOST_CHARACTERS = 32_000
+_MOST_METRICS = 10_000
 
 
 def render_csv(results: ResultSet) -> str:
     records = in_order(results.cases)
     ratios = baseline_ratios(records)
     folders, headings = folders_by_run(results), measurement_names(records)
+    metrics = set(names_in(part(record, "metrics") for record in records)[:_MOST_METRICS])
     rows = [
-        flattened({**record, "ratio": ratio}) | flattened_findings(record, headings, folders)
+        flattened({**record, "ratio": ratio}, metrics) | flattened_findings(record, headings, folders)
         for record, ratio in zip(records, ratios, strict=True)
     ]
     groups = (*_FIRST, *_FIGURES, *_FINDINGS, *_LAST)
@@ -42,8 +47,11 @@ def render_csv(results: ResultSet) -> str:
     return stream.getvalue()
 
 
-def flattened(record: Mapping[str, Any]) -> dict[str, Any]:
-    """A record's fields under dotted names, such as `accuracy.pcc`."""
+def flattened(record: Mapping[str, Any], metrics: Container[str]) -> dict[str, Any]:
+    """A record's fields under dotted names, such as `accuracy.pcc`, with these of its metrics."""
+    kept = {name: value for name, value in part(record, "metrics").items() if name in metrics}
+    if rest := len(part(record, "metrics")) - len(kept):
+        record = {**record, "metrics": kept, "cut": f"{count_text(rest, 'more metric')} in the result file"}
     time = {name: value for name, value in part(record, "time").items() if not isinstance(value, list)}
     if span := interval(part(record, "time")):
         time["low"], time["high"] = span
@@ -92,6 +100,6 @@ def flattened_findings(
 def _cell(value: Any) -> Any:
     if value is None or number(value) is not None:
         return value
-    cell = text(value)
+    cell = cut(printable(value_text(value)), _MOST_CHARACTERS)
     # A spreadsheet runs a cell that starts like a formula, even a quoted one.
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -8,9 +8,10 @@ from xml.etree.ElementTree import Element, SubElement
 
 from ttprobe._contract.records import CaseRecord
 from ttprobe._contract.text import printable
-from ttprobe._results.fields import label, text
+from ttprobe._results.fields import label, part, text
 from ttprobe._results.findings import hazard_line, hazards
 from ttprobe._results.reading import ResultSet, folders_by_run
+from ttprobe._views.columns import MOST_METRICS
 from ttprobe._views.csv import flattened, flattened_findings, measurement_names
 from ttprobe._views.sections import Section, failure_lines, files_of, sections
 
@@ -19,7 +20,7 @@ _OUTCOMES = {
     **dict.fromkeys(("error", "crash", "hang"), "error"),
     **dict.fromkeys(("skip", "xfail"), "skipped"),
 }
-_PROPERTIES = ("status", "device.", "accuracy.", "time.", "roofline.", "metrics.")
+_PROPERTIES = ("status", "device.", "accuracy.", "time.", "roofline.", "metrics.", "cut")
 
 
 def render_junit(results: ResultSet) -> str:
@@ -49,7 +50,7 @@ def _test(record: CaseRecord, folders: dict[str, Path]) -> Element:
     properties = SubElement(test, "properties")
     fields = {
         key: value
-        for key, value in flattened(record).items()
+        for key, value in flattened(record, list(part(record, "metrics"))[:MOST_METRICS]).items()
         if key.startswith(_PROPERTIES) and value is not None
     }
     for key, value in (fields | flattened_findings(record, measurement_names([record]), folders)).items():

@@ -17,51 +17,57 @@ _FAILURES_SHOWN = 10
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # An underscore inside a word is no markup, and most names have one.
 _MARKUP = re.compile(r"[\\`*\[\]|$~#]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
+# GitHub would notify a user or link an issue, and only code keeps it from that.
+_REFERENCE = re.compile(r"((?<![A-Za-z0-9/-])(?:@[A-Za-z0-9][A-Za-z0-9/-]*|#[0-9]+\b))")
 _LIST_MARKER = re.compile(r"^([0-9]*)([-+.)])(?=[ -]|$)")
 
 
 def render_markdown(results: ResultSet) -> str:
     blocks = [
-        f"**{_escaped(summary(Counter(record['status'] for record in results.cases)))}**",
-        *(f"> Warning: {_escaped(printable(warning))}" for warning in results.warnings),
+        f"**{escaped(summary(Counter(record['status'] for record in results.cases)))}**",
+        *(f"> Warning: {escaped(printable(warning))}" for warning in results.warnings),
         *(block for section in sections(results) for block in _blocks(section)),
     ]
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 
 def _blocks(section: Section) -> Iterator[str]:
-    yield f"## {_escaped(f'{section.probe} on {section.device}')}"
-    yield _list([section.time_caveat, *(f"{name}: {line}" for name, line in section.constants)])
+    yield f"## {escaped(f'{section.probe} on {section.device}')}"
+    yield bullets([section.time_caveat, *(f"{name}: {line}" for name, line in section.constants)])
     yield _table(section.table)
-    yield _list([*section.legend, *(" ".join([item.sentence, *item.files]) for item in section.messages)])
+    yield bullets([*section.legend, *(" ".join([item.sentence, *item.files]) for item in section.messages)])
     failures = section.failures
     for title, record in failures[:_FAILURES_SHOWN]:
         lines = "\n".join(failure_lines(record))
         fence = "`" * max(3, 1 + max(map(len, re.findall("`+", lines)), default=0))
-        yield f"### Where it is wrong: {_escaped(title)}\n\n{fence}text\n{lines}\n{fence}"
+        yield f"### Where it is wrong: {escaped(title)}\n\n{fence}text\n{lines}\n{fence}"
     if len(failures) > _FAILURES_SHOWN:
         yield more_failures_text(len(failures) - _FAILURES_SHOWN)
     for report in section.reports:
         yield "### Report"
-        yield _escaped(report.caveat)
+        yield escaped(report.caveat)
         yield from map(_table, report.tables)
-        yield _list(report.findings)
+        yield bullets(report.findings)
 
 
-def _escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", text).translate(_ENTITIES)
+def escaped(text: str) -> str:
+    pieces = enumerate(_REFERENCE.split(text))
+    return "".join(
+        f"`{piece}`" if at % 2 else _MARKUP.sub(r"\\\g<0>", piece).translate(_ENTITIES)
+        for at, piece in pieces
+    )
 
 
-def _list(lines: Iterable[str]) -> str:
-    return "\n".join("- " + _LIST_MARKER.sub(r"\1\\\2", _escaped(line.strip())) for line in lines if line)
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join("- " + _LIST_MARKER.sub(r"\1\\\2", escaped(line.strip())) for line in lines if line)
 
 
 def _table(table: Table) -> str:
     drawn = tabulate(
-        [[_escaped(cell) for cell in row] for row in table.rows],
-        headers=[_escaped(column.name) for column in table.columns],
+        [[escaped(cell) for cell in row] for row in table.rows],
+        headers=[escaped(column.name) for column in table.columns],
         colalign=["right" if column.numeric else "left" for column in table.columns],
         tablefmt="pipe",
         disable_numparse=True,
     )
-    return f"#### {_escaped(table.title)}\n\n{drawn}" if table.title else drawn
+    return f"#### {escaped(table.title)}\n\n{drawn}" if table.title else drawn

@@ -29,6 +29,7 @@ from ttprobe._results.reading import ResultSet, folders_by_run
 from ttprobe._results.shards import current_reports
 from ttprobe._views.columns import (
     MARKS,
+    MOST_METRICS,
     Column,
     Table,
     case_columns,
@@ -49,6 +50,10 @@ from ttprobe._views.message import Message
 
 _STATUS_ORDER = ("pass", "compiled", "unchecked", "xfail", "skip", "fail", "xpass", "error", "crash", "hang")
 _REPORT_FIELDS = ("type", "run_id", "probe", "findings", "tables", "figures", "error")
+_MOST_TABLES = 50
+_MOST_ROWS = 500
+_MOST_COLUMNS = 50
+_MOST_FINDINGS = 200
 
 
 @dataclass
@@ -148,7 +153,9 @@ def _measurements_caveat(measured: list[Series]) -> str:
 def _section(records: list[CaseRecord], runs: list[RunRecord], folders: dict[str, Path]) -> Section:
     params, swept = split_params(records)
     metrics, varying = split_metrics(records)
-    constants = [("parameters", words(params)), ("metrics", figure_text(metrics))]
+    figures = " ".join(f"{text(name)}={figure_text(value)}" for name, value in metrics.items())
+    constants = [("parameters", words(params)), ("metrics", figures)]
+    more_metrics = len(names_in(part(record, "metrics") for record in records)) - MOST_METRICS
     used = {mark for record in records for mark in marks(record)}
     columns, measured = case_columns(records, swept, varying), series_of(records)
     other_names = [*(column.name for column in columns), *map(text, (*params, *metrics))]
@@ -163,7 +170,8 @@ def _section(records: list[CaseRecord], runs: list[RunRecord], folders: dict[str
         constants=[(name, line) for name, line in constants if line],
         table=Table("", [column for column in (*columns, *measured_columns) if any(column.cells)]),
         measured=measured,
-        legend=[f"{mark}: {meaning}." for mark, meaning in MARKS.items() if mark in used],
+        legend=[f"{mark}: {meaning}." for mark, meaning in MARKS.items() if mark in used]
+        + _not_shown(more_metrics, "metric"),
         messages=[
             *_messages(records, swept),
             *hazard_messages(records, swept),
@@ -199,32 +207,43 @@ def _messages(records: list[CaseRecord], swept: list[str]) -> list[Message]:
     return list(grouped.values())
 
 
+def _not_shown(count: int, noun: str) -> list[str]:
+    return [f"Cut: {count_text(count, f'more {noun}')} not shown. The result file has them."] * (count > 0)
+
+
 def _reports(results: ResultSet, probe: str, constants: dict[str, Any]) -> list[Report]:
-    found = current_reports(results, probe)
     reports = []
-    for report, shard in found:
-        caveat = ""
-        if shard and shard.get("count") != 1:
-            name = f"{text(shard.get('index'))}/{text(shard.get('count'))}"
-            caveat = f"Report of shard {name}: it saw that shard's cases only, not the whole sweep."
-        elif len(found) > 1:
-            caveat = f"Report of run {text(report.get('run_id'))}: it saw the cases in that run's file only."
+    for scope in current_reports(results, probe):
+        report, caveat = scope.report, ""
+        if scope.shard:
+            caveat = f"Report of shard {scope.shard}: it saw that shard's cases only, not the whole sweep."
+        elif not scope.whole:
+            caveat = f"Report of run {text(report.get('run_id'))}: it saw only some of these results."
         reports.append(Report(caveat, _report_tables(report, constants), _findings(report)))
     return [report for report in reports if report.tables or report.findings]
+
+
+def _title(title: str, rows: int, columns: int = 0) -> str:
+    sizes = (rows, _MOST_ROWS, "rows"), (columns, _MOST_COLUMNS, "columns")
+    cuts = [f"(cut: the first {most} of {count:,} {noun})" for count, most, noun in sizes if count > most]
+    return " ".join([title, *cuts]).strip()
 
 
 def _report_tables(report: ReportRecord, constants: dict[str, Any]) -> list[Table]:
     """`constants` are the parameters that the heading has shown already."""
     tables = []
-    for table in items(report, "tables"):
+    for table in items(report, "tables")[:_MOST_TABLES]:
         table = table if isinstance(table, dict) else {"rows": table}
-        rows = [row if isinstance(row, dict) else {"value": row} for row in items(table, "rows")]
+        every = items(table, "rows")
+        rows = [row if isinstance(row, dict) else {"value": row} for row in every[:_MOST_ROWS]]
+        names = names_in(rows)
         columns = [
             data_column(name, [row.get(name) for row in rows], key=index == 0)
-            for index, name in enumerate(names_in(rows))
+            for index, name in enumerate(names[:_MOST_COLUMNS])
         ]
-        tables.append(Table(text(table.get("title") or ""), columns))
-    if figures := [figure for figure in items(report, "figures") if isinstance(figure, dict)]:
+        tables.append(Table(_title(text(table.get("title") or ""), len(every), len(names)), columns))
+    if every := [figure for figure in items(report, "figures") if isinstance(figure, dict)]:
+        figures = every[:_MOST_ROWS]
         spans = ["..".join(map(figure_text, interval(figure) or ())) for figure in figures]
         about = [
             dict(pair for pair in part(figure, "params").items() if pair not in constants.items())
@@ -237,16 +256,21 @@ def _report_tables(report: ReportRecord, constants: dict[str, Any]) -> list[Tabl
             Column("unit", [unit_text(figure.get("unit")) for figure in figures]),
             Column("interval", spans, numeric=True),
         ]
-        tables.append(Table("", [column for column in columns if any(column.cells)]))
+        tables.append(Table(_title("", len(every)), [column for column in columns if any(column.cells)]))
     return [table for table in tables if table.columns]
 
 
 def _findings(report: ReportRecord) -> list[str]:
-    others = [
-        f"{text(key)}: {figure_text(value)}" for key, value in report.items() if key not in _REPORT_FIELDS
+    others = [(key, value) for key, value in report.items() if key not in _REPORT_FIELDS]
+    findings = items(report, "findings")
+    return [
+        *(f"{text(key)}: {figure_text(value)}" for key, value in others[:_MOST_FINDINGS]),
+        *_not_shown(len(others) - _MOST_FINDINGS, "field"),
+        *map(text, findings[:_MOST_FINDINGS]),
+        *_not_shown(len(findings) - _MOST_FINDINGS, "finding"),
+        *_not_shown(len(items(report, "tables")) - _MOST_TABLES, "table"),
+        *([f"The probe's report failed: {text(report['error'])}"] if report.get("error") else []),
     ]
-    error = [f"The probe's report failed: {printable(str(report['error']))}"] if report.get("error") else []
-    return [*others, *map(text, items(report, "findings")), *error]
 
 
 def more_failures_text(count: int) -> str:

@@ -5,25 +5,85 @@ from __future__ import annotations
 import math
 import statistics
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
-from ttprobe._contract.records import CaseRecord
 from ttprobe._results.compare import rules
-from ttprobe._results.fields import distinct, identity, interval, items, part, text, time_of
+from ttprobe._results.fields import distinct, identity, interval, items, number, part, text, time_of
 from ttprobe._results.reading import ResultSet
-from ttprobe._results.shards import current_reports, shards_by_run
+from ttprobe._results.shards import current_reports
 
 
 @dataclass
 class FigureChange:
     probe: str
     figure: dict[str, Any]
-    shard: str
-    """Such as "2/3" where the figure rests on only that shard's cases."""
+    scope: str
+    """Such as "2/3" where the figure rests on only one shard's or run's cases."""
     verdict: str
     shift: rules.Shift | None = None
     detail: str = ""
+    old_value: Any = None
+    new_value: Any = None
+
+
+@dataclass
+class _Figure:
+    fields: dict[str, Any]
+    cases: frozenset[str]
+    """Those that it rests on."""
+    scope: str
+    """Empty if no case that it is for was hidden from its report. Else the shard or the run."""
+
+
+class _Side:
+    """One probe's figures in OLD or NEW."""
+
+    def __init__(self, results: ResultSet, probe: str) -> None:
+        self._params = {r["case_id"]: r["params"] for r in results.cases if r["probe"] == probe}
+        self._all = frozenset(self._params)
+        self._indexes: dict[tuple[str, ...], dict[str, set[str]]] = {}
+        self._unreported, self._failed = set(self._all), set[str]()
+        self.figures: dict[str, list[_Figure]] = {}
+        """By name and parameters."""
+        for scope in current_reports(results, probe):
+            seen = frozenset(record["case_id"] for record in scope.seen)
+            if scope.report.get("error"):
+                self._failed |= seen
+            else:
+                self._unreported -= seen
+            name = "" if scope.whole else scope.shard or f"run {text(scope.report.get('run_id'))}"
+            for fields in items(scope.report, "figures"):
+                if isinstance(fields, dict):
+                    self._add(fields, seen, name)
+
+    def _add(self, fields: dict[str, Any], seen: frozenset[str], scope: str) -> None:
+        picked = self._picked(fields)
+        figure = _Figure(
+            fields, picked & seen if picked else seen, "" if picked and picked <= seen else scope
+        )
+        alike = self.figures.setdefault(identity([fields.get("name"), part(fields, "params")]), [])
+        alike[:] = [*(other for other in alike if not _comparable(other, figure)), figure]
+
+    def _picked(self, fields: dict[str, Any]) -> frozenset[str]:
+        """The cases that a figure's `params` pick out."""
+        if not (params := part(fields, "params")):
+            return frozenset()
+        if (names := tuple(params)) not in self._indexes:
+            index = self._indexes[names] = {}
+            for case_id, own in self._params.items():
+                index.setdefault(identity([own.get(name) for name in names]), set()).add(case_id)
+        return frozenset(self._indexes[names].get(identity(list(params.values())), ()))
+
+    def why_missing(self, fields: dict[str, Any]) -> str | None:
+        """None where the reports ran, and chose not to give this figure."""
+        unreported = (self._picked(fields) or self._all) & self._unreported
+        if self._all and not unreported:
+            return None
+        return "NEW's report failed" if unreported & self._failed else "NEW has no report of its cases"
+
+
+def _comparable(one: _Figure, other: _Figure) -> bool:
+    return not (one.scope or other.scope) or one.cases == other.cases
 
 
 def figure_changes(
@@ -32,17 +92,39 @@ def figure_changes(
     """`moved` has the direction of each time, by the identity of its case's id and variant."""
     changes = []
     for probe in distinct(record["probe"] for record in (*old.cases, *new.cases)):
-        before, after = _figures(old, probe), _figures(new, probe)
-        for key, (figure, shard) in {**before, **after}.items():
-            change = FigureChange(probe, figure, shard, "new" if key in after else "absent")
-            if key in before and key in after:
-                earlier, scatter = before[key][0], 0.0
-                if bool(interval(earlier)) != bool(interval(figure)):
-                    scatter = _scatter(old if interval(figure) else new, probe, part(figure, "params"))
-                _judge(change, earlier, threshold, scatter)
+        before, after = _Side(old, probe), _Side(new, probe)
+        for key in {**before.figures, **after.figures}:
+            unmatched = list(after.figures.get(key, []))
+            for earlier in before.figures.get(key, []):
+                later = next((figure for figure in unmatched if _comparable(earlier, figure)), None)
+                if later is None:
+                    changes.append(_missing(probe, earlier, after))
+                    continue
+                unmatched.remove(later)
+                was, now, scatter = earlier.fields, later.fields, 0.0
+                if bool(interval(was)) != bool(interval(now)):
+                    scatter = _scatter(old if interval(now) else new, probe, part(now, "params"))
+                change = FigureChange(
+                    probe, now, later.scope, "same", None, "", was.get("value"), now.get("value")
+                )
+                _judge(change, was, threshold, scatter)
                 _hold_to_its_times(change, moved)
-            changes.append(change)
+                changes.append(change)
+            changes += [
+                FigureChange(probe, figure.fields, figure.scope, "new", new_value=figure.fields.get("value"))
+                for figure in unmatched
+            ]
     return changes
+
+
+def _is_gated(figure: dict[str, Any]) -> bool:
+    return figure.get("better") in ("lower", "higher")
+
+
+def _missing(probe: str, figure: _Figure, new: _Side) -> FigureChange:
+    value, why = figure.fields.get("value"), new.why_missing(figure.fields)
+    verdict = "vanished" if why and _is_gated(figure.fields) and number(value) is not None else "absent"
+    return FigureChange(probe, figure.fields, figure.scope, verdict, detail=why or "", old_value=value)
 
 
 def _scatter(results: ResultSet, probe: str, params: dict[str, Any]) -> float:
@@ -60,7 +142,10 @@ def _scatter(results: ResultSet, probe: str, params: dict[str, Any]) -> float:
 
 def _judge(change: FigureChange, old: dict[str, Any], threshold: float, scatter: float) -> None:
     new = change.figure
-    if old.get("unit") != new.get("unit"):
+    if number(old.get("value")) is not None and number(new.get("value")) is None:
+        change.verdict = "worse" if _is_gated(old) or _is_gated(new) else "changed"
+        change.detail = "no longer a finite number"
+    elif old.get("unit") != new.get("unit"):
         change.verdict, change.detail = (
             "inconclusive",
             f"unit {text(old.get('unit'))} -> {text(new.get('unit'))}",
@@ -71,7 +156,7 @@ def _judge(change: FigureChange, old: dict[str, Any], threshold: float, scatter:
     elif identity(old.get("value")) == identity(new.get("value")):
         change.verdict = "same"
     else:
-        change.verdict, change.detail = "changed", f"{text(old.get('value'))} -> {text(new.get('value'))}"
+        change.verdict = "changed"
 
 
 def _hold_to_its_times(change: FigureChange, moved: dict[str, str]) -> None:
@@ -84,33 +169,3 @@ def _hold_to_its_times(change: FigureChange, moved: dict[str, str]) -> None:
         change.verdict, change.detail = "inconclusive", "neither of its times is slower or faster"
     elif directions == {"same"}:
         change.verdict = "same"
-
-
-def _figures(results: ResultSet, probe: str) -> dict[str, tuple[dict[str, Any], str]]:
-    """Figures by what they are matched on. One that saw a part of its cases matches only the same part."""
-    shard_of = shards_by_run(results)
-    records = [record for record in results.cases if record["probe"] == probe]
-
-    @cache
-    def cases_by(names: tuple[str, ...]) -> dict[str, list[CaseRecord]]:
-        index: dict[str, list[CaseRecord]] = {}
-        for record in records:
-            index.setdefault(identity([record["params"].get(name) for name in names]), []).append(record)
-        return index
-
-    found: dict[str, tuple[dict[str, Any], str]] = {}
-    for report, shard in current_reports(results, probe):
-        for figure in items(report, "figures"):
-            if not isinstance(figure, dict):
-                continue
-            params = part(figure, "params")
-            key: list[Any] = [figure.get("name"), params]
-            name = ""
-            if shard and shard.get("count") != 1:
-                covered = cases_by(tuple(params)).get(identity(list(params.values())), [])
-                seen = [record for record in covered if shard_of.get(record["run_id"]) == shard]
-                if not (params and covered) or len(seen) < len(covered):
-                    name = f"{text(shard.get('index'))}/{text(shard.get('count'))}"
-                    key += [name, sorted({record["case_id"] for record in seen})]
-            found[identity(key)] = figure, name
-    return found

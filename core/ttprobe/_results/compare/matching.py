@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ttprobe._contract.errors import UsageError
 from ttprobe._contract.records import CaseRecord, HazardRecord
+from ttprobe._contract.statuses import WENT_WRONG
 from ttprobe._results.compare import rules
 from ttprobe._results.compare.figures import FigureChange, figure_changes
 from ttprobe._results.compare.measurements import MeasurementChange, Side, measurement_changes
@@ -59,7 +60,7 @@ class Comparison:
             *(measurement.verdict for measurement in self.measurements),
             *(figure.verdict for figure in self.figures),
         ]
-        return any(verdict in ("vanished", "worse", "slower") for verdict in verdicts)
+        return any(verdict in rules.REGRESSIONS for verdict in verdicts)
 
 
 def compare(
@@ -87,12 +88,16 @@ def compare(
             )
         changes[_key(change.record)] = change
     known = {record["case_id"] for record in old.cases}
+    loaded = {record["probe"] for record in old.cases if record["params"]}
     for record in new.cases:
         stood_for_variants = record["variant"] is None and record["case_id"] in known
         if _key(record) not in changes and not stood_for_variants:
             notes = [text(record["status"]), *_hazard_notes([], hazards(record))]
             measured = list(measurement_changes(None, new_side(record), threshold, times=times))
             changes[_key(record)] = CaseChange(record, verdicts=["new"], details=notes, measurements=measured)
+            if not record["params"] and record["status"] in WENT_WRONG and record["probe"] in loaded:
+                # An earlier run on NEW's side may hold the cases, so that none has vanished.
+                changes[_key(record)].add("worse", "the probe no longer loads")
     ordered = [changes[_key(record)] for record in in_order([change.record for change in changes.values()])]
     moved = {identity(key): change.time.direction for key, change in changes.items() if change.time}
     figures = figure_changes(old, new, threshold, moved) if times else []
@@ -134,9 +139,12 @@ def _judge(old: CaseRecord, new: CaseRecord, threshold: float | None, same_seed:
         change.add("same", f"still {statuses[1]}")
     for note in _hazard_notes(hazards(old), hazards(new)):
         change.add("changed", note)
-    accuracy = rules.accuracy_change(part(old, "accuracy"), part(new, "accuracy"))
-    # The error of an output that is wrong anyway can be any number.
-    if accuracy and all(status in _CHECKED_AND_RIGHT for status in statuses):
+    accuracies = part(old, "accuracy"), part(new, "accuracy")
+    if not all(status in _CHECKED_AND_RIGHT for status in statuses):
+        # The error of an output that is wrong anyway can be any number, so it is shown and does not count.
+        if moved := rules.error_change(*accuracies):
+            change.add("changed", moved if same_seed else f"{moved}, with another seed")
+    elif accuracy := rules.accuracy_change(*accuracies):
         verdict, detail = accuracy
         change.add(*(accuracy if same_seed else ("inconclusive", f"{detail}, {verdict} with another seed")))
     if threshold is None or time_of(old) is None:

@@ -12,6 +12,7 @@ from ttprobe._results.fields import figure_text, interval, number
 DEFAULT_THRESHOLD = 0.02
 CYCLE_JITTER = 40
 """How far wolfpine's repeats of one op differ, depending on what ran before."""
+REGRESSIONS = ("vanished", "worse", "slower")
 
 _ACCURACY_FACTORS = {"rel_l2": 1.1, "max_abs": 2.0}
 _NEGLIGIBLE_REL_L2 = 1e-7  # The host's own float32 rounding, which varies with its processor.
@@ -107,3 +108,13 @@ def accuracy_change(old: Mapping[str, Any], new: Mapping[str, Any]) -> tuple[str
             if small is not None and large is not None and large > small * factor:
                 return outcome, f"{name} {figure_text(old[name])} -> {figure_text(new[name])}"
     return None
+
+
+def error_change(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
+    """The figures that show another error in an output that is wrong or unchecked."""
+    for name in _ACCURACY_FACTORS:
+        if name in old and name in new and (number(old[name]) is None) != (number(new[name]) is None):
+            before, after = (figure_text(side[name]) or "no value" for side in (old, new))
+            return f"{name} {before} -> {after}"
+    change = accuracy_change(old, new)
+    return change[1] if change else None
