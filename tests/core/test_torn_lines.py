@@ -6,6 +6,7 @@ import os
 import pytest
 
 from ttprobe import Results, UsageError
+from ttprobe._results.reading import ResultFile
 from ttprobe._results.recorder import Recorder
 
 RUN = b'{"type": "run", "format": 1, "run_id": "r"}'
@@ -64,14 +65,28 @@ def test_a_file_torn_in_its_first_record_starts_afresh(path, data):
     assert json.loads(path.read_bytes())["run_id"] == "s"
 
 
+def test_what_was_indexed_before_the_repair_can_be_read_after_it(path):
+    crash = A.replace(b'"a"', b'"c"').replace(
+        b'"pass", "variants": []', b'"crash", "variant": "x", "variants": ["x", "y"]'
+    )
+    path.write_bytes(MID_FILE + crash + b"\n")
+    earlier = ResultFile(path, may_be_torn=True)
+    begin(path)
+    assert [record["case_id"] for record in (*earlier.records(), *earlier.fatal_records("c"))] == [
+        "a",
+        "b",
+        "c",
+    ]
+
+
 def test_someone_elses_text_is_never_destroyed(path):
     path.write_bytes(b"\nimport ttnn\n")
     with pytest.raises(UsageError, match="not a result file"):
         begin(path)
     assert path.read_bytes() == b"\nimport ttnn\n"
-    path.write_bytes(WHOLE + b"\n# my note\n")
+    path.write_bytes(WHOLE + b"\n# my note\n" + A + b",\n")
     assert "r.jsonl.dropped" in begin(path)
-    assert path.with_name("r.jsonl.dropped").read_bytes() == b"# my note\n"
+    assert path.with_name("r.jsonl.dropped").read_bytes() == b"# my note\n" + A + b",\n"
 
 
 def test_a_repair_that_is_cut_short_changes_nothing_and_one_that_ends_keeps_a_link(path, monkeypatch):

@@ -23,7 +23,7 @@ def bulky():
         "dict": dict.fromkeys(map(str, numbers), 1),
         "text": long,
     }
-    tables = [{"title": long, "rows": [{"n": n} for n in numbers]}, {"rows": [metrics["dict"]]}]
+    tables = [{"title": long, "rows": [{"n": n} for n in numbers[:1000]]}, {"rows": [metrics["dict"]]}]
     return [
         run(note=long),
         case(
@@ -37,7 +37,7 @@ def bulky():
         report(
             findings=[long, *map(str, numbers)],
             tables=tables,
-            figures=[{"name": n} for n in numbers],
+            figures=[{"name": n} for n in numbers[:1000]],
             other=numbers,
         ),
     ]
@@ -49,7 +49,7 @@ def test_what_people_read_is_cut_and_says_so(probe, write, name):
     output = probe("report", write("a.jsonl", *bulky()), "--format", name).stdout
     assert len(output) < 100_000
     said = ["characters in all", "99,900 more metrics", "99,801 more findings", "0.125"]
-    said += ["100,000 entries in all", "the first 500 of 100,000 rows"] * (name != "junit")
+    said += ["100,000 entries in all", "the first 500 of 1,000 rows"] * (name != "junit")
     assert [text for text in said if text not in " ".join(output.split())] == []
 
 

@@ -101,6 +101,11 @@ def test_all_shards_together_show_no_shards_winner(probe, write, name):
     for files in "parts", write("joined.jsonl", *parts):
         output = probe("report", files, "--format", name).stdout
         assert ("winner" in output, "so none is shown" in output) == (False, True)
-    write("joined.jsonl", *parts, run("all", resumes=["s1", "s2"]), report("all", findings=["winner"]))
-    output = probe("report", "joined.jsonl", "--format", name).stdout
-    assert ("winner" in output, "none is shown" in output) == (True, False)
+    write(
+        "joined.jsonl",
+        *parts,
+        run("all", resumes=["s1", "s2"], planned={"demo": 2}),
+        report("all", findings=["winner"]),
+    )
+    shown = probe("report", "joined.jsonl", "--format", name)
+    assert ("winner" in shown.stdout, "none is shown" in shown.stdout, shown.stderr) == (True, False, "")

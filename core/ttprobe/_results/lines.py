@@ -109,7 +109,10 @@ def _too_deep(value: Any, data: bytes) -> bool:
 
 def line_of(record: Mapping[str, Any]) -> bytes:
     """A line that `read_lines` accepts. A note stands in for whatever would pass a limit."""
-    data = _encoded(record)
+    try:
+        data = _encoded(record)
+    except ValueError:  # NaN, in a record that was read from an edited file
+        data = _encoded(record := plain(record))
     if _too_deep(record, data):
         data = _encoded(record := plain(record))
     while len(data) > MOST_LINE_BYTES:

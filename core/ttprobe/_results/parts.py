@@ -92,6 +92,9 @@ def _unfinished_runs(file: ResultFile) -> Iterator[str]:
     """A resumed run's `planned` includes the cases done before it, so the last plan is held against all."""
     shard_of = {text(run.get("run_id")): identity(part(run, "shard")) for run in file.runs}
     recorded = Counter((shard_of.get(first["run_id"]), first["probe"]) for first, *_ in file.attempts())
+    whole = identity({})
+    for (shard, probe), count in list(recorded.items()):
+        recorded[whole, probe] += count * (shard != whole)  # joined shards may be resumed as one sweep
     plans = {
         (identity(part(run, "shard")), probe): planned
         for run in file.runs

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
 import stat
 import sys
+import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -101,7 +103,7 @@ class ResultFile:
     """An index of one file. Case records stay on disk until asked for, to keep memory flat."""
 
     def __init__(self, path: Path, *, may_be_torn: bool = False) -> None:
-        """`may_be_torn` accepts a file that was cut off within its first record."""
+        """`may_be_torn` is for a file to be resumed. It may have been cut off within its first record."""
         self.path = path
         self.runs: list[RunRecord] = []
         self.by_id: dict[str, Run] = {}
@@ -116,7 +118,11 @@ class ResultFile:
         """(A run, an earlier one) -> the cases that both hold, as after `cat`."""
         self.torn: list[int] = []
         """The numbers of the lines that are not JSON."""
-        with self._open() as stream:
+        # Dropping torn lines puts another file at the path, and this index is of the present one.
+        self._held = self._open() if may_be_torn else None
+        if self._held:
+            weakref.finalize(self, self._held.close)
+        with self._indexed() as stream:
             start = stream.read(_START_BYTES).removeprefix(BOM)
             stream.seek(0)
             self._written = os.fstat(stream.fileno()).st_mtime_ns
@@ -138,7 +144,7 @@ class ResultFile:
         return self.by_id[name]
 
     def attempts(self) -> Iterator[list[CaseRecord]]:
-        with self._open() as stream:
+        with self._indexed() as stream:
             for spans in self.complete.values():
                 yield _attempt_at(stream, spans)
 
@@ -146,7 +152,7 @@ class ResultFile:
         """The crashes and hangs in a case's last attempt, if that was cut short."""
         if case_id not in self._unfinished:
             return []
-        with self._open() as stream:
+        with self._indexed() as stream:
             attempt = _attempt_at(stream, self._unfinished[case_id])
         return [record for record in attempt if record["status"] in FATAL]
 
@@ -156,6 +162,9 @@ class ResultFile:
 
     def statuses(self) -> Counter[str]:
         return Counter(record["status"] for record in self.records())
+
+    def _indexed(self) -> contextlib.AbstractContextManager[BinaryIO]:
+        return contextlib.nullcontext(self._held) if self._held else self._open()
 
     def _open(self) -> BinaryIO:
         try:
@@ -298,8 +307,11 @@ def _attempt_at(stream: BinaryIO, spans: tuple[Span, ...]) -> list[CaseRecord]:
     """In the probe's order of variants, though a crash is written before the others have run."""
     records = []
     for start, size in spans:
-        stream.seek(start)
-        records.append(cast(CaseRecord, _as_record(json.loads(stream.read(size).decode("utf-8-sig")))))
+        records.append(
+            cast(
+                CaseRecord, _as_record(json.loads(os.pread(stream.fileno(), size, start).decode("utf-8-sig")))
+            )
+        )
     order: dict[str | None, int] = {name: index for index, name in enumerate(records[0]["variants"])}
     return sorted(records, key=lambda record: order.get(record["variant"], 0))
 

@@ -14,7 +14,7 @@ from typing import cast
 
 from ttprobe._contract.errors import NotReady, UsageError
 from ttprobe._contract.records import AnyRecord, Digests, RunRecord, SourcesRecord
-from ttprobe._results.lines import BOM, line_of, read_lines
+from ttprobe._results.lines import BOM, Line, line_of, read_lines
 from ttprobe._results.reading import ResultFile, lines_text
 from ttprobe._results.rewriting import replacement
 
@@ -86,11 +86,11 @@ class Recorder:
         try:
             with self.path.open("rb") as stream:
                 first = next(line for line in read_lines(stream) if line.torn)
-                only_the_end = not (first.values or stream.read(1) or _foreign(first.data))
+                only_the_end = not (first.values or stream.read(1) or _edited(first))
             if only_the_end:
                 os.ftruncate(self._file, first.start)
             elif saved := self._rewrite():
-                return f"Dropped {what}. Lines that ttprobe did not write are now in {saved}."
+                return f"Dropped {what}. Lines that look edited by hand are now in {saved}."
         except OSError as error:
             return (
                 f"Could not drop {what}: {error.strerror}. ttprobe passes over it, but other readers may not."
@@ -98,14 +98,14 @@ class Recorder:
         return f"Dropped {what}. Every finished case is kept."
 
     def _rewrite(self) -> Path | None:
-        """Returns where it put any text that was no part of a record."""
+        """Returns where it put any lines that look edited."""
         saved = None
         with contextlib.ExitStack() as undo:
             with self.path.open("rb") as old, replacement(self.path) as new:
                 for line in read_lines(old):
                     for (start, size), _ in line.values:
                         new.write(line.data[start - line.start :][:size].removeprefix(BOM).strip() + b"\n")
-                    if line.torn and _foreign(line.data):
+                    if line.torn and _edited(line):
                         with (saved := self.path.with_name(f"{self.path.name}.dropped")).open("ab") as aside:
                             aside.write(line.data)
                 # Locked before it has the name, so that no other run can slip in.
@@ -157,8 +157,10 @@ class Recorder:
             ) from None
 
 
-def _foreign(line: bytes) -> bool:
-    """Whether it was typed in, and so is not ours to destroy."""
-    return b"\0" not in line and not _RECORD_START.startswith(
-        line.removeprefix(BOM).strip()[: len(_RECORD_START)]
-    )
+def _edited(line: Line) -> bool:
+    """Whether it may be typed in, or a finished record with a slip in it. Those are not ours to destroy."""
+    data = line.data.removeprefix(BOM).strip()
+    if line.values or b"\0" in data:
+        return False
+    closed = data.count(b"}") >= data.count(b"{")
+    return closed or not _RECORD_START.startswith(data[: len(_RECORD_START)])
