@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
@@ -112,12 +113,29 @@ def register(manager: pluggy.PluginManager, specs: type, module: object) -> None
             continue
         hook = options.get("specname") or name
         if hook not in known:
+            if not options.get("specname") and _is_borrowed(name, member, module, known):
+                continue
             raise UsageError(
                 f"{hook}() is marked @hookimpl, but there is no such hook. {suggest(hook, known)}"
             )
         _check_arguments(hook, member, known[hook])
         setattr(hooks, name, member if inspect.isfunction(member) else _as_function(member))
     manager.register(hooks)
+
+
+def _is_borrowed(name: str, function: Any, module: object, known: Iterable[str]) -> bool:
+    """Whether a marked function, under a name that is none of these hooks, is only there to be called."""
+    own_name, members = getattr(function, "__name__", name), vars(module)
+    imported = function.__module__ != members.get("__name__")
+    if any(members.get(hook) is function for hook in known):
+        return True
+    if name.startswith("_"):
+        return imported or own_name != name
+    # `import reference as refrence` must not leave a probe unchecked.
+    if difflib.get_close_matches(name, [hook for hook in known if hook not in members], cutoff=0.85):
+        return False
+    is_hook = hasattr(ProbeHooks, own_name) or hasattr(PluginHooks, own_name)
+    return is_hook and (imported or own_name != name)
 
 
 def _as_function(wrapped: Callable[..., Any]) -> Callable[..., Any]:
