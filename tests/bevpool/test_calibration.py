@@ -1,11 +1,13 @@
 """Reading a rig: the layouts that users have, and what each mistake is told."""
 
 import json
+import os
 import re
 
 import numpy as np
 import pytest
 
+from support.probes import source
 from ttprobe import UsageError
 from ttprobe_bevpool.calibration import load_calibration
 
@@ -64,10 +66,45 @@ def test_cameras_keep_the_order_of_the_file(load):
     assert [camera.name for camera in load([FRONT] * 7)] == [f"#{n}" for n in range(1, 8)]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 def test_files_from_windows_are_read(load, encoding):
     text = json.dumps({"arrière": FRONT}, indent=2, ensure_ascii=False).replace("\n", "\r\n")
     assert [camera.name for camera in load(text, encoding)] == ["arrière"]
+
+
+def test_a_legacy_encoding_is_refused_with_its_line(load):
+    with pytest.raises(UsageError, match=r"line 2 is not UTF-8 text\. Save the file as UTF-8"):
+        load(json.dumps({"arrière": FRONT}, indent=2, ensure_ascii=False), "cp1252")
+
+
+def test_a_nuscenes_table_must_hold_one_scene(load):
+    def scene(number):
+        sensors = enumerate([LIDAR] + [NUSCENES] * 6)
+        return [{"token": f"{number}-{n}", "sensor_token": f"s{n}", **sensor} for n, sensor in sensors]
+
+    assert len(load(scene(0))) == 6
+    for scenes in (2, 850):
+        with pytest.raises(UsageError, match=f'several scenes: the sensor_token "s1" appears {scenes} times'):
+            load([record for number in range(scenes) for record in scene(number)])
+
+
+@pytest.mark.slow
+def test_a_huge_or_endless_file_is_refused_under_a_cap_on_memory(probe):
+    with (probe.folder / "zeros.json").open("wb") as file:
+        file.truncate(1 << 40)  # sparse, and too large to be hashed before the test's time is up
+    os.mkfifo(probe.folder / "fifo")
+    top = """
+        import resource
+        from ttprobe_bevpool.calibration import load_calibration
+        resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+    """
+    parameters = "return {'calib': Param(None, file=True)}"
+    probe.write("a.py", source(top, parameters=parameters, requires="load_calibration(case.calib)"))
+    for path, cause in (("zeros.json", "limit of 8 MiB"), ("/dev/zero", "a device"), ("fifo", "a pipe")):
+        outcome = probe.run("a.py", f"calib={path}", env={"OPENBLAS_NUM_THREADS": 1})
+        assert outcome.code == 2
+        assert cause in outcome.stderr
+    (probe.folder / "zeros.json").unlink()
 
 
 @pytest.mark.parametrize("scale", [1, -1, 1.005])
@@ -128,6 +165,9 @@ def test_a_flawed_camera_is_named_with_its_file(load, change, told):
         ({"front": FRONT, "back": None}, "camera 'back': it is null"),
         ({"cameras": []}, "it holds no camera"),
         ([LIDAR], "it holds no camera"),
+        ([FRONT] * 65, "it lists 65 cameras, and the limit is 64"),
+        pytest.param("[" * 900 + "]" * 900, "it is nested more than 32 deep", id="900 deep"),
+        pytest.param('{"a":' * 100_000, "it is nested more than 32 deep", id="100,000 deep"),
         (6, "it holds no camera"),
     ],
 )

@@ -69,13 +69,13 @@ class Planner:
         self._device = device
         self._targets = targets
         self._unlisted = space.unlisted
-        self._identity = CaseIds(probe.ref.id, space.files).of
+        self._ids = CaseIds(probe.ref.id, space.files)
 
     def write(self, cases: list[Params], path: Path) -> None:
         for params in cases:  # before any work that would have to be done again
             _target_of(params, self._targets)
         unlisted = [
-            PlannedCase(self._identity(each.params), each.params, None, each.status, each.message)
+            PlannedCase(self._ids.of(each.params), each.params, None, each.status, each.message)
             for each in self._unlisted
         ]
         groups: dict[str, dict[str, bytes]] = {}
@@ -91,15 +91,18 @@ class Planner:
             ) from None
 
     def plan(self, params: Params) -> PlannedCase:
-        identity = self._identity(params)
+        self._ids.check_inputs(params)
+        # `requires` comes before the inputs are hashed, so that it can refuse a huge one at once.
         try:
-            return PlannedCase(identity, params, self._device.settle(self._wanted(params)))
+            setup = self._device.settle(self._wanted(params))
         except Skip as skip:
-            return PlannedCase(identity, params, status="skip", message=str(skip))
+            return PlannedCase(self._ids.of(params), params, status="skip", message=str(skip))
         except UsageError:
             raise  # `requires` has refused what the user gave it, such as an input file
         except (Exception, SystemExit) as error:
-            return PlannedCase(identity, params, status="error", message=describe(error, self._probe.root))
+            message = describe(error, self._probe.root)
+            return PlannedCase(self._ids.of(params), params, status="error", message=message)
+        return PlannedCase(self._ids.of(params), params, setup)
 
     def _wanted(self, params: Params) -> Setup:
         target = self._targets[params["dispatch"]]

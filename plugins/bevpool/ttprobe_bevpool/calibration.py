@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import json
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,10 @@ _SHAPES: dict[str, list[tuple[int, ...]]] = {
     "translation": [(3,), (3, 1)],
 }
 _LAYOUTS = 'Give a list of cameras, {"cameras": [...]}, or an object of cameras by name.'
+_MOST_BYTES = 8 << 20
+_MOST_CAMERAS = 64
+_MOST_DEPTH = 32
+_TOO_DEEP = f"it is nested more than {_MOST_DEPTH} deep, which no rig is. {_LAYOUTS}"
 # Admits a rotation that was rounded to two decimals.
 _ROUNDING = 0.02
 
@@ -62,27 +67,47 @@ def load_calibration(path: str | Path | None) -> tuple[Camera, ...]:
 
 
 def _read_json(file: Path) -> Any:
-    try:
-        content = file.expanduser().read_bytes()
-    except (OSError, RuntimeError) as error:
-        cause = getattr(error, "strerror", None) or str(error).rstrip(".")
-        raise _Flaw(f"cannot read it ({cause}). Name a JSON file such as {SAMPLE}.") from None
+    content = _read_bytes(file)
     if not content.strip():
         raise _Flaw(f"the file is empty. {_LAYOUTS}")
     try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        # Only names and notes can hold such bytes, so a wrong guess changes no number.
-        text = content.decode("cp1252", errors="replace")
-    try:
-        return json.loads(text, object_pairs_hook=_Object, parse_int=float)
+        document = json.loads(content, object_pairs_hook=_Object, parse_int=float)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise _Flaw(
+            f"line {line} is not {error.encoding.upper()} text. Save the file as UTF-8 JSON."
+        ) from None
     except json.JSONDecodeError as error:
         raise _Flaw(
             f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. "
             "JSON takes double quotes, and neither comments nor trailing commas."
         ) from None
     except RecursionError:
-        raise _Flaw(f"it is nested too deeply to be a rig. {_LAYOUTS}") from None
+        raise _Flaw(_TOO_DEEP) from None
+    _refuse_depth(document)
+    return document
+
+
+def _read_bytes(file: Path) -> bytes:
+    try:
+        with file.expanduser().open("rb") as stream:
+            content = stream.read(_MOST_BYTES + 1)
+    except (OSError, RuntimeError) as error:
+        cause = getattr(error, "strerror", None) or str(error).rstrip(".")
+        raise _Flaw(f"cannot read it ({cause}). Name a JSON file such as {SAMPLE}.") from None
+    if len(content) > _MOST_BYTES:
+        raise _Flaw(
+            f"it is over the limit of {_MOST_BYTES >> 20} MiB. Name a JSON file of one rig's cameras."
+        )
+    return content
+
+
+def _refuse_depth(value: Any, depth: int = 1) -> None:
+    if isinstance(value, (dict, list)):
+        if depth > _MOST_DEPTH:
+            raise _Flaw(_TOO_DEEP)
+        for inner in value.values() if isinstance(value, dict) else value:
+            _refuse_depth(inner, depth + 1)
 
 
 class _Object(dict[str, Any]):
@@ -102,10 +127,17 @@ class _Object(dict[str, Any]):
 
 
 def _cameras(document: Any) -> tuple[Camera, ...]:
+    # nuScenes lists a lidar or a radar with an empty intrinsic.
+    entries = [
+        (name, entry)
+        for name, entry in _entries(document)
+        if not (isinstance(entry, _Object) and entry.get("camera_intrinsic") == [])
+    ]
+    _refuse_several_rigs([entry for _, entry in entries])
+    if len(entries) > _MOST_CAMERAS:
+        raise _Flaw(f"it lists {len(entries):,} cameras, and the limit is {_MOST_CAMERAS}. Keep one rig's.")
     cameras: dict[str, Camera] = {}
-    for name, entry in _entries(document):
-        if isinstance(entry, _Object) and entry.get("camera_intrinsic") == []:
-            continue  # how nuScenes lists a lidar or a radar
+    for name, entry in entries:
         if name in cameras:
             raise _Flaw(f"two cameras are named {name!r}. Remove or rename one.")
         try:
@@ -115,6 +147,19 @@ def _cameras(document: Any) -> tuple[Camera, ...]:
     if not cameras:
         raise _Flaw(f"it holds no camera. {_LAYOUTS}")
     return tuple(cameras.values())
+
+
+def _refuse_several_rigs(entries: list[Any]) -> None:
+    """nuScenes calibrates each sensor anew for each scene, and this table does not say which is whose."""
+    tokens = (entry.get("sensor_token") for entry in entries if isinstance(entry, _Object))
+    sensors = Counter(token for token in tokens if isinstance(token, (str, float)) and token != "")
+    for token, count in sensors.most_common(1):
+        if count > 1:
+            raise _Flaw(
+                f"it holds the rigs of several scenes: the sensor_token {_excerpt(token)} appears {count:,} "
+                "times. Keep one record for each camera: those that one sample's sample_data records name "
+                "as their calibrated_sensor_token."
+            )
 
 
 def _entries(document: Any) -> list[tuple[str, Any]]:
