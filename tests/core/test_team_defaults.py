@@ -35,12 +35,31 @@ def test_the_nearest_table_counts_and_the_environment_wins(read, monkeypatch):
         ("dispatch = 'et'", "Did you mean 'eth'"),
         ("timeout = '5 min'", r"pyproject.toml sets the timeout to '5 min'"),
         ("timeout = 0", "above 0"),
+        ("timeout = true", "timeout to True"),
+        ("device = ['card:0', 'card:1']", "one name in quotes"),
+        pytest.param("device = " + "[" * 900 + "]" * 900, "not valid TOML", id="nested"),
         ("device = card", "not valid TOML"),
     ],
 )
 def test_a_wrong_setting_is_named(read, table, cause):
     with pytest.raises(UsageError, match=cause):
         read(table)
+
+
+@pytest.mark.parametrize(
+    ("header", "encoding", "cause"),
+    [
+        ("[tool.ttprobe]", "utf-16", "Save it as UTF-8"),
+        *(
+            (slip, "utf-8", r"Write \[tool.ttprobe")
+            for slip in ("[ttprobe]", "[tool.TTProbe]", "[[tool.ttprobe]]")
+        ),
+    ],
+)
+def test_a_table_is_never_passed_over_in_silence(read, tmp_path, header, encoding, cause):
+    (tmp_path / "pyproject.toml").write_text(f"{header}\ntimeout = 9", encoding)
+    with pytest.raises(UsageError, match=cause):
+        TeamDefaults.read()
 
 
 @pytest.mark.slow

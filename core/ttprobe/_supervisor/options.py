@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,6 +20,8 @@ else:
     import tomli as tomllib
 
 _TEAM_SETTINGS = ("device", "dispatch", "timeout")
+_MOST_PYPROJECT_CHARACTERS = 4_000_000
+_MISNAMED_TABLE = re.compile(r"^[ \t]*(\[\[?(?:tools?\.)?ttprobe\]\]?)", re.MULTILINE | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,13 @@ class TeamDefaults:
             raise UsageError(
                 f"{origin} sets dispatch to {dispatch!r}. {suggest(str(dispatch), ('worker', 'eth'))}"
             )
+        device, origin = settings.get("device", ("", ""))
+        if not isinstance(device, str):
+            raise UsageError(
+                f'{origin} sets device to {device!r}. Give one name in quotes, such as "card:0,1".'
+            )
         return cls(
-            device=str(settings["device"][0]) if "device" in settings else None,
+            device=device or None,
             dispatch=dispatch.lower(),
             timeout=seconds(*settings["timeout"]) if "timeout" in settings else None,
         )
@@ -76,8 +84,8 @@ class TeamDefaults:
 
 def seconds(value: Any, origin: str) -> float:
     try:
-        number = float(value)
-    except (TypeError, ValueError):
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
         number = math.nan
     if not number > 0:
         raise UsageError(f"{origin} sets the timeout to {value!r}. Give seconds, as a number above 0.")
@@ -87,17 +95,7 @@ def seconds(value: Any, origin: str) -> float:
 def _from_pyproject() -> dict[str, tuple[Any, str]]:
     for folder in (Path.cwd(), *Path.cwd().parents):
         path = folder / "pyproject.toml"
-        try:
-            text = path.read_text(encoding="utf-8-sig", errors="replace")
-        except OSError:
-            continue
-        if "ttprobe" not in text:
-            continue
-        try:
-            table = tomllib.loads(text).get("tool", {}).get("ttprobe")
-        except tomllib.TOMLDecodeError as error:
-            raise UsageError(f"{path} is not valid TOML: {error}.") from None
-        if not isinstance(table, dict):
+        if (table := _team_table(path)) is None:
             continue
         for name in table.keys() - _TEAM_SETTINGS:
             raise UsageError(
@@ -105,3 +103,27 @@ def _from_pyproject() -> dict[str, tuple[Any, str]]:
             )
         return {name: (value, f"[tool.ttprobe] in {path}") for name, value in table.items()}
     return {}
+
+
+def _team_table(path: Path) -> dict[str, Any] | None:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(_MOST_PYPROJECT_CHARACTERS + 1)
+    except OSError:
+        return None
+    if len(text) > _MOST_PYPROJECT_CHARACTERS:
+        raise UsageError(f"{path} is over the limit of {_MOST_PYPROJECT_CHARACTERS:,} characters.")
+    if "ttprobe" not in text.replace("\0", "").casefold():
+        return None
+    if "\0" in text:
+        raise UsageError(f"{path} is not UTF-8, which TOML requires. Save it as UTF-8.")
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+    tools = document.get("tool")
+    if isinstance(tools, dict) and isinstance(table := tools.get("ttprobe"), dict):
+        return table
+    if slip := _MISNAMED_TABLE.search(text):
+        raise UsageError(f"{path} has the table {slip[1]}. Write [tool.ttprobe].")
+    return None
