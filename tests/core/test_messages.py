@@ -78,7 +78,6 @@ def test_the_log_gives_each_whole_line_once(tmp_path):
     echoed = []
     log = Log(tmp_path / "log", echoed.append)
     for data in (b"one\ntw", b"", b"o \xff\n2026-01-01 10:00:00.000 | info | routine\n"):
-        with log.open_to_append() as file:
-            file.write(data)
+        log.append(data)
         log.new_text()
     assert echoed == ["one", "two \ufffd"]

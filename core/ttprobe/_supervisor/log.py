@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
 import signal
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
 
 from ttprobe._system.error_text import is_probe_code
 
+_MOST_BYTES = 32 << 20
+_KEPT_BYTES = 8 << 20
+"""Of each end, when the log is cut."""
+_MOST_ECHOED_BYTES = 4 << 20
 _TAIL_BYTES = 1 << 17
 _ROUTINE = re.compile(
     r"\d{4}-\d\d-\d\d [\d:.]+(?: \S+)? \| *(?:info|debug|trace)\b|\[server\] |Config\{| --- |backtrace:",
@@ -23,30 +28,72 @@ class Log:
         """`echo` gets each line as it comes, except ttnn's routine ones."""
         self.path = path
         self._echo = echo
-        self._read = self._mark = 0
+        self._read = self._mark = self._echoed = 0
+        self._dropped = 0
+        self._cut_note = b""
 
-    def open_to_append(self) -> BinaryIO:
-        return self.path.open("ab")
+    def append(self, data: bytes) -> None:
+        with contextlib.suppress(OSError):  # a full disk must not cost the case
+            if self._size() + len(data) > _MOST_BYTES:
+                self._cut()
+            with self.path.open("ab") as log:
+                log.write(data)
 
     def mark(self) -> None:
         self._mark = self._size()
+        self._echoed = 0
 
     def since_mark(self) -> str:
-        return self._text_from(self._mark).decode(errors="replace")
+        return self._bytes_from(max(self._mark, self._size() - _TAIL_BYTES)).decode(errors="replace")
 
     def new_text(self) -> str:
-        """The whole lines written since the last call."""
-        if (size := self._size()) <= self._read:
-            return ""
-        data = self._text_from(self._read, whole=self._echo is not None)[: size - self._read]
-        lines, _, unfinished = data.rpartition(b"\n")
-        self._read = size - len(unfinished)
-        text = lines.decode(errors="replace")
-        if self._echo:
-            for line in text.splitlines():
-                if not _ROUTINE.match(line):
-                    self._echo(line)
+        """The whole lines written since the last call; of very many, the last."""
+        size, text = self._size(), ""
+        while self._read < size:
+            echo = self._echo if self._echoed <= _MOST_ECHOED_BYTES else None
+            start = self._read if echo else max(self._read, size - _TAIL_BYTES)
+            data = self._bytes_from(start)
+            lines, end, _ = data.rpartition(b"\n")
+            if not end:
+                if len(data) < _TAIL_BYTES:
+                    break
+                lines = data  # a line without end is taken in pieces
+            self._read = start + len(lines) + len(end)
+            piece = lines.decode(errors="replace")
+            text = f"{text}\n{piece}"[-_TAIL_BYTES:] if text else piece
+            if echo:
+                self._show(echo, piece, self._read - start)
         return text
+
+    def _show(self, echo: Callable[[str], None], text: str, size: int) -> None:
+        for line in text.splitlines():
+            if not _ROUTINE.match(line):
+                echo(line)
+        self._echoed += size
+        if self._echoed > _MOST_ECHOED_BYTES:
+            echo(f"--live is cut here: it shows {_MOST_ECHOED_BYTES >> 20} MiB of a case. See {self.path}")
+
+    def _cut(self) -> None:
+        """Drop the middle. It is done in place, so that the file never takes more room than its limit."""
+        with self.path.open("r+b") as log:
+            tail = log.seek(-_KEPT_BYTES, os.SEEK_END)
+            self._dropped += tail - _KEPT_BYTES - len(self._cut_note)
+            self._cut_note = (
+                f"\n[ttprobe cut {self._dropped:,} bytes here: a log holds at most {_MOST_BYTES >> 20} MiB]\n"
+            ).encode()
+            log.seek(_KEPT_BYTES)
+            log.write(self._cut_note)
+            shift = tail - log.tell()
+            for offset in range(tail, tail + _KEPT_BYTES, _TAIL_BYTES):
+                log.write(os.pread(log.fileno(), _TAIL_BYTES, offset))
+            log.truncate()
+        self._read, self._mark = (max(min(at, _KEPT_BYTES), at - shift) for at in (self._read, self._mark))
+
+    @property
+    def cut_notice(self) -> str | None:
+        if not self._dropped:
+            return None
+        return f"The log passed {_MOST_BYTES >> 20} MiB, so its middle is cut: {self.path}"
 
     def _size(self) -> int:
         try:
@@ -54,11 +101,11 @@ class Log:
         except OSError:
             return 0
 
-    def _text_from(self, offset: int, *, whole: bool = False) -> bytes:
+    def _bytes_from(self, offset: int) -> bytes:
         try:
             with self.path.open("rb") as log:
-                log.seek(offset if whole else max(offset, self._size() - _TAIL_BYTES))
-                return log.read()
+                log.seek(offset)
+                return log.read(_TAIL_BYTES)
         except OSError:
             return b""
 

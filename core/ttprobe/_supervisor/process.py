@@ -22,6 +22,8 @@ _TICK_SECONDS = 0.25
 _COMPILE_ALLOWANCE = 1800.0
 _LONGEST_TICK = 2.0
 """A longer gap means that the supervisor was held up, by Ctrl-Z or a pager: no fault of the case."""
+_PIPE_BYTES = 1 << 20
+"""The most that a pipe can hold, so one read empties it."""
 _COMPILERS = "riscv"
 # With -c the working directory leads sys.path, where a user's file could shadow any module.
 _START = "import sys; sys.path[:] = filter(None, sys.path); from ttprobe._worker.main import main; main()"
@@ -71,8 +73,13 @@ class WorkerProcess:
         requests, requests_end = os.pipe()
         self._requests = os.fdopen(requests_end, "wb")
         command = [python, "-u", "-c", _START, str(requests), "{events}"]
+        # Through a pipe, so that the log's limit holds for native code and for child processes too.
+        printed, printed_end = os.pipe()
+        os.set_blocking(printed, False)
+        self._printed = os.fdopen(printed, "rb", buffering=0)
         try:
-            with log.open_to_append() as output:
+            with os.fdopen(printed_end, "wb") as output:
+                log.path.touch()
                 self._process = Guarded(command, environment, None if foreground else output, [requests])
         finally:
             os.close(requests)
@@ -83,6 +90,7 @@ class WorkerProcess:
         After a hang the worker is left as it is, to be looked at. The caller must kill it.
         """
         watcher = watcher or Watcher()
+        self._take_printed()
         self.log.mark()
         with contextlib.suppress(BrokenPipeError):  # its exit is waiting to be read
             self._requests.write(encode(request))
@@ -114,6 +122,8 @@ class WorkerProcess:
     def kill(self) -> None:
         """End the worker and all that it started, and wait until they are gone."""
         self._process.kill()
+        self._take_printed()
+        self._printed.close()
         with contextlib.suppress(OSError):
             self._requests.close()
 
@@ -122,6 +132,7 @@ class WorkerProcess:
         return any(isinstance(_event(line), Answer) for line in self._buffer.split(b"\n"))
 
     def _conclude(self, event: Answer | Refusal | Exit) -> Any:
+        self._take_printed()
         self.log.new_text()
         if isinstance(event, Answer):
             return event.value
@@ -138,8 +149,20 @@ class WorkerProcess:
         raise RequestFailed(event.kind, event.message)
 
     def _receive(self, seconds: float) -> None:
-        if select.select([self._process.events], [], [], seconds)[0]:
+        pipes = [self._process.events, *([] if self._printed.closed else [self._printed])]
+        ready = select.select(pipes, [], [], seconds)[0]
+        if self._printed in ready:
+            self._take_printed()
+        if self._process.events in ready:
             self._buffer += self._process.events.read(1 << 16) or b"\n" + encode(Exit(None))
+
+    def _take_printed(self) -> None:
+        if self._printed.closed:
+            return
+        if data := self._printed.read(_PIPE_BYTES):
+            self.log.append(data)
+        elif data is not None:
+            self._printed.close()
 
     def _next_event(self) -> Event | None:
         if b"\n" not in self._buffer:
