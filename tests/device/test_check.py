@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from ttprobe._results.reading import ResultFile
+
 PROBES = Path(__file__).with_name("probes")
 
 
@@ -52,3 +54,15 @@ def test_a_block_width_that_does_not_divide_k_is_rejected(probe, check):
     (record,) = check(probe.write("linear.py", source), "op=multicast").cases
     assert record["status"] == "error"
     assert "must be divisible by in0_block_w" in record["message"]
+
+
+def test_kernels_as_strings_and_the_kernel_of_a_case_that_dies(check):
+    file = PROBES / "kernel_sources.py"
+    outcome = check(file)
+    assert outcome.statuses == ["compiled", "error", "error", "error", "crash"]
+    _, edited, bad, mistyped, _ = (record["message"] for record in outcome.cases)
+    assert "<reader string>:3: static assertion failed" in edited
+    assert f"{file}:{file.read_text().splitlines().index('    undeclared();') + 1}: 'undeclared'" in bad
+    assert "There is no kernel at" in mistyped
+    noted = [list(record["files"]) for record in ResultFile(outcome.path).sources]
+    assert noted == [[file.name], ["kernels/tile.hpp"], ["kernels/copy.cpp"]]

@@ -18,6 +18,8 @@ from ttprobe._results.recorder import Recorder
 from ttprobe._supervisor.lane import Display, Lane
 from ttprobe._supervisor.process import RequestFailed
 from ttprobe._supervisor.provenance import chip_fields
+from ttprobe._system.discovery import probe_root
+from ttprobe._system.source_files import SourceFiles
 
 _MOST_REOPENINGS = 3
 
@@ -25,13 +27,25 @@ _MOST_REOPENINGS = 3
 class _CaseDisplay(Display):
     """Also keeps where the worker is in the case, which is all that is known of it after a crash."""
 
-    def __init__(self, lane: Lane, hear: Callable[[Event], None]) -> None:
+    def __init__(self, lane: Lane, probe: ProbeRef, hear: Callable[[Event], None]) -> None:
         super().__init__(lane, "starting")
         self._hear = hear
         self._stage = ""
         self.variant: str | None = None
         self.instrument: str | None = None
         self.has_outcomes = False
+        self._logs = lane.source_logs()
+        self._files = SourceFiles(probe_root(probe))
+        self._sources: Digests = {}
+
+    def tick(self, compiling: bool, log: str) -> float | None:
+        self.sources()  # hashed as they come into use, since a kernel may be edited while it hangs
+        return super().tick(compiling, log)
+
+    def sources(self) -> Digests:
+        """The files that the case has used so far."""
+        self._sources |= self._files.new_digests(self._logs.new_files())
+        return self._sources
 
     def event(self, event: Event) -> None:
         match event:
@@ -98,10 +112,11 @@ class Attempt:
 
     def _run_once(self) -> None:
         lane = self._lane
-        display = _CaseDisplay(lane, self._hear)
+        display = _CaseDisplay(lane, self._probe, self._hear)
         try:
             reply = lane.ask(self._order(), lane.timeout, display)
         except RequestFailed as failure:
+            self._note_sources(display.sources())
             lane.stop(tidy=not failure.fatal)
             self._after_failure(failure, display)
             return

@@ -23,6 +23,7 @@ from ttprobe._supervisor.log import Log
 from ttprobe._supervisor.options import Options
 from ttprobe._supervisor.process import Aborted, RequestFailed, Watcher, WorkerProcess
 from ttprobe._system.discovery import probe_root
+from ttprobe._system.source_files import SourceLogs
 
 CHORE_SECONDS = 180.0
 """The least time limit of importing, planning, opening and reporting."""
@@ -193,6 +194,14 @@ class Lane:
             held.process.kill()
             self._held = None  # its scratch folder stays, with whatever ttnn's watcher wrote there
             raise failure from None
+        finally:
+            if cut := self.log.cut_notice:
+                self.progress.notice(cut, once=True)
+
+    def source_logs(self) -> SourceLogs:
+        """The files that the present worker uses from now on."""
+        assert self._held
+        return SourceLogs(self._held.scratch)
 
     def take_sources(self) -> Digests:
         """The probe's files as the present worker loaded them, the first time that it is asked."""

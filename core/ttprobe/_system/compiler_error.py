@@ -7,7 +7,7 @@ import re
 from ttprobe._system.paths import unlinked
 
 _ERROR = re.compile(r"^(?:.*?Log: )?(\S[^\n]*?):(\d+):\d+: (?:fatal )?error: (.*)", re.MULTILINE)
-_PLACE = re.compile(r"(?:^|from |Log: )(/[^\n:]*):(\d+)[:,]", re.MULTILINE)
+_PLACE = re.compile(r"(?:^|from |Log: )(/[^\n:]*|<\w+ string>):(\d+)[:,]", re.MULTILINE)
 _TTNNS_OWN = re.compile(r"/(?:tt_metal/(?:hw|tt-llk)|sfpi|tt-metal-cache\d*)/")
 _UNKNOWN_CONSTANT = re.compile(r"expansion of 'get_named_compile_time_arg_val\(.*?\"(\w+)\"")
 

@@ -56,12 +56,11 @@ class Worker:
     @_do.register
     def _load(self, request: messages.Load) -> messages.Loaded:
         self._root = probe_root(request.probe)
-        modules_before = set(sys.modules)
+        self._sources = SourceWatch(request.probe)
         try:
             self._probe = Probe(request.probe)
         except UsageError as error:  # a slip in this probe must not end the run of the others
             raise ContractError(str(error)).with_traceback(error.__traceback__) from None
-        self._sources = SourceWatch(self._probe, modules_before)
         return messages.Loaded(self._probe.has("report"), self._sources.new_files())
 
     @_do.register
@@ -102,6 +101,7 @@ class Worker:
         # Planning needs no numpy, and its import should not count against the first case's time limit.
         importlib.import_module("ttprobe._worker.case")
         self._session = self._device.open(request.setup, Path(request.scratch))
+        self._sources.follow(Path(request.scratch))
         self._target = self._session.target()
         return self._target
 

@@ -2,49 +2,65 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from ttprobe._system.digest import file_digest
-from ttprobe._system.discovery import locate_module
+from ttprobe._contract.messages import ProbeRef
+from ttprobe._system.discovery import locate_module, probe_root
 from ttprobe._system.paths import unlinked
-from ttprobe._worker.probe import Probe
+from ttprobe._system.source_files import NOTES, SourceFiles, SourceLogs
 
-_INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
-_LAUNCHED = re.compile(r"^ +source: (\S.*)$", re.MULTILINE)
 _FRAMEWORKS = ("ttprobe", "ttnn", "pluggy", "__main__")
+_KERNEL_SUFFIXES = (".cpp", ".cc", ".hpp", ".h")
 
 
 class SourceWatch:
-    """Local imports are read from `sys.modules`, and launched kernels from the log of ttnn's inspector."""
+    """Made before the probe is imported. It sees local imports, and kernels that are launched or read."""
 
-    def __init__(self, probe: Probe, modules_before: set[str]) -> None:
-        self._root = probe.root or Path.cwd()
-        self._package = (probe.ref.module or "").partition(".")[0]
-        self._main = probe.ref.file or locate_module(probe.ref.module or "")
-        self._modules = modules_before
-        self._files: set[Path] = set()
-        self._kernel_log = Path(os.environ.get("TT_METAL_LOGS_PATH", "."), "generated/inspector/kernels.yaml")
-        self._kernel_log_read = 0
+    def __init__(self, probe: ProbeRef) -> None:
+        self._probe = probe
+        self._package = (probe.module or "").partition(".")[0]
+        self._modules = set(sys.modules)
+        self._files = SourceFiles(probe_root(probe))
+        self._noted: list[Path] = []
+        self._scratch: Path | None = None
+        self._logs: SourceLogs | None = None
+        self._hashing = False
+        sys.addaudithook(self._hear)
+
+    def follow(self, scratch: Path) -> None:
+        """The device is open. From here on a file is noted before it is used, in case the worker dies."""
+        self._scratch, self._logs = scratch, SourceLogs(scratch)
 
     def new_files(self) -> dict[str, str]:
         """Path -> digest of what has come into use since the last call."""
-        found = {}
-        waiting = [Path(self._main or ""), *self._new_modules(), *self._new_kernels()]
-        while waiting:
-            if (file := waiting.pop()) in self._files:
-                continue
-            self._files.add(file)
-            if not file.is_file():
-                continue
-            found[os.path.relpath(file, self._root)] = file_digest(file)
-            if file.suffix not in (".py", ".so"):
-                headers = _INCLUDE.findall(file.read_text(errors="replace"))
-                waiting += [Path(os.path.normpath(file.parent / header)) for header in headers]
-        return found
+        main = Path(self._probe.file or locate_module(self._probe.module or "") or "")
+        noted, self._noted = self._noted, []
+        logged = self._logs.new_files() if self._logs else ()
+        self._hashing = True
+        try:
+            return self._files.new_digests([main, *noted, *self._new_modules(), *logged])
+        finally:
+            self._hashing = False
+
+    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in ("compile", "exec") and self._scratch:  # a module is in sys.modules before it runs
+            for file in self._new_modules():
+                self._note(file)
+        elif event == "open" and arguments[1] == "r" and not self._hashing:
+            path = arguments[0]
+            if isinstance(path, (str, Path)) and str(path).endswith(_KERNEL_SUFFIXES):
+                self._note(unlinked(path))
+
+    def _note(self, file: Path) -> None:
+        self._noted.append(file)
+        if self._scratch:
+            with contextlib.suppress(OSError), (self._scratch / NOTES).open("ab") as notes:
+                notes.write(os.fsencode(file) + b"\n")
 
     def _new_modules(self) -> Iterator[Path]:
         if len(sys.modules) == len(self._modules):
@@ -62,16 +78,3 @@ class SourceWatch:
             )
             if package == self._package or not is_library:
                 yield Path(file).absolute()
-
-    def _new_kernels(self) -> Iterator[Path]:
-        if "ttnn" not in sys.modules or not self._kernel_log.is_file():
-            return
-        with self._kernel_log.open("rb") as log:
-            log.seek(self._kernel_log_read)
-            text = log.read()
-        self._kernel_log_read += len(text)
-        ttnn_folder = Path(sys.modules["ttnn"].__file__ or "").parent
-        for source in _LAUNCHED.findall(text.decode(errors="replace")):
-            # ttnn's own kernels have paths relative to its root; its build's fingerprint covers them.
-            if os.path.isfile(source) and not Path(source).resolve().is_relative_to(ttnn_folder):
-                yield unlinked(source)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import sys
 import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import ttnn
 
-from ttprobe.tt._kernel_path import _compilable_path
+from ttprobe.tt._kernel_source import _source_arguments
 from ttprobe.tt._tensors import tile_bytes
 
 Arguments = Sequence[Any]
@@ -19,6 +20,8 @@ PerCore = Mapping[tuple[int, int], Arguments]
 
 class Program:
     """Kernels, circular buffers and semaphores on a set of cores.
+
+    A kernel's `source` is the path of a file, or the C++ itself as a string.
 
     A tensor among a kernel's `compile_args` stands for its `TensorAccessorArgs`; among `common_args` or
     `core_args` it stands for its address. `constants` (for `get_named_compile_time_arg_val`) and `defines`
@@ -72,7 +75,7 @@ class Program:
         core_args: PerCore | None = None,
     ) -> None:
         """A data movement kernel on NoC 0. `core_args` maps (x, y) to that core's runtime arguments."""
-        self._kernel(source, ttnn.ReaderConfigDescriptor(), compile_args, common_args, core_args)
+        self._kernel("reader", source, ttnn.ReaderConfigDescriptor(), compile_args, common_args, core_args)
 
     def writer(
         self,
@@ -83,7 +86,7 @@ class Program:
         core_args: PerCore | None = None,
     ) -> None:
         """A data movement kernel on NoC 1."""
-        self._kernel(source, ttnn.WriterConfigDescriptor(), compile_args, common_args, core_args)
+        self._kernel("writer", source, ttnn.WriterConfigDescriptor(), compile_args, common_args, core_args)
 
     def compute(
         self,
@@ -104,7 +107,7 @@ class Program:
             fp32_dest_acc_en=fp32,
             dst_full_sync_en=full_sync,
         )
-        self._kernel(source, config, compile_args, common_args, core_args)
+        self._kernel("compute", source, config, compile_args, common_args, core_args)
 
     def run(self, *tensors: ttnn.Tensor) -> ttnn.Tensor:
         """Launch it on its inputs, followed by its output. Returns the output."""
@@ -117,12 +120,14 @@ class Program:
 
     def _kernel(
         self,
+        role: str,
         source: str | os.PathLike[str],
         config: Any,
         compile_args: Arguments,
         common_args: Arguments,
         core_args: PerCore | None,
     ) -> None:
+        caller = sys._getframe(2).f_code.co_filename
         runtime_args = ttnn.RuntimeArgs()
         for (x, y), arguments in (core_args or {}).items():
             runtime_args[x][y] = self._words(arguments)
@@ -134,7 +139,7 @@ class Program:
         )
         self._kernels.append(
             ttnn.KernelDescriptor(
-                kernel_source=_compilable_path(source),
+                **_source_arguments(source, role, caller),
                 core_ranges=self._cores,
                 compile_time_args=[word for argument in compile_args for word in _compile_words(argument)],
                 named_compile_time_args=self._constants,
