@@ -89,6 +89,7 @@ def test_nothing_is_left_lying_about(probe):
             pytest.param(words, cause, marks=pytest.mark.slow)
             for words, cause in [
                 (["a"], "Did you mean the file a.py?"),
+                (["a.PY"], "must end in .py, in lower case"),
                 (["a.py", "n=one"], "whole number"),
                 (["a.py", "--case", "nn=1"], "Did you mean 'n'?"),
                 (["a.py", "--device", "hots"], "Did you mean 'host'?"),

@@ -105,6 +105,8 @@ def select_probes(pattern: str, installed: list[ProbeRef]) -> list[ProbeRef]:
         return matches
     if Path(f"{pattern}.py").is_file():
         raise UsageError(f"There is no probe {pattern!r}. Did you mean the file {pattern}.py?")
+    if pattern.casefold().endswith(".py"):
+        raise UsageError(f"A probe's file must end in .py, in lower case. Rename {pattern}.")
     ids = [probe.id for probe in installed]
     by_last_part = [name for name in ids if name.rpartition(".")[2] == pattern]
     advice = f"Did you mean {by_last_part[0]!r}?" if by_last_part else suggest(pattern, ids)
