@@ -57,6 +57,8 @@ def test_a_killed_run_goes_on_where_it_stopped_and_repeats_no_crash(probe):
     assert (probe.folder / "crashes").read_text() == "."
     assert "1 case done" in outcome.stderr
     assert outcome.results.warnings == []
+    assert "Dropped a torn record" in outcome.stderr
+    assert all("." in run["started"] for run in outcome.results.runs)  # two runs may share a second
     assert [run["planned"] for run in outcome.results.runs] == [{"a.py": 3}] * 2
     assert outcome.results.reports[0]["findings"] == ["4 records"]
 

@@ -37,7 +37,7 @@ def run_record(
         type="run",
         format=FORMAT,
         run_id=run_id,
-        started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        started=datetime.now(timezone.utc).isoformat(timespec="microseconds"),
         host=platform.node(),
         command=options.command,
         note=options.note,

@@ -184,10 +184,12 @@ class Supervisor:
         if targets := [plan.target for plan in plans if plan.target]:
             self._run["device"] = provenance.chip_fields(self._run["device"], targets[0])
         self._check_resume()
-        self.recorder.begin(
+        repair = self.recorder.begin(
             {**self._run, "planned": source.planned, "shard": source.shard_record()},
             overwrite=self.options.overwrite,
         )
+        if repair:
+            self.progress.notice(printable(repair))
         for plan in plans:
             self.recorder.note_sources(plan.probe.id, plan.sources)
 
