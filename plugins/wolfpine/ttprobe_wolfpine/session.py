@@ -16,7 +16,7 @@ from ttprobe_wolfpine import limits
 class WolfpineSession(tt.TtnnSession):
     def __init__(self, setup: Setup, scratch: Path) -> None:
         self._launches = (scratch / limits.LAUNCH_LOG).open("a+")
-        self._last_call: dict[str, list[int]] = {}
+        self._last_call: dict[str, list[list[int]]] = {}
         super().__init__(setup, simulated=True)
 
     def admit(self) -> None:
@@ -28,20 +28,21 @@ class WolfpineSession(tt.TtnnSession):
         ttnn.synchronize_device(self.handle)
         self._launches.read()  # what set-up, reset or read-back launched is not the call's
         result = super().run(name, call)
-        self._last_call[name] = [int(cycles) for cycles in self._launches.read().split()]
+        self._last_call[name] = [[*map(int, line.split())] for line in self._launches.read().splitlines()]
         return result
 
     def measure(self, trials: Sequence[Any], quick: bool) -> Mapping[str, dict[str, Any]]:
         # Cycles repeat, so the second call, which was checked too, is the measurement.
         return {
             trial.name: {
-                "value": sum(cycles),
+                "value": sum(whole for whole, _ in launches),
                 "unit": "cycles",
                 "method": "simulated",
-                "programs": len(cycles),
+                "programs": len(launches),
+                "kernel_cycles": sum(kernel for _, kernel in launches),
             }
             for trial in trials
-            if (cycles := self._last_call[trial.name])
+            if (launches := self._last_call[trial.name])
         }
 
     def close(self) -> None:

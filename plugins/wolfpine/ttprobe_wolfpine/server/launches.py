@@ -15,16 +15,17 @@ from framework.bridge.device import Device
 
 from ttprobe_wolfpine import limits
 from ttprobe_wolfpine.server.patching import around
+from ttprobe_wolfpine.server.riscv.cores import Core
 
-Core = tuple[int, int]
+Place = tuple[int, int]
 
 _GO, _DONE = 0x80, 0x00
 _SIGNAL_BYTE = 3
 _MAILBOX_END = 0x1000
 _FIRMWARE_END = 0x10000
 _CYCLES_BETWEEN_PRINTS = 100
-_SETTLE_CYCLES = 200
-"""After a launch, for the firmware to get back to its wait loop."""
+_DRAIN_CYCLES, _MOST_DRAINS = 50, 200
+"""After a launch, for the firmware to get back to its wait loop and the last packets to land."""
 
 
 class TooLarge(Exception):
@@ -35,25 +36,41 @@ class _Launch:
     def __init__(self) -> None:
         self.running: dict[Core, int] = {}
         """Each core that is not done, and the address of its signal."""
+        self.cores: list[Core] = []
         self.cycles = self._core_cycles = 0
         self._budget = limits.CORE_CYCLES * limits.scale()
         self._transfers_near_the_end: int | None = None
 
+    def add(self, core: Core, signal: int) -> None:
+        self.running[core] = signal
+        self.cores.append(core)
+        core.begin_launch()
+
     def run(self, chip: Any, at_most: float) -> None:
-        running, until = self.running, self.cycles + at_most
+        running, until, tick = self.running, self.cycles + at_most, chip.clocks[0].run
+        signals = [(core, core.processors[0].l1, signal) for core, signal in running.items()]
         while running and self.cycles < until:
-            chip.run(1)
+            tick(1)
             self.cycles += 1
             self._core_cycles += len(running)
-            for core in [core for core, signal in running.items() if chip.read(core, signal, 1)[0] == _DONE]:
-                del running[core]
-            if self._transfers_near_the_end is None and self._core_cycles > 0.75 * self._budget:
-                self._transfers_near_the_end = _transfers(chip)
-            # One that no longer moves data is stuck, not large: the case's time limit will call it a hang.
-            is_over_budget = running and self._core_cycles > self._budget
-            if is_over_budget and _transfers(chip) != self._transfers_near_the_end:
-                cause = f"a launch was still at work after {self._budget:,.0f} core cycles"
-                raise TooLarge(limits.too_large(cause))
+            for core, l1, signal in signals:
+                if l1[signal] == _DONE and core in running:
+                    del running[core]
+            if self._core_cycles > 0.75 * self._budget and running:
+                self._check_budget(chip)
+
+    def kernel_cycles(self) -> int:
+        """From the start of the first kernel to the end of the last, as a card's profiler counts."""
+        spans = [span for core in self.cores for span in core.kernel_spans()]
+        return max((end for _, end in spans), default=0) - min((start for start, _ in spans), default=0)
+
+    def _check_budget(self, chip: Any) -> None:
+        if self._transfers_near_the_end is None:
+            self._transfers_near_the_end = _transfers(chip)
+        # One that no longer moves data is stuck, not large: the case's time limit will call it a hang.
+        if self._core_cycles > self._budget and _transfers(chip) != self._transfers_near_the_end:
+            cause = f"a launch was still at work after {self._budget:,.0f} core cycles"
+            raise TooLarge(limits.too_large(cause))
 
 
 def count_cycles(log: Path) -> None:
@@ -62,30 +79,52 @@ def count_cycles(log: Path) -> None:
     cycles_per_read = _CYCLES_BETWEEN_PRINTS if os.environ.get("TT_METAL_DPRINT_CORES") else math.inf
 
     @around(Device, "write")
-    def write(_: Any, device: Any, core: Core, address: int, data: bytes) -> None:
-        if (
-            len(data) == 4
-            and data[_SIGNAL_BYTE] == _GO
-            and address < _MAILBOX_END
-            and core in device._brisc_running
-        ):
-            launch.running[core] = address + _SIGNAL_BYTE
-        device.write_without_pump(core, address, data)
+    def write(_: Any, device: Any, place: Place, address: int, data: bytes) -> None:
+        if place in device._brisc_running and address < _FIRMWARE_END:
+            core = device.tt_device.tile_directory[place].core
+            if len(data) == 4 and data[_SIGNAL_BYTE] == _GO and address < _MAILBOX_END:
+                if not launch.running:
+                    _put_in_order(device.tt_device)
+                core.rest()
+                launch.add(core, address + _SIGNAL_BYTE)
+            core.wake()
+        device.write_without_pump(place, address, data)
 
     @around(Device, "read")
-    def read(pumping_read: Any, device: Any, core: Core, address: int, size: int) -> bytes:
+    def read(pumping_read: Any, device: Any, place: Place, address: int, size: int) -> bytes:
         nonlocal launch
+        chip = device.tt_device
         if launch.running:  # the host has sent every go signal, and now polls
-            launch.run(device.tt_device, cycles_per_read)
+            launch.run(chip, cycles_per_read)
             if not launch.running:
-                device.tt_device.run(_SETTLE_CYCLES)
+                _drain(chip)
                 with log.open("a") as launches:
-                    print(launch.cycles, file=launches)
+                    print(launch.cycles, launch.kernel_cycles(), file=launches)
                 launch = _Launch()
         # Handshakes need time to pass. A launch's time must pass above, where it is counted.
-        if not launch.running and core in device._brisc_running and address < _FIRMWARE_END:
-            return bytes(pumping_read(device, core, address, size))
-        return bytes(device.tt_device.read(core, address, size))
+        is_handshake = place in device._brisc_running and address < _FIRMWARE_END
+        if not launch.running and is_handshake and not _rest(chip):
+            return bytes(pumping_read(device, place, address, size))
+        return bytes(chip.tile_directory[place].read(address, size))
+
+
+def _rest(chip: Any) -> bool:
+    """Let each core rest that can. Returns whether all do."""
+    return all([tile.core.rest() for tile in chip.tensix_tiles])  # noqa: C419 (each must be asked)
+
+
+def _drain(chip: Any) -> None:
+    routers = [router for tile in chip.tile_directory.values() for router in (tile.noc0_router, tile.noc1_router)]
+    for _ in range(_MOST_DRAINS):
+        chip.run(_DRAIN_CYCLES)
+        if _rest(chip) and all(router.is_clock_idle() for router in routers):
+            return
+
+
+def _put_in_order(chip: Any) -> None:
+    """Tiles are made when first used, and of two that want a link in one cycle, the first in the list wins."""
+    places = {id(tile.clock): place for place, tile in chip.tile_directory.items()}
+    chip.clocks[0]._tile_clocks.sort(key=lambda clock: places[id(clock)])
 
 
 def _transfers(chip: Any) -> int:

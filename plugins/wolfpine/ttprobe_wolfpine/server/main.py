@@ -15,6 +15,7 @@ from framework.sim.blackhole.__main__ import main as serve
 
 from ttprobe_wolfpine import limits
 from ttprobe_wolfpine.server import launches
+from ttprobe_wolfpine.server.riscv import cores
 from ttprobe_wolfpine.server.fixes import FIXES
 from ttprobe_wolfpine.server.shortcuts import SHORTCUTS
 
@@ -23,6 +24,7 @@ def main(patches: Iterable[Callable[[], None]] = (*SHORTCUTS, *FIXES)) -> None:
     worker = os.getppid()
     threading.Thread(target=_exit_with, args=(worker,), daemon=True).start()
     try:
+        cores.apply()
         for patch in patches:
             patch()
         launches.count_cycles(Path(sys.argv[1]) / limits.LAUNCH_LOG)

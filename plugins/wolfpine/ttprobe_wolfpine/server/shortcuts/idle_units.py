@@ -9,6 +9,7 @@ from framework.device.clock import TileClock
 from framework.pe.tensix.backends.matrix import MatrixUnit
 
 from ttprobe_wolfpine.server.patching import around
+from ttprobe_wolfpine.server.riscv.processor import Processor
 
 _IN_PIPELINE = "{unit}.next_instruction or {unit}.busy_until is not None or any({unit}._pipeline_exit)"
 _HAS_WORK = {
@@ -41,9 +42,11 @@ class _Units:
 
     def __init__(self, units: list[Any]) -> None:
         # Written out as one function, since calling a test for each unit would cost as much as the tick.
-        names = {f"unit{index}": unit for index, unit in enumerate(units)}
+        names = {f"unit{index}": getattr(unit, "processor", unit) for index, unit in enumerate(units)}
         lines = [
-            f" if {_has_work(unit).format(unit=name)}: {name}.clock_tick(cycle)"
+            f" if cycle >= {name}.next_issue: {name}.tick(cycle)"
+            if isinstance(unit, Processor)
+            else f" if {_has_work(unit).format(unit=name)}: {name}.clock_tick(cycle)"
             for name, unit in names.items()
         ]
         exec("def tick(cycle):\n" + "\n".join(lines), names)

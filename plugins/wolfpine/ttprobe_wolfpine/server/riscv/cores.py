@@ -1,0 +1,102 @@
+"""Puts our RISC-Vs into each core, and lets a core rest while its firmware waits for a launch.
+
+A resting core always starts from the same state, so a launch's cycles do not depend on what ran before it.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from framework.device.tiles import TensixTile
+from framework.misc.tile_ctrl import TensixTileControl
+from framework.pe.rv.babyriscv import BabyRISCV
+
+from ttprobe_wolfpine.server.patching import around
+from ttprobe_wolfpine.server.riscv.processor import NEVER, Processor
+from ttprobe_wolfpine.server.riscv.waiting import start_of_wait
+
+_SOFT_RESET = 0x1B0
+
+
+class Core:
+    def __init__(self, tile: Any) -> None:
+        self.tile = tile
+        self.is_resting = False
+        self.processors = [Processor(shipped, tile.L1_mem) for shipped in tile.get_baby_cores()]
+        for processor in self.processors:
+            processor.shipped.processor = processor
+
+    def rest(self) -> bool:
+        """Stop the RISC-Vs if all of them only wait. Returns whether they now rest."""
+        if self.is_resting:
+            return True
+        running = [processor for processor in self.processors if processor.shipped.soft_active]
+        states = [state for processor in running if (state := start_of_wait(processor))]
+        if len(states) < len(running):
+            return False
+        for processor, (pc, registers) in zip(running, states, strict=True):
+            processor.pc, processor.x, processor.next_issue = pc, list(registers), NEVER
+            processor.shipped.spin_parked = True
+            if not __import__("os").environ.get("OLD_RV"): processor.forget()
+        for unit in self.tile.tensix_coprocessor.getBackend().getClocks():
+            unit._grant_lru, unit._starved_threads = [0, 1, 2], None  # whose turn it is
+        self.is_resting = True
+        return True
+
+    def begin_launch(self) -> None:
+        for processor in self.processors:
+            processor.kernel_span = None
+
+    def kernel_spans(self) -> list[tuple[int, int]]:
+        return [processor.kernel_span for processor in self.processors if processor.kernel_span]
+
+    def wake(self) -> None:
+        if self.is_resting:
+            self.is_resting = False
+            for processor in self.processors:
+                processor.shipped.spin_parked = False
+                processor.next_issue = 0 if processor.shipped.soft_active else NEVER
+            self.tile.clock.wake()
+
+    def follow_reset(self, register: int) -> None:
+        self.wake()
+        for processor in self.processors:
+            shipped = processor.shipped
+            if register & shipped.soft_reset_mask:
+                shipped.soft_active, processor.next_issue = False, NEVER
+            elif not shipped.soft_active:
+                shipped.soft_active, processor.next_issue = True, 0
+                shipped.initialise_core()
+
+
+def apply() -> None:
+    @around(TensixTile, "__init__")
+    def add_core(original: Any, tile: Any, *arguments: Any, **options: Any) -> None:
+        original(tile, *arguments, **options)
+        tile.core = tile.tile_ctrl.core = Core(tile)
+
+    @around(TensixTileControl, "write")
+    def write(original: Any, control: Any, address: int, value: bytes, size: int | None = None) -> None:
+        original(control, address, value, size)
+        if address == _SOFT_RESET and hasattr(control, "core"):
+            control.core.follow_reset(int.from_bytes(value, "little"))
+
+    @around(BabyRISCV, "initialise_core")
+    def start(original: Any, shipped: Any) -> None:
+        original(shipped)
+        if processor := getattr(shipped, "processor", None):
+            processor.pc = shipped.pc_register.read_uint()
+            processor.forget()
+
+    @around(BabyRISCV, "clock_tick")
+    def tick(original: Any, shipped: Any, cycle: int) -> None:
+        if not (processor := getattr(shipped, "processor", None)):  # of an Ethernet core
+            original(shipped, cycle)
+        elif cycle >= processor.next_issue:
+            processor.tick(cycle)
+
+    @around(BabyRISCV, "next_wake_cycle")
+    def next_wake(original: Any, shipped: Any, cycle: int) -> int | None:
+        if not (processor := getattr(shipped, "processor", None)):
+            return original(shipped, cycle)  # type: ignore[no-any-return]
+        return None if processor.next_issue == NEVER else cycle + 1
