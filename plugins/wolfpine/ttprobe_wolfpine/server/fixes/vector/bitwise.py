@@ -19,7 +19,7 @@ from ttprobe_wolfpine.server.fixes.vector.words import (
 )
 
 _IMMEDIATE = 1
-_LOGIC = {"SFPAND": np.bitwise_and, "SFPOR": np.bitwise_or, "SFPXOR": np.bitwise_xor}
+_LOGIC: dict[str, np.ufunc] = {"SFPAND": np.bitwise_and, "SFPOR": np.bitwise_or, "SFPXOR": np.bitwise_xor}
 
 
 def _finish(lanes: Lanes, op: Instruction, result: Words, flags: Mask | None) -> None:

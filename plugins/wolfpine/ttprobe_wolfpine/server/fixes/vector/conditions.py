@@ -9,7 +9,7 @@ from ttprobe_wolfpine.server.fixes.vector.lanes import EVERY_LANE, NO_LANE, Lane
 from ttprobe_wolfpine.server.fixes.vector.words import Mask, is_less
 
 _STACK_DEPTH = 8
-_AGAINST_ZERO = {0: np.less, 2: np.not_equal, 4: np.greater_equal, 6: np.equal}
+_AGAINST_ZERO: dict[int, np.ufunc] = {0: np.less, 2: np.not_equal, 4: np.greater_equal, 6: np.equal}
 _TRUTH_TABLES = dict(enumerate((0xA, 0x5, 0x8, 0xE, 0x4, 0xD, 0x2, 0xB, 0x1, 0x7, 0x6, 0x9), 1))
 """By mode: bit `2 * old + other` is the new flag."""
 

@@ -41,7 +41,8 @@ def _load_fp16(half: Words) -> Words:
 def _store_fp16(word: Words) -> Words:
     """Truncates. What is too small becomes zero, and what is too large the largest value."""
     size = np.minimum((word >> 13 & 0x3FFFF).astype(np.int32) - (112 << 10), 0x7FFF)
-    return _sign_to_dst(word) | np.where(size < 0x400, 0, (size & 0x3FF) << 5 | size >> 10)
+    half: Words = _sign_to_dst(word) | np.where(size < 0x400, 0, (size & 0x3FF) << 5 | size >> 10)
+    return half
 
 
 def _store_32(word: Words) -> Words:

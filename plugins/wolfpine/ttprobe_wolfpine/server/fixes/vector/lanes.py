@@ -53,7 +53,8 @@ class Lanes:
         self.options: dict[int, Mask] = {}
         """For each bit of the configuration that is set anywhere, the lanes that have it."""
         self.stack: list[tuple[Mask, bool]] = []
-        self.random_state = filled(0)
+        self._random = filled(0)
+        self._draws_behind = filled(0)
         self._unmasked = EVERY_LANE
         self.set_condition(EVERY_LANE, True)
 
@@ -79,13 +80,17 @@ class Lanes:
         self.write(op.vd, value, where)
 
     def seed(self, seed: int) -> None:
-        self.random_state = _seeded(seed)
+        self._random, self._draws_behind = _seeded(seed), filled(0)
+
+    def skip_draw(self) -> None:
+        """Moves the enabled lanes on. Few kernels ever look, so the steps wait for the next draw."""
+        self._draws_behind = self._draws_behind + self.enabled
 
     def draw(self) -> Words:
-        """Random bits. Only enabled lanes move on to their next."""
-        drawn = self.random_state
-        self.random_state = np.where(self.enabled, _next_random(drawn), drawn)
-        return drawn
+        for step in range(self._draws_behind.max()):
+            self._random = np.where(self._draws_behind > step, _next_random(self._random), self._random)
+        self._draws_behind = self.enabled.astype(np.uint32)
+        return self._random
 
     def config_words(self) -> Words:
         return np.array(self.config, np.uint32).reshape(4, 8)

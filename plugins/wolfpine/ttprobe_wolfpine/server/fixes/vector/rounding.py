@@ -19,7 +19,7 @@ def _shorten(value: Words, dropped: int, threshold: Any) -> Words:
     """Drops low bits of the mantissa. Zeros and denormals become +0, and NaNs infinities."""
     step, exponent = 1 << dropped, value & EXPONENT
     rounded = value + (step - (threshold >> 23 - dropped)) >> dropped << dropped
-    return np.where(exponent == EXPONENT, value & (SIGN | EXPONENT), rounded) * (exponent != 0)
+    return np.where(exponent == EXPONENT, value & (SIGN | EXPONENT), rounded * (exponent != 0))
 
 
 def round_off(lanes: Lanes, op: Instruction) -> None:
@@ -27,8 +27,11 @@ def round_off(lanes: Lanes, op: Instruction) -> None:
     direction, kind = op.word >> 21 & 3, op.mode & 7
     if direction == 3:
         raise NotImplementedError("SFP_STOCH_RND with rounding mode 3")
-    drawn = lanes.draw()  # whether it is needed or not
-    threshold = drawn & MANTISSA if direction == 1 else MANTISSA if direction == 2 else 1 << 22
+    if direction == 1:
+        threshold: Any = lanes.draw() & MANTISSA
+    else:
+        threshold = MANTISSA if direction == 2 else 1 << 22
+        lanes.skip_draw()
     value = lanes.registers[op.vc]
     if kind < 2:
         lanes.write_result(op, _shorten(value, 16 if kind else 13, threshold))

@@ -83,8 +83,8 @@ class BlackholeVectorUnit(VectorUnit):  # type: ignore[misc]
 
     def execute(self, info: dict[str, Any], thread: int, _arguments: Any) -> None:
         op = _decode(info["name"], info["raw_instruction"])
-        if op.name == "SFPLOADMACRO":
-            raise NotImplementedError("SFPLOADMACRO, which kernels must avoid under DISABLE_SFPLOADMACRO")
+        if op.name not in _INSTRUCTIONS:
+            raise NotImplementedError(f"the {op.name} instruction")
         function, modes = _INSTRUCTIONS[op.name]
         skipped = op.vd >= 12 and self._is_template(op)
         if op.mode not in modes and not skipped:

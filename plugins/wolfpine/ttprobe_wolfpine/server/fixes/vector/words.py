@@ -30,7 +30,8 @@ def is_less(left: Words, right: Words) -> Mask:
     """Compares sign and magnitude, which also orders floats: -NaN < -inf < -0 < 0 < inf < NaN."""
     left, right = left.view(np.int32), right.view(np.int32)
     both_negative = (left & right) >> 31
-    return np.less(left ^ both_negative, right ^ both_negative)
+    less: Mask = left ^ both_negative < right ^ both_negative
+    return less
 
 
 def half_to_float(half: Any) -> Any:
