@@ -65,8 +65,8 @@ def _in_usual_order(held: Bits, exponent_bits: int = 8) -> Bits:
     """In a value's upper 16 bits, Dst keeps the exponent after the mantissa."""
     exponents = (1 << exponent_bits) - 1 << 16
     mantissas = 0x7FFF0000 ^ exponents
-    ordered: Bits = (held & exponents) << 15 - exponent_bits | (held & mantissas) >> exponent_bits
-    return held & 0x8000FFFF | ordered
+    ordered = (held & exponents) << 15 - exponent_bits | (held & mantissas) >> exponent_bits
+    return np.asarray(held & 0x8000FFFF | ordered)
 
 
 def _integers(how: Conversion, held: Bits) -> Bits:
@@ -95,8 +95,8 @@ def _bytes(how: Conversion, values: Bits) -> Bits:
         return signs
     if how.is_unsigned:
         return values & 0xFF if how.is_raw else np.where(signs, 0, np.minimum(values, 0xFF))
-    magnitudes: Bits = values & 0x7F if how.is_raw else np.minimum(values & _MAGNITUDE, 0x7F)
-    return signs | magnitudes
+    magnitudes = values & 0x7F if how.is_raw else np.minimum(values & _MAGNITUDE, 0x7F)
+    return np.asarray(signs | magnitudes)
 
 
 def _floats(how: Conversion, held: Bits) -> Bits:
@@ -141,7 +141,7 @@ def _read_short(how: Conversion, values: Bits) -> Bits:
     if how.is_raw and how.middle in truncations:
         return values & truncations[how.middle]
     if how.middle == Format.BFP8_A:
-        values = values & _SIGN | np.minimum((values & _MAGNITUDE) + (1 << 19), _MAGNITUDE) >> 20 << 20
+        values = _signed_like(values, np.minimum((values & _MAGNITUDE) + (1 << 19), _MAGNITUDE) >> 20 << 20)
     elif how.middle != Format.FP16:
         raise how.refusal()
     return _zero_below(values, _LEAST_SHORT_NORMAL)
@@ -151,7 +151,11 @@ def _round(values: Bits, mantissa_bits: int) -> Bits:
     """To the nearest, with ties away from zero. NaN becomes infinity, and a denormal or -0 becomes 0."""
     step = 1 << 23 - mantissa_bits
     magnitudes = np.minimum(values & _MAGNITUDE, _INFINITY) + step // 2 & -step
-    return np.where(magnitudes < _LEAST_NORMAL, 0, values & _SIGN | magnitudes)
+    return np.where(magnitudes < _LEAST_NORMAL, 0, _signed_like(values, magnitudes))
+
+
+def _signed_like(values: Bits, magnitudes: Bits) -> Bits:
+    return np.asarray(values & _SIGN | magnitudes)
 
 
 def _zero_below(values: Bits, least: int) -> Bits:
@@ -172,14 +176,14 @@ def _relu(how: Conversion, values: Bits) -> Bits:
 
 def _shorten(values: Bits) -> Bits:
     """To FP16, truncating and saturating."""
-    magnitudes: Bits = np.clip((values & _MAGNITUDE) - _BIAS_GAP << 3, 0, _MAGNITUDE) >> 16 << 16
-    return values & _SIGN | magnitudes
+    magnitudes = np.clip((values & _MAGNITUDE) - _BIAS_GAP << 3, 0, _MAGNITUDE) >> 16 << 16
+    return _signed_like(values, magnitudes)
 
 
 def _lengthen(values: Bits) -> Bits:
     """From FP16 to FP32. A denormal's exponent stays zero."""
     magnitudes = values & _MAGNITUDE
-    return values & _SIGN | (magnitudes >> 3) + np.where(magnitudes < _LEAST_SHORT_NORMAL, 0, _BIAS_GAP)
+    return _signed_like(values, (magnitudes >> 3) + np.where(magnitudes < _LEAST_SHORT_NORMAL, 0, _BIAS_GAP))
 
 
 def _write(how: Conversion, values: Bits) -> Bits:
@@ -203,9 +207,9 @@ def _write_short(how: Conversion, values: Bits) -> Bits:
         return values >> 16
     if how.output == Format.FP8 and how.is_e4m3:
         magnitudes = ((values & _MAGNITUDE) >> 23) - (15 - 7 << 3)
-        return values >> 24 & 0x80 | np.where(magnitudes < 8, 0, np.minimum(magnitudes, 0x7F))
+        return _signed_like(values, np.where(magnitudes < 8, 0, np.minimum(magnitudes, 0x7F)) << 24) >> 24
     if how.middle != how.output:
         values = _zero_below(values, _LEAST_SHORT_NORMAL)
     if how.output == Format.FP8:
         return values >> 24
-    return values >> 16 & 0x8000 | (values & _MAGNITUDE) >> 19
+    return _signed_like(values, (values & _MAGNITUDE) >> 3) >> 16
