@@ -1,47 +1,66 @@
-"""The compiled part of `multiplying`. Importing numba is slow, so this waits for the first MVMUL."""
+"""The compiled part of `multiplying`: `dot` and `accumulate` of fixes/matrix/floats.py, as loops."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
-from framework.pe.tensix.backends.fpu_jit_kernel import mvmul_fused
 from numba import njit
 
+from ttprobe_wolfpine.server.fixes.matrix import floats
+from ttprobe_wolfpine.server.fixes.matrix.formats import Formats
 
-def _mvmul(
-    a: Any,
-    b: Any,
-    widen: Any,
-    bits: Any,
-    valid: Any,
-    rows: Any,
-    load: Any,
-    store: Any,
-    phase: int,
-    wide: bool,
-) -> None:
-    """A 32-bit value has its upper half in one row of `bits`, and its lower half eight rows on."""
-    left, right = np.empty((16, 16), np.int64), np.empty((16, len(b)), np.int64)
-    sums = np.zeros((len(rows), 16), np.int64)
-    for column in range(16):
-        for row in range(16):
-            left[row, column] = widen[a[row, column] & 0x7FFFF]
-        for row in range(len(b)):
-            right[column, row] = widen[b[row, column] & 0x7FFFF]
-        for index, row in enumerate(rows):
-            if valid[row]:
-                sums[index, column] = load[bits[row, column] & 0xFFFF] | (
-                    bits[row + 8, column] & 0xFFFF if wide else 0
-                )
-    exponent = -127 - 5 * (phase & 1) - 7 * (phase >> 1 & 1)
-    sums = mvmul_fused(left, right, sums, phase, exponent, wide, False)
-    for index, row in enumerate(rows):
-        valid[row] = True
+_compile: Any = njit(cache=True, error_model="numpy")
+
+
+def _dot(a: Any, b: Any, of_a: Any, of_b: Any, scales: Any, rebias: float) -> Any:
+    sums, largest = np.zeros((2, len(b), 16)), np.ones((2, len(b), 16))
+    value_a, scale_a = np.empty((16, 16)), np.empty((16, 16))
+    for k in range(16):
         for column in range(16):
-            bits[row, column] = store[sums[index, column] >> 16 & 0xFFFF]
-            if wide:
-                bits[row + 8, column] = sums[index, column] & 0xFFFF
+            scale_a[k, column] = scales[a[k, column] & 255]
+            value_a[k, column] = of_a[a[k, column] >> 8 & 2047] * scale_a[k, column]
+    for row in range(len(b)):
+        for k in range(16):
+            scale_b = scales[b[row, k] & 255]
+            for column in range(16):
+                largest[k >> 3, row, column] = max(largest[k >> 3, row, column], scale_a[k, column] * scale_b)
+        for k in range(16):
+            value_b = of_b[b[row, k] >> 8 & 2047] * scales[b[row, k] & 255]
+            for column in range(16):
+                sums[k >> 3, row, column] += np.rint(
+                    value_a[k, column] * value_b / largest[k >> 3, row, column]
+                )
+    return sums, np.where(largest * rebias > 1, largest * rebias, 0.0)
 
 
-mvmul = njit(cache=True)(_mvmul)
+def _accumulate(sums: Any, scale: Any, dst: Any, tables: Any, wide: bool, kept: int, largest: int) -> Any:
+    values, steps, scales, stored = tables
+    result, total = np.empty(dst.shape, np.uint32), np.empty(1)
+    total_bits = total.view(np.int64)
+    for row, column in np.ndindex(dst.shape):
+        upper = dst[row, column] >> (16 if wide else 0)
+        shared = max(scale[0, row, column], scale[-1, row, column], scales[upper])
+        old = values[upper] + steps[upper] * (dst[row, column] & 0xFFFF) if wide else values[upper] / 8192
+        count = np.rint(old / shared)
+        for lane in range(len(sums)):
+            term = np.floor(sums[lane, row, column] * scale[lane, row, column] / shared * 8192 + 0.5)
+            count += term if wide else np.floor(term / 8192 + 0.5)
+        total[0] = abs(count) * shared
+        bits = total_bits[0] + (1 << 51 - kept) - (1023 + (23 if wide else 10) << 52) >> 52 - kept
+        bits = 0 if bits < 1 << kept else min(bits, largest) | int(count < 0) << (31 if wide else 15)
+        result[row, column] = stored[bits >> 16] << 16 | bits & 0xFFFF if wide else stored[bits]
+    return result
+
+
+_compiled_dot, _compiled_accumulate = _compile(_dot), _compile(_accumulate)
+
+
+def dot(a: Any, b: Any, kind: Formats, phase: int) -> Any:
+    of_a, of_b = floats.significands(kind.a, "A", phase & 1), floats.significands(kind.b, "B", phase >> 1)
+    return _compiled_dot(a, b, of_a, of_b, floats.SCALES, floats.rebias(kind, phase))
+
+
+def accumulate(terms: floats.Terms, dst: Any, kind: Formats) -> Any:
+    exponent_bits, kept, largest = floats.result_format(kind)
+    return _compiled_accumulate(*terms, dst, floats.dst_tables(exponent_bits), kind.wide, kept, largest)
