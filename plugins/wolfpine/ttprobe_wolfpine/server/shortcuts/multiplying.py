@@ -1,4 +1,4 @@
-"""Hands the matrix unit's arithmetic to compiled loops, once there has been enough to pay for loading them."""
+"""Hands the matrix unit's arithmetic to compiled loops, once there is enough to pay for loading them."""
 
 from __future__ import annotations
 

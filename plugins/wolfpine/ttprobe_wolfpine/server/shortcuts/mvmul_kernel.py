@@ -31,14 +31,19 @@ def _dot(a: Any, b: Any, of_a: Any, of_b: Any, scales: Any, rebias: float) -> An
                 sums[k >> 3, row, column] += np.rint(
                     value_a[k, column] * value_b / largest[k >> 3, row, column]
                 )
-    return sums, np.where(largest * rebias > 1, largest * rebias, 0.0)
+        for lane in range(2):
+            for column in range(16):
+                scale = largest[lane, row, column] * rebias
+                largest[lane, row, column] = scale if scale > 1 else 0.0
+    return sums, largest
 
 
 def _accumulate(sums: Any, scale: Any, dst: Any, tables: Any, wide: bool, kept: int, largest: int) -> Any:
     values, steps, scales, stored = tables
     result, total = np.empty(dst.shape, np.uint32), np.empty(1)
     total_bits = total.view(np.int64)
-    for row, column in np.ndindex(dst.shape):
+    for index in range(16 * len(dst)):
+        row, column = index >> 4, index & 15
         upper = dst[row, column] >> (16 if wide else 0)
         shared = max(scale[0, row, column], scale[-1, row, column], scales[upper])
         old = values[upper] + steps[upper] * (dst[row, column] & 0xFFFF) if wide else values[upper] / 8192

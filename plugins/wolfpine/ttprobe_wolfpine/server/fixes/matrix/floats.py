@@ -78,6 +78,8 @@ def add(a: Any, b: Any, kind: Formats, phase: int) -> Terms:
     sums = np.rint(a / scale) + np.rint(value_b / scale)
     if kind.a == Style.FP16 and kind.wide:
         scale = np.where(scale > 1, scale * 2.0 ** (127 - 15), 2.0 ** (127 - 2 * 15))
+    elif not kind.flush:
+        sums *= scale > 1
     return sums[None], (scale * _PHASE_SCALES[phase] if phase else scale)[None]
 
 
