@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from framework.pe.tensix.backends.backend_base import DataFormat
 from framework.pe.tensix.util import DataFormatConversions as Layouts
 from numpy.typing import NDArray
 
-Bits: TypeAlias = NDArray[np.uint32]
+Bits: TypeAlias = NDArray[np.integer[Any]]
 Conversion: TypeAlias = Callable[[Bits], Bits]
 
 
@@ -96,13 +96,13 @@ def conversion(source: int, target: int, to_dst: bool, unsigned: bool, e4m3: boo
 def _fp32_as_fp16(values: Bits) -> Bits:
     """Truncates. The lowest exponent keeps its fraction, and the highest is an ordinary one."""
     rebiased = (values >> 13 & 0x3FFFF).astype(np.int32) - (127 - 15 << 10)
-    return values >> 16 & 0x8000 | rebiased.clip(0, 0x7FFF).astype(np.uint32)
+    return np.asarray(values >> 16 & 0x8000 | rebiased.clip(0, 0x7FFF), np.uint32)
 
 
 def _integer_as_fp16(values: Bits, unsigned: bool) -> Bits:
     """A sign and a magnitude, under an exponent that only tells them from zero."""
     magnitude = values & (0xFF if unsigned else 0x7F)
-    return ((values ^ magnitude) << 8 | np.where(magnitude, 16 << 10, 0) | magnitude).astype(np.uint32)
+    return np.asarray((values ^ magnitude) << 8 | np.where(magnitude, 16 << 10, 0) | magnitude, np.uint32)
 
 
 def _fp8_as_fp16(values: Bits, e4m3: bool) -> Bits:

@@ -19,7 +19,7 @@ def read_values(memory: Any, settings: Settings, tile: int, first: int, count: i
     bits = settings.source.bits
     skipped_bytes, skipped_bits = divmod(first * bits, 8)
     start, size = tile + settings.exponent_bytes + skipped_bytes, (skipped_bits + count * bits + 7) // 8
-    if start % 16 and (settings.transposes or settings.row_stride is not None):
+    if (start % 16 or skipped_bits) and (settings.transposes or settings.row_stride is not None):
         raise NotImplementedError("UNPACR with a transpose or tilize from an address not aligned to 16 bytes")
 
     if settings.row_stride is None:

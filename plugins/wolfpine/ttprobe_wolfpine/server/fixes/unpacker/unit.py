@@ -38,6 +38,7 @@ class _Transfer(NamedTuple):
 class Unpacker(UnPackerUnit):  # type: ignore[misc]
     blocked: bool
     srcBank: int
+    srcRow: list[int]
 
     def read_unpack_state(self, thread: int, arguments: dict[str, int]) -> dict[str, Any]:
         backend, which = self.backend, self.unpacker_id
@@ -88,9 +89,8 @@ class Unpacker(UnPackerUnit):  # type: ignore[misc]
 
     def _first_row(self, thread: int, settings: Settings, counters: Any, length: int) -> int:
         y, z, w = settings.output_strides
-        byte = settings.output_base + counters.Y * y + counters.Z * z + counters.W * w
+        byte: int = settings.output_base + counters.Y * y + counters.Z * z + counters.W * w
         position, stray_bytes = divmod(byte, settings.output_value_bytes)
-        row: int
         row, column = divmod(position + settings.output_offset, _COLUMNS)
         rows = -(-length // _COLUMNS)
         if stray_bytes or column:
