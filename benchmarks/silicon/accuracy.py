@@ -1,0 +1,294 @@
+"""How close are wolfpine's cycles to times that others measured on Blackhole cards?
+
+    python benchmarks/silicon/accuracy.py results/silicon --jobs 2
+
+README.md describes the points. Those set aside are for scoring the costs, never for correcting them.
+"""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import hashlib
+import math
+import re
+import statistics
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ttprobe
+
+HERE = Path(__file__).parent
+CYCLES_PER_NS = 1.35
+CLOSE = 0.15
+NEAR_BEST = 0.03
+
+
+@dataclass(frozen=True)
+class Point:
+    source: str
+    probe: str
+    case: str
+    cycles: float
+    is_zone: bool
+    """Timed inside the kernel. Otherwise it is a kernel duration."""
+    sweep: str
+    set_aside: bool
+
+    @property
+    def name(self) -> str:
+        return f"{self.probe} {self.case}"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    point: Point
+    cycles: float | None = None
+    launch_cycles: float | None = None
+    remark: str = ""
+
+    def error(self, *, whole_launch: bool = False) -> float:
+        """Relative to silicon. A point without an estimate is infinitely wrong."""
+        cycles = self.launch_cycles if whole_launch else self.cycles
+        return math.inf if cycles is None else cycles / self.point.cycles - 1
+
+
+def read_points() -> list[Point]:
+    with (HERE / "published.csv").open(newline="", encoding="utf-8-sig") as file:
+        return [
+            Point(
+                row["source"],
+                row["probe"],
+                row["case"],
+                float(row["figure"]) * {"ns": CYCLES_PER_NS, "cycles": 1}[row["unit"]],
+                row["unit"] == "cycles",
+                row["sweep"],
+                {"yes": True, "no": False}[row["set_aside"]],
+            )
+            for row in csv.DictReader(file)
+        ]
+
+
+def grouped(items: Iterable[Any], key: Callable[[Any], Any]) -> dict[Any, list[Any]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+def to_set_aside(points: Iterable[Point]) -> set[Point]:
+    """Every third point of each source and probe, from the second on, in the order of the cases' SHA-256."""
+    return {
+        point
+        for group in grouped(points, lambda point: (point.source, point.probe)).values()
+        for point in sorted(group, key=lambda point: hashlib.sha256(point.case.encode()).digest())[1::3]
+    }
+
+
+def result_file(folder: Path, probe: str) -> Path:
+    return folder / f"{Path(probe).stem}.jsonl"
+
+
+def case_words(params: dict[str, Any]) -> frozenset[str]:
+    """A record's parameters, as published.csv writes them."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return "x".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+    return frozenset(f"{name}={text(value)}" for name, value in params.items()) - {"dispatch=worker"}
+
+
+def estimate(point: Point, record: dict[str, Any] | None) -> Estimate:
+    if record is None:
+        return Estimate(point, remark="not run")
+    if record["status"] not in ("pass", "unchecked"):
+        message = " ".join((record["message"] or "").split())
+        return Estimate(point, remark=f"{record['status']}: {message}".removesuffix(": "))
+    time = record["time"] or {}
+    if time.get("unit") != "cycles":
+        return Estimate(point, remark="its record holds no simulated cycles")
+    if point.is_zone:
+        cycles = record.get("metrics", {}).get("zone_cycles")
+        return (
+            Estimate(point, cycles) if cycles else Estimate(point, remark="its record holds no zone_cycles")
+        )
+    if "kernel_cycles" not in time:
+        return Estimate(point, time["value"], time["value"], "the whole launch")
+    return Estimate(point, time["kernel_cycles"], time["value"])
+
+
+def read_estimates(points: Sequence[Point], folder: Path) -> list[Estimate]:
+    records = {
+        (probe, case_words(record["params"])): record
+        for probe in {point.probe for point in points}
+        if result_file(folder, probe).exists()
+        for record in ttprobe.Results.read(result_file(folder, probe)).cases
+    }
+    return [estimate(point, records.get((point.probe, frozenset(point.case.split())))) for point in points]
+
+
+def percent(share: float, sign: str = "") -> str:
+    return "a miss" if math.isinf(share) else f"{share:{sign}.1%}"
+
+
+def point_lines(estimates: Sequence[Estimate]) -> Iterable[str]:
+    width = max(len(each.point.name) for each in estimates)
+    yield f"{'cycles at 1,350 MHz':{width}}  measured estimated    error"
+    for each in estimates:
+        cycles = "-" if each.cycles is None else f"{each.cycles:,.0f}"
+        figures = f"{each.point.cycles:9,.0f} {cycles:>9} {percent(each.error(), '+'):>8}"
+        remarks = "; ".join(filter(None, ["set aside" * each.point.set_aside, each.remark]))
+        yield f"{each.point.name:{width}} {figures}  {remarks}".rstrip()
+
+
+def summary(title: str, estimates: Sequence[Estimate], *, whole_launch: bool = False) -> str:
+    errors = {each.point.name: abs(each.error(whole_launch=whole_launch)) for each in estimates}
+    close = sum(error <= CLOSE for error in errors.values())
+    found = {name: error for name, error in errors.items() if math.isfinite(error)}
+    parts = [
+        f"median error {percent(statistics.median(errors.values()))}",
+        f"{close} of {len(errors)} ({close / len(errors):.0%}) within {CLOSE:.0%}",
+    ]
+    if missing := len(errors) - len(found):
+        parts.append(f"{missing} without an estimate")
+    if found:
+        worst = max(found, key=found.__getitem__)
+        parts.append(f"worst {'of the rest ' * bool(missing)}{percent(found[worst])} ({worst})")
+    return f"{title}: {', '.join(parts)}"
+
+
+def summary_lines(estimates: Sequence[Estimate]) -> Iterable[str]:
+    for set_aside, group in sorted(grouped(estimates, lambda each: each.point.set_aside).items()):
+        yield summary("Set aside" if set_aside else "Not set aside", group)
+        for source, part in grouped(group, lambda each: each.point.source).items():
+            yield summary(f"  {source}", part)
+        if durations := [each for each in group if not each.point.is_zone]:
+            yield summary("  kernel durations", durations)
+            yield summary("  the same, against the whole launch", durations, whole_launch=True)
+
+
+def winner(sweep: Sequence[Estimate]) -> tuple[Point | None, float]:
+    """wolfpine's fastest case, and its loss to the best on silicon. A tie goes against wolfpine."""
+    if any(each.cycles is None for each in sweep):
+        return None, math.inf
+    point = min(sweep, key=lambda each: (each.cycles, -each.point.cycles)).point
+    return point, point.cycles / min(each.point.cycles for each in sweep) - 1
+
+
+def sweep_lines(estimates: Sequence[Estimate], published: Sequence[Point]) -> Iterable[str]:
+    losses = []
+    for name, sweep in grouped(estimates, lambda each: each.point.sweep).items():
+        if name and len(sweep) > 1:
+            point, loss = winner(sweep)
+            losses.append(loss)
+            size = sum(other.sweep == name for other in published)
+            verdict = f"{point.case} wins, {loss:.1%} over silicon's best" if point else "a miss: no winner"
+            yield f"{name} ({len(sweep)} of {size} cases): {verdict}"
+    if losses:
+        near = sum(loss <= NEAR_BEST for loss in losses)
+        yield f"In {near} of {len(losses)} sweeps the winner is within {NEAR_BEST:.0%} of silicon's best."
+
+
+def plot(estimates: Sequence[Estimate], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, 6.4), layout="constrained")
+    axes = figure.add_subplot(xscale="log", yscale="log", aspect="equal")
+    found = [each for each in estimates if each.cycles]
+    cycles = [each.point.cycles for each in estimates] + [each.cycles for each in found if each.cycles]
+    ends = min(cycles) / 1.5, max(cycles) * 1.5
+    band = ([end * (1 + side * CLOSE) for end in ends] for side in (-1, 1))
+    axes.fill_between(ends, *band, color="0.9", label=f"within {CLOSE:.0%}")
+    axes.plot(ends, ends, color="0.6", linewidth=0.8)
+    for index, (source, group) in enumerate(grouped(found, lambda each: each.point.source).items()):
+        colour = f"C{index}"
+        axes.scatter([], [], s=24, color=colour, label=source)
+        axes.scatter(
+            [each.point.cycles for each in group],
+            [each.cycles for each in group],
+            s=24,
+            edgecolors=colour,
+            facecolors=["none" if each.point.set_aside else colour for each in group],
+            zorder=3,
+        )
+    if any(each.point.set_aside for each in found):
+        axes.scatter([], [], s=24, edgecolors="black", facecolors="none", label="hollow: set aside")
+    missing = len(estimates) - len(found)
+    axes.set(
+        xlim=ends,
+        ylim=ends,
+        xlabel="measured by others on a card (cycles)",
+        ylabel="estimated by wolfpine (cycles)",
+        title=f"{len(found)} points" + f", and {missing} without an estimate" * bool(missing),
+    )
+    axes.legend(loc="upper left")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=120)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path, help="holds one result file for each probe")
+    parser.add_argument("--all", action="store_true", help="add the points that are set aside")
+    parser.add_argument("--only", default="", metavar="REGEX", help="points whose 'PROBE CASE' holds a match")
+    parser.add_argument("--jobs", type=int, default=1, help="simulators to run side by side")
+    parser.add_argument("--plot", type=Path, metavar="FILE.png", help="draw estimated against measured")
+    files = parser.add_mutually_exclusive_group()
+    files.add_argument("--resume", action="store_true", help="run only what the files lack")
+    files.add_argument("--overwrite", action="store_true", help="replace the files of the probes that run")
+    files.add_argument("--read", action="store_true", help="run nothing, and read the files")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = make_parser()
+    options = parser.parse_args(arguments)
+    published = read_points()
+    try:
+        wanted = re.compile(options.only)
+    except re.error as error:
+        parser.error(f"--only is not a regular expression: {error}")
+    points = [
+        point for point in published if wanted.search(point.name) and (options.all or not point.set_aside)
+    ]
+    if not points:
+        parser.error(
+            f"no point matches {options.only!r}" + ". --all adds those set aside" * (not options.all)
+        )
+    if options.read and not options.folder.is_dir():
+        parser.error(f"there is no folder {options.folder} to read")
+    if not options.read:
+        for probe, group in grouped(points, lambda point: point.probe).items():
+            ttprobe.run(
+                HERE / probe,
+                cases=[point.case for point in group],
+                device="wolfpine",
+                out=result_file(options.folder, probe),
+                resume=options.resume,
+                overwrite=options.overwrite,
+                jobs=options.jobs,
+            )
+    estimates = read_estimates(points, options.folder)
+    print(
+        *point_lines(estimates),
+        "",
+        *summary_lines(estimates),
+        "",
+        *sweep_lines(estimates, published),
+        sep="\n",
+    )
+    if options.plot:
+        plot(estimates, options.plot)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (ttprobe.UsageError, ttprobe.NotReady) as error:
+        sys.exit(str(error))

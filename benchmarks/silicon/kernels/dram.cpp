@@ -1,0 +1,19 @@
+// Reads or writes `count` pages, in one DRAM bank or in each bank in turn, and then waits for all of it.
+#include "zone.h"
+
+constexpr bool READS = get_compile_time_arg_val(0), INTERLEAVED = get_compile_time_arg_val(1);
+
+void kernel_main() {
+    const Transfers work;
+    const uint32_t first = get_arg_val<uint32_t>(OWN_ARGUMENTS);
+    const Zone zone;
+    for (uint32_t i = 0; i < work.count; ++i) {
+        const uint32_t bank = INTERLEAVED ? (first + i) % NUM_DRAM_BANKS : first;
+        if constexpr (READS) {
+            noc_async_read(get_noc_addr_from_bank_id<true>(bank, work.source), work.target, work.bytes);
+        } else {
+            noc_async_write(work.source, get_noc_addr_from_bank_id<true>(bank, work.target), work.bytes);
+        }
+    }
+    READS ? noc_async_read_barrier() : noc_async_write_barrier();
+}
