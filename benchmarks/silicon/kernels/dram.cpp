@@ -4,9 +4,9 @@
 constexpr bool READS = get_compile_time_arg_val(0), INTERLEAVED = get_compile_time_arg_val(1);
 
 void kernel_main() {
-    const Transfers work;
+    Transfers work;
     const uint32_t first = get_arg_val<uint32_t>(OWN_ARGUMENTS);
-    const Zone zone;
+    Zone zone;
     for (uint32_t i = 0; i < work.count; ++i) {
         const uint32_t bank = INTERLEAVED ? (first + i) % NUM_DRAM_BANKS : first;
         if constexpr (READS) {

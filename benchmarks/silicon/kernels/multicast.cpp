@@ -12,11 +12,11 @@ FORCE_INLINE void issue(const Transfers& work, uint64_t rectangle, uint32_t rece
 }
 
 void kernel_main() {
-    const Transfers work;
+    Transfers work;
     const uint32_t receivers = get_arg_val<uint32_t>(OWN_ARGUMENTS);
     const uint32_t from = get_arg_val<uint32_t>(OWN_ARGUMENTS + 1), to = get_arg_val<uint32_t>(OWN_ARGUMENTS + 2);
     const uint64_t rectangle = get_noc_multicast_addr(from >> 16, from & 0xFFFF, to >> 16, to & 0xFFFF, work.target);
-    const Zone zone;
+    Zone zone;
     for (uint32_t left = work.count - LINKED; left; --left) issue(work, rectangle, receivers, LINKED);
     // The last of a linked series is not linked, which frees the path.
     if constexpr (LINKED) issue(work, rectangle, receivers, false);

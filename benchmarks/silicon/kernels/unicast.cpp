@@ -16,9 +16,9 @@ FORCE_INLINE void issue(const Transfers& work, uint32_t peer) {
 }
 
 void kernel_main() {
-    const Transfers work;
+    Transfers work;
     const uint32_t peers = get_arg_val<uint32_t>(OWN_ARGUMENTS), first = get_arg_val<uint32_t>(OWN_ARGUMENTS + 1);
-    const Zone zone;
+    Zone zone;
     if constexpr (ONE_PEER) {
         issue(work, first);
     } else {

@@ -1,4 +1,5 @@
 // What the timed kernels share: their first arguments, and the count of cycles.
+// Do not declare either as const: GCC then keeps it on the stack, and the timed loop grows.
 #pragma once
 #include "api/dataflow/dataflow_api.h"
 
