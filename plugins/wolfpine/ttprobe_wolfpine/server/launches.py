@@ -114,7 +114,9 @@ def _rest(chip: Any) -> bool:
 
 
 def _drain(chip: Any) -> None:
-    routers = [router for tile in chip.tile_directory.values() for router in (tile.noc0_router, tile.noc1_router)]
+    routers = [
+        router for tile in chip.tile_directory.values() for router in (tile.noc0_router, tile.noc1_router)
+    ]
     for _ in range(_MOST_DRAINS):
         chip.run(_DRAIN_CYCLES)
         if _rest(chip) and all(router.is_clock_idle() for router in routers):

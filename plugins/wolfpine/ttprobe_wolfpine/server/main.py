@@ -15,8 +15,8 @@ from framework.sim.blackhole.__main__ import main as serve
 
 from ttprobe_wolfpine import limits
 from ttprobe_wolfpine.server import launches
-from ttprobe_wolfpine.server.riscv import cores
 from ttprobe_wolfpine.server.fixes import FIXES
+from ttprobe_wolfpine.server.riscv import cores
 from ttprobe_wolfpine.server.shortcuts import SHORTCUTS
 
 

@@ -1,5 +1,18 @@
-"""Corrections to wolfpine 2.2, without which it cannot run ttnn's ops. Only its server imports these."""
+"""Corrections to the values that wolfpine 2.2 computes. Only its server imports these."""
 
-from ttprobe_wolfpine.server.fixes import bfloat8, l1_accumulation, multicast
+from ttprobe_wolfpine.server.fixes import (
+    configuration,
+    counters,
+    dst_window,
+    matrix,
+    multicast,
+    packer,
+    scalar,
+    unpacker,
+    vector,
+)
 
-FIXES = (multicast.apply, bfloat8.apply, l1_accumulation.apply)
+FIXES = tuple(
+    fix.apply
+    for fix in (configuration, counters, dst_window, matrix, multicast, packer, scalar, unpacker, vector)
+)

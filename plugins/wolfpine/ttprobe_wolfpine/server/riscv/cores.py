@@ -37,7 +37,7 @@ class Core:
         for processor, (pc, registers) in zip(running, states, strict=True):
             processor.pc, processor.x, processor.next_issue = pc, list(registers), NEVER
             processor.shipped.spin_parked = True
-            if not __import__("os").environ.get("OLD_RV"): processor.forget()
+            processor.forget()
         for unit in self.tile.tensix_coprocessor.getBackend().getClocks():
             unit._grant_lru, unit._starved_threads = [0, 1, 2], None  # whose turn it is
         self.is_resting = True

@@ -9,7 +9,9 @@ MASK = 0xFFFFFFFF
 SINK = 32
 """What is written to x0 lands in this register, which nothing reads."""
 
-CONSTANT, REGISTERS, LOAD, BRANCH, STORE, TENSIX, JUMP, JUMP_TO, ADD_PC, MULTIPLY, DIVIDE, FENCE, OTHER = range(13)
+CONSTANT, REGISTERS, LOAD, BRANCH, STORE, TENSIX, JUMP, JUMP_TO, ADD_PC, MULTIPLY, DIVIDE, FENCE, OTHER = (
+    range(13)
+)
 
 Function = Callable[[int, int], int]
 
@@ -63,7 +65,7 @@ _OPERATIONS: dict[tuple[int, int], Function] = {  # by funct7 and funct3
     (0x05, 5): min,
     (0x05, 6): lambda a, b: max(a, b, key=signed),
     (0x05, 7): max,
-    (0x04, 4): lambda a, b: a & 0xFFFF,
+    (0x04, 4): lambda a, b: a & 0xFFFF | b << 16 & MASK,
 }
 _COMPARISONS: dict[int, Function] = {
     0: int.__eq__,
@@ -75,12 +77,18 @@ _COMPARISONS: dict[int, Function] = {
 }
 
 
+def _mirror_bytes(a: int, _: int) -> int:
+    return int.from_bytes(int(f"{a:032b}"[::-1], 2).to_bytes(4, "big"), "little")
+
+
 def decode(word: int) -> Decoded:
     """What is rare is `OTHER`, and is left to wolfpine's own interpreter."""
     if word & 3 != 3:  # a Tensix instruction, rotated left by two bits
         return Decoded(TENSIX, detail=(word >> 2 | word << 30) & MASK)
     opcode, funct3, funct7 = word & 0x7F, word >> 12 & 7, word >> 25
     rd, rs1, rs2, immediate = word >> 7 & 31 or SINK, word >> 15 & 31, word >> 20 & 31, signed(word) >> 20
+    if word & 0xFFF0707F == 0x68705013:  # brev8
+        return Decoded(CONSTANT, rd, rs1, detail=_mirror_bytes)
     if opcode == 0x13:
         is_shift = funct3 in (1, 5)
         if not is_shift or funct7 == 0 or (funct7, funct3) == (0x20, 5):

@@ -20,12 +20,10 @@ _HIT_CYCLES, _L1_CYCLES = 2, 8
 _LOADS_IN_FLIGHT = 4
 _DATA_CACHE_LINES = 4
 _L1_STORE_CYCLES = 5
-import os
-_OLD = bool(os.environ.get("OLD_RV"))
-_MISPREDICT_CYCLES = 0 if _OLD else int(os.environ.get("MISP", 4))
-_LINE_CYCLES = 0 if _OLD else int(os.environ.get("LINE", 5))
+_MISPREDICT_CYCLES = 4
+_LINE_CYCLES = 5
 """The prefetcher brings a line of four instructions this often."""
-_MISS_CYCLES = 0 if _OLD else int(os.environ.get("MISS", 8))
+_MISS_CYCLES = 8
 _CACHE_LINES = 256
 _FIRMWARE_BYTES = 0x400
 
@@ -210,7 +208,9 @@ class Processor:
         self._devices[address] = found = (device, address - span.low, latency)
         return found
 
-    def _less_usual(self, kind: int, rd: int, a: int, b: int, immediate: int, detail: Any, cycle: int) -> bool:
+    def _less_usual(
+        self, kind: int, rd: int, a: int, b: int, immediate: int, detail: Any, cycle: int
+    ) -> bool:
         self._ready[rd] = 0
         if kind == decoding.ADD_PC:
             self.x[rd] = self.pc + immediate & MASK
@@ -219,7 +219,9 @@ class Processor:
         elif kind == decoding.DIVIDE:
             self.x[rd] = detail(a, b)
             dividend = a if immediate & 1 else abs(signed(a))
-            self.next_issue = cycle + (2 if b < 2 else 6 if _OLD else min(max(round(0.6 + 1.12 * dividend.bit_length()), 6), 33))
+            self.next_issue = cycle + (
+                2 if b < 2 else min(max(round(0.6 + 1.12 * dividend.bit_length()), 6), 33)
+            )
         elif kind == decoding.FENCE:
             self._data_lines = []
         else:
@@ -245,6 +247,6 @@ class Processor:
 
     def _read_configuration(self) -> None:
         """ttnn's firmware turns the data cache off unless it is asked not to."""
-        self._caches_data = _OLD or not self.shipped.csrs.read(_CONFIGURATION_CSR) & _DATA_CACHE_OFF
+        self._caches_data = not self.shipped.csrs.read(_CONFIGURATION_CSR) & _DATA_CACHE_OFF
         if not self._caches_data:
             self._data_lines = []

@@ -38,7 +38,9 @@ def _step(processor: Processor, pc: int, x: tuple[int, ...]) -> State | None:
         following, value = pc + immediate, following
     elif kind == decoding.LOAD:
         address, size = x[rs1] + immediate & MASK, 1 << (detail & 3)
-        memory, offset = (processor.l1, address) if address < LOCAL_RAM else (processor.local, address - LOCAL_RAM)
+        memory, offset = (
+            (processor.l1, address) if address < LOCAL_RAM else (processor.local, address - LOCAL_RAM)
+        )
         if offset + size > len(memory):
             return None
         value = int.from_bytes(memory[offset : offset + size], "little", signed=detail < 4) & MASK
