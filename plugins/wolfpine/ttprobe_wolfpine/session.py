@@ -32,14 +32,15 @@ class WolfpineSession(tt.TtnnSession):
         return result
 
     def measure(self, trials: Sequence[Any], quick: bool) -> Mapping[str, dict[str, Any]]:
-        # Cycles repeat, so the second call, which was checked too, is the measurement.
+        # Cycles repeat, so the second call, which was checked too, is the measurement. It runs from the start
+        # of its first kernel to the end of its last, which for one program is what a card's profiler counts.
         return {
             trial.name: {
-                "value": sum(whole for whole, _ in launches),
+                "value": sum(map(sum, launches)) - launches[0][0] - launches[-1][2],
                 "unit": "cycles",
                 "method": "simulated",
                 "programs": len(launches),
-                "kernel_cycles": sum(kernel for _, kernel in launches),
+                "kernel_cycles": sum(kernels for _, kernels, _ in launches),
             }
             for trial in trials
             if (launches := self._last_call[trial.name])

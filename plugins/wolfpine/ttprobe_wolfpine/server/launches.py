@@ -26,6 +26,8 @@ _FIRMWARE_END = 0x10000
 _CYCLES_BETWEEN_PRINTS = 100
 _DRAIN_CYCLES, _MOST_DRAINS = 50, 200
 """After a launch, for the firmware to get back to its wait loop and the last packets to land."""
+_QUIET_CYCLES = 2000
+"""Then, for DRAM to empty its write buffers and the links to come free."""
 
 
 class TooLarge(Exception):
@@ -37,7 +39,7 @@ class _Launch:
         self.running: dict[Core, int] = {}
         """Each core that is not done, and the address of its signal."""
         self.cores: list[Core] = []
-        self.cycles = self._core_cycles = 0
+        self.cycles = self._core_cycles = self._began = 0
         self._budget = limits.CORE_CYCLES * limits.scale()
         self._transfers_near_the_end: int | None = None
 
@@ -48,6 +50,8 @@ class _Launch:
 
     def run(self, chip: Any, at_most: float) -> None:
         running, until, tick = self.running, self.cycles + at_most, chip.clocks[0].run
+        if not self.cycles:
+            self._began = chip.clocks[0].clock_tick_num
         signals = [(core, core.processors[0].l1, signal) for core, signal in running.items()]
         while running and self.cycles < until:
             tick(1)
@@ -59,16 +63,19 @@ class _Launch:
             if self._core_cycles > 0.75 * self._budget and running:
                 self._check_budget(chip)
 
-    def kernel_cycles(self) -> int:
-        """From the start of the first kernel to the end of the last, as a card's profiler counts."""
+    def phases(self) -> tuple[int, int, int]:
+        """The cycles before its first kernel starts, until its last one ends, and after that."""
         spans = [span for core in self.cores for span in core.kernel_spans()]
-        return max((end for _, end in spans), default=0) - min((start for start, _ in spans), default=0)
+        if not spans:
+            return 0, self.cycles, 0
+        start, end = min(start for start, _ in spans), max(end for _, end in spans)
+        return start - self._began, end - start, self._began + self.cycles - end
 
     def _check_budget(self, chip: Any) -> None:
         if self._transfers_near_the_end is None:
-            self._transfers_near_the_end = _transfers(chip)
+            self._transfers_near_the_end = chip.network.packets_sent
         # One that no longer moves data is stuck, not large: the case's time limit will call it a hang.
-        if self._core_cycles > self._budget and _transfers(chip) != self._transfers_near_the_end:
+        if self._core_cycles > self._budget and chip.network.packets_sent != self._transfers_near_the_end:
             cause = f"a launch was still at work after {self._budget:,.0f} core cycles"
             raise TooLarge(limits.too_large(cause))
 
@@ -99,7 +106,7 @@ def count_cycles(log: Path) -> None:
             if not launch.running:
                 _drain(chip)
                 with log.open("a") as launches:
-                    print(launch.cycles, launch.kernel_cycles(), file=launches)
+                    print(*launch.phases(), file=launches)
                 launch = _Launch()
         # Handshakes need time to pass. A launch's time must pass above, where it is counted.
         is_handshake = place in device._brisc_running and address < _FIRMWARE_END
@@ -114,20 +121,14 @@ def _rest(chip: Any) -> bool:
 
 
 def _drain(chip: Any) -> None:
-    routers = [
-        router for tile in chip.tile_directory.values() for router in (tile.noc0_router, tile.noc1_router)
-    ]
     for _ in range(_MOST_DRAINS):
         chip.run(_DRAIN_CYCLES)
-        if _rest(chip) and all(router.is_clock_idle() for router in routers):
-            return
+        if _rest(chip) and chip.network.is_idle:
+            break
+    chip.run(_QUIET_CYCLES)
 
 
 def _put_in_order(chip: Any) -> None:
-    """Tiles are made when first used, and of two that want a link in one cycle, the first in the list wins."""
+    """Tiles are made when first used, and of two that want a link in one cycle, the earlier one wins."""
     places = {id(tile.clock): place for place, tile in chip.tile_directory.items()}
-    chip.clocks[0]._tile_clocks.sort(key=lambda clock: places[id(clock)])
-
-
-def _transfers(chip: Any) -> int:
-    return sum(registry.claims for registry in chip.noc_link_registries)
+    chip.clocks[0]._tile_clocks.sort(key=lambda clock: places.get(id(clock), ()))

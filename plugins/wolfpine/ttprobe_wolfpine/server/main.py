@@ -14,17 +14,19 @@ from pathlib import Path
 from framework.sim.blackhole.__main__ import main as serve
 
 from ttprobe_wolfpine import limits
-from ttprobe_wolfpine.server import launches
+from ttprobe_wolfpine.server import launches, noc
+from ttprobe_wolfpine.server.costs import COSTS
 from ttprobe_wolfpine.server.fixes import FIXES
 from ttprobe_wolfpine.server.riscv import cores
 from ttprobe_wolfpine.server.shortcuts import SHORTCUTS
 
 
-def main(patches: Iterable[Callable[[], None]] = (*SHORTCUTS, *FIXES)) -> None:
+def main(patches: Iterable[Callable[[], None]] = (*SHORTCUTS, *FIXES, *COSTS)) -> None:
     worker = os.getppid()
     threading.Thread(target=_exit_with, args=(worker,), daemon=True).start()
     try:
         cores.apply()
+        noc.apply()
         for patch in patches:
             patch()
         launches.count_cycles(Path(sys.argv[1]) / limits.LAUNCH_LOG)

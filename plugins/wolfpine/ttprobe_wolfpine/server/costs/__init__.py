@@ -1,1 +1,6 @@
-"""Corrections to what things cost in wolfpine 2.2. docs/simulator.md gives the reason for each."""
+"""Cycles that Blackhole's Tensix units take and wolfpine's do not. docs/simulator.md gives each its reason."""
+
+from ttprobe_wolfpine.server.costs import matrix, packer, vector
+
+COSTS = (matrix.apply, packer.apply, vector.apply)
+"""To be applied after the fixes, whose units they wrap."""

@@ -5,7 +5,6 @@ from ttprobe_wolfpine.server.fixes import (
     counters,
     dst_window,
     matrix,
-    multicast,
     packer,
     scalar,
     unpacker,
@@ -14,5 +13,5 @@ from ttprobe_wolfpine.server.fixes import (
 
 FIXES = tuple(
     fix.apply
-    for fix in (configuration, counters, dst_window, matrix, multicast, packer, scalar, unpacker, vector)
+    for fix in (configuration, counters, dst_window, matrix, packer, scalar, unpacker, vector)
 )

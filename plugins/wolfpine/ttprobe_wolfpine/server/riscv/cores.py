@@ -23,8 +23,11 @@ class Core:
         self.tile = tile
         self.is_resting = False
         self.processors = [Processor(shipped, tile.L1_mem) for shipped in tile.get_baby_cores()]
+        self.has_tensix_work = False
+        """False only if no unit but the RISC-Vs has any."""
         for processor in self.processors:
-            processor.shipped.processor = processor
+            processor.shipped.processor, processor.core = processor, self
+        tile.tensix_coprocessor.getBackend().now = lambda: tile.clock.current_cycle
 
     def rest(self) -> bool:
         """Stop the RISC-Vs if all of them only wait. Returns whether they now rest."""
@@ -52,7 +55,7 @@ class Core:
 
     def wake(self) -> None:
         if self.is_resting:
-            self.is_resting = False
+            self.is_resting, self.has_tensix_work = False, True
             for processor in self.processors:
                 processor.shipped.spin_parked = False
                 processor.next_issue = 0 if processor.shipped.soft_active else NEVER

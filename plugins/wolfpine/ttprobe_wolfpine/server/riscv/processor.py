@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Any
 
 from framework.memory.memory import MemoryStall
@@ -30,8 +31,11 @@ _FIRMWARE_BYTES = 0x400
 
 class Processor:
     def __init__(self, shipped: Any, l1: Any) -> None:
-        """`shipped` is wolfpine's own core, which keeps the memory map, the CSRs and the rare instructions."""
+        """`shipped` is wolfpine's own RISC-V, which keeps the memory map, the CSRs and rare instructions."""
         self.shipped = shipped
+        self.core: Any = SimpleNamespace()
+        self.effects = 0
+        """Counts what it does beyond loading and computing."""
         self.memory = shipped.visible_memory
         self.l1 = memoryview(l1.memory)
         self.local = memoryview(self.memory.memory_map.locate(LOCAL_RAM)[1].memory)
@@ -57,6 +61,18 @@ class Processor:
         self._code_lines: dict[int, None] = {}
         self._predictions: dict[int, int] = {}
         self._read_configuration()
+        self.stop_watching()
+
+    def stop_watching(self) -> None:
+        """Undo the shortcut that stands in for `tick` while it polls."""
+        vars(self).pop("tick", None)
+        self.effects += 1
+
+    def delay(self, cycles: int) -> None:
+        """Account for rounds of a loop that were not run."""
+        self._ready = [cycle + cycles for cycle in self._ready]
+        self._load_slots = [cycle + cycles for cycle in self._load_slots]
+        self._line_came += cycles
 
     def tick(self, cycle: int) -> None:
         pc = self.pc
@@ -137,7 +153,7 @@ class Processor:
             is_cached = address >> 4 in self._data_lines
             if not (is_cached or self._take_load_slot(cycle, _L1_CYCLES)):
                 return False
-            if self._caches_data:
+            if self.caches_data:
                 others = [line for line in self._data_lines if line != address >> 4]
                 self._data_lines = [address >> 4, *others[: _DATA_CACHE_LINES - 1]]
             latency = _HIT_CYCLES if is_cached else _L1_CYCLES
@@ -172,6 +188,7 @@ class Processor:
 
     def _store(self, address: int, width: int, value: int, cycle: int) -> bool:
         size = 1 << width
+        self.effects += 1
         if 0 <= (offset := address - LOCAL_RAM) < len(self.local):
             memory, words = self.local, self._local_words
         elif address < len(self.l1):
@@ -180,6 +197,7 @@ class Processor:
             memory, words, offset = self.l1, self._l1_words, address
         else:
             device, offset, _ = self._devices.get(address) or self._locate(address)
+            self.core.has_tensix_work = True
             return device.write(offset, value.to_bytes(4, "little")[:size], None) is not MemoryStall
         if size == 4 and not offset & 3:
             words[offset >> 2] = value
@@ -230,6 +248,7 @@ class Processor:
 
     def _leave_to_wolfpine(self, word: int) -> bool:
         shipped = self.shipped
+        self.effects += 1
         registers = shipped.register_file.registers
         for number, value in enumerate([*self.x[1:32], self.pc], 1):
             registers[number].value = value.to_bytes(4, "little")
@@ -247,6 +266,6 @@ class Processor:
 
     def _read_configuration(self) -> None:
         """ttnn's firmware turns the data cache off unless it is asked not to."""
-        self._caches_data = not self.shipped.csrs.read(_CONFIGURATION_CSR) & _DATA_CACHE_OFF
-        if not self._caches_data:
+        self.caches_data = not self.shipped.csrs.read(_CONFIGURATION_CSR) & _DATA_CACHE_OFF
+        if not self.caches_data:
             self._data_lines = []
