@@ -16,7 +16,8 @@ def outcome(module_run):
         ("exit", "crash", "status 7"),
         ("host_loop", "hang", "15 s"),
         ("kernel_hang", "hang", "15 s"),
-        ("unmodelled", "crash", "wolfpine does not model this"),
+        ("unmodelled", "crash", "wolfpine does not model an inline NoC write (NCRISC at pc 0x"),
+        ("server_killed", "crash", "the simulator wolfpine died of SIGKILL"),
         ("syntax_error", "error", "copy.cpp:14: "),
         ("l1_overflow", "error", "beyond max L1 size"),
     ],
@@ -28,8 +29,14 @@ def test_each_fault_gets_its_status_and_cause(outcome, fault, status, said):
 
 
 def test_the_good_cases_between_them_pass(outcome):
-    assert outcome.statuses[1::2] == ["pass"] * 8
+    assert outcome.statuses[1::2] == ["pass"] * 9
     assert outcome.code == 1
+
+
+def test_a_server_that_dies_as_it_starts_is_a_crash(run):
+    outcome = run("stock_ops.py", "op=division", device="wolfpine-without:no-such-fix")
+    assert (outcome.statuses, outcome.code) == (["crash"], 1)
+    assert "the simulator wolfpine died with exit status 1" in outcome.cases[0]["message"]
 
 
 def test_no_process_is_left(outcome, module_probe):

@@ -112,6 +112,10 @@ class Device:
         """A better status and message for a `crash` or `hang`, where the worker's log shows the cause."""
         return None
 
+    def death(self, scratch: Path) -> str | None:
+        """How a process that serves that worker has died, if one has. The case is then a `crash` at once."""
+        return None
+
     def holder(self, log: str) -> str | None:
         """Who holds the device, if the log shows that opening it waits for another process."""
         return None

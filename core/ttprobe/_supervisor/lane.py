@@ -21,7 +21,7 @@ from ttprobe._supervisor.foreign import shared_modules_environment
 from ttprobe._supervisor.instruments import Instruments
 from ttprobe._supervisor.log import Log
 from ttprobe._supervisor.options import Options
-from ttprobe._supervisor.process import Aborted, RequestFailed, Watcher, WorkerProcess
+from ttprobe._supervisor.process import Aborted, DeviceDied, RequestFailed, Watcher, WorkerProcess
 from ttprobe._system.discovery import probe_root
 from ttprobe._system.source_files import SourceLogs
 
@@ -154,6 +154,8 @@ class Lane:
             try:
                 self._held.target = self._open_device(self._held)
                 self._has_opened = True
+            except DeviceDied:
+                raise  # the next case gets a new one
             except RequestFailed as failure:
                 self.stop(tidy=False)
                 refusal = failure if failure.status == "skip" else self._blame(probe, setup, failure)
@@ -179,16 +181,20 @@ class Lane:
     ) -> Reply:
         held = self._held
         assert held
+        needs_device = isinstance(request, (messages.Open, messages.RunCase, messages.Prove))
         try:
             return held.process.request(
-                request, limit or max(self.timeout, CHORE_SECONDS), display or Display(self)
+                request,
+                limit or max(self.timeout, CHORE_SECONDS),
+                display or Display(self),
+                lambda: self.device.death(held.scratch) if needs_device else None,
             )
         except RequestFailed as failure:
             if not failure.fatal:
                 raise
             log = self.log.since_mark()
             if explained := self.device.explain(failure.status, log):
-                failure = RequestFailed(cast(Status, explained[0]), explained[1])
+                failure = type(failure)(cast(Status, explained[0]), explained[1])
             if failure.status == "hang" and isinstance(request, messages.RunCase):
                 failure.hazards = self.instruments.explain_hang(held.scratch, log)
             held.process.kill()

@@ -6,7 +6,7 @@ import contextlib
 import os
 import select
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
@@ -39,6 +39,10 @@ class RequestFailed(Exception):
     @property
     def fatal(self) -> bool:
         return self.status in FATAL
+
+
+class DeviceDied(RequestFailed):
+    """A process that serves the worker has died, which is no fault of the request."""
 
 
 class Aborted(Exception):
@@ -84,7 +88,13 @@ class WorkerProcess:
         finally:
             os.close(requests)
 
-    def request(self, request: Request[Reply], limit: float, watcher: Watcher | None = None) -> Reply:
+    def request(
+        self,
+        request: Request[Reply],
+        limit: float,
+        watcher: Watcher | None = None,
+        device_death: Callable[[], str | None] = lambda: None,
+    ) -> Reply:
         """The worker's reply. Time spent compiling kernels does not count against `limit`.
 
         After a hang the worker is left as it is, to be looked at. The caller must kill it.
@@ -112,6 +122,8 @@ class WorkerProcess:
                 left -= spent
             if (renewed := watcher.tick(compiling, self.log.new_text())) is not None:
                 left = renewed
+            if (death := device_death()) and not self._answer_is_waiting():
+                raise DeviceDied("crash", death)
             if left < 0 and not self._foreground and not self._answer_is_waiting():
                 raise RequestFailed("hang", f"no answer within {limit:g} s")
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from ttprobe import NotReady, Skip, Target, hookimpl
 from ttprobe.plugin import Device, Progress, Setup, TtnnDevice, TtnnInstall
+from ttprobe_ttsim.errors import reason
 from ttprobe_ttsim.release import download_ttsim, find_ttsim
 
-_ERROR = re.compile(r"ERROR: (\w+: .*)")
 _WORMHOLE = re.compile(r"(?<![a-z])(wh|wormhole)(?![a-z])")
 
 
@@ -76,8 +76,8 @@ class Ttsim(TtnnDevice):
         }
 
     def explain(self, status: str, log: str) -> tuple[str, str] | None:
-        if status == "crash" and (errors := _ERROR.findall(log)):
-            return "crash", f"ttsim stopped: {errors[-1].strip()}"
+        if status == "crash" and (why := reason(log, blackhole=not self._is_wormhole())):
+            return "crash", why
         return super().explain(status, log)
 
 

@@ -6,7 +6,6 @@ import itertools
 import math
 import os
 import re
-import shlex
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any, ClassVar
 
 from ttprobe import NotReady, Skip, Target, UsageError, hookimpl
 from ttprobe.plugin import Device, Progress, Session, Setup, TtnnDevice, TtnnInstall, cache_dir
-from ttprobe_wolfpine import limits
+from ttprobe_wolfpine import limits, server_process
 
 VERSION = "2.2"
 """The fixes reach into wolfpine's internals, so they hold for this release alone."""
@@ -79,10 +78,7 @@ class Wolfpine(TtnnDevice):
         assert setup.grid
         for descriptor in ("soc_descriptor.yaml", "cluster_descriptor.yaml"):
             shutil.copyfile(self.cluster_descriptor().with_name(descriptor), scratch / descriptor)
-        # It starts in its own folder, where no module of the user's can shadow one of wolfpine's.
-        server = shlex.join([self._python, "-u", *self._server_arguments, str(scratch)])
-        (scratch / "run.sh").write_text(f"#!/bin/sh\ncd {shlex.quote(str(scratch))} && exec {server}\n")
-        (scratch / "run.sh").chmod(0o755)
+        server_process.write_script([self._python, "-u", *self._server_arguments, str(scratch)], scratch)
         return {
             **super().environment(setup, scratch),
             "TT_METAL_SIMULATOR": str(scratch),
@@ -101,6 +97,9 @@ class Wolfpine(TtnnDevice):
         from ttprobe_wolfpine.session import WolfpineSession
 
         return WolfpineSession(setup, scratch)
+
+    def death(self, scratch: Path) -> str | None:
+        return server_process.death(scratch)
 
     def explain(self, status: str, log: str) -> tuple[str, str] | None:
         verdicts = _VERDICT.findall(log)

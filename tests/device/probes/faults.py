@@ -4,8 +4,8 @@ import ctypes
 import os
 import signal
 
+import psutil
 import torch
-import ttnn
 from copying import copy
 
 from ttprobe import hookimpl, tt
@@ -17,9 +17,11 @@ FAULTS = (
     "host_loop",
     "kernel_hang",
     "unmodelled",
+    "server_killed",
     "syntax_error",
     "l1_overflow",
 )
+DEFINES = {"kernel_hang": "WAIT_FOR_EVER", "syntax_error": "SYNTAX_ERROR", "unmodelled": "UNMODELLED"}
 
 
 @hookimpl
@@ -50,9 +52,10 @@ def build_op(case, tensors):
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             while True:
                 signal.pause()
-        if case.fault == "unmodelled":
-            return ttnn.typecast(x, ttnn.bfloat8_b)
-        define = {"kernel_hang": "WAIT_FOR_EVER", "syntax_error": "SYNTAX_ERROR"}.get(case.fault)
+        if case.fault == "server_killed":
+            for child in psutil.Process().children():
+                child.kill()
+        define = DEFINES.get(case.fault)
         return copy(x, out, [0], define, buffer_tiles=1000 if case.fault == "l1_overflow" else 1)
 
     return call

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from framework.sim.blackhole.__main__ import main as serve
 
-from ttprobe_wolfpine import limits
-from ttprobe_wolfpine.server import launches, noc
+from ttprobe_wolfpine import limits, server_process
+from ttprobe_wolfpine.server import launches, noc, reasons, refusals
 from ttprobe_wolfpine.server.costs import COSTS
 from ttprobe_wolfpine.server.fixes import FIXES
 from ttprobe_wolfpine.server.riscv import cores
@@ -24,22 +24,22 @@ from ttprobe_wolfpine.server.shortcuts import SHORTCUTS
 def main(patches: Iterable[Callable[[], None]] = (*SHORTCUTS, *FIXES, *COSTS)) -> None:
     worker = os.getppid()
     threading.Thread(target=_exit_with, args=(worker,), daemon=True).start()
+    scratch = Path(sys.argv[1])
+    cores.apply()
+    noc.apply()
+    for patch in patches:
+        patch()
+    refusals.apply()
+    launches.count_cycles(scratch / limits.LAUNCH_LOG)
     try:
-        cores.apply()
-        noc.apply()
-        for patch in patches:
-            patch()
-        launches.count_cycles(Path(sys.argv[1]) / limits.LAUNCH_LOG)
         serve([])
+        (scratch / server_process.PID_FILE).unlink(missing_ok=True)
         return
     except launches.TooLarge as error:
         verdict = f"skip: {error}"
-    except NotImplementedError as error:
-        place = traceback.extract_tb(error.__traceback__)[-1].name
-        verdict = f"crash: wolfpine does not model this ({error or place}). Try --device ttsim"
     except Exception as error:
         traceback.print_exc()
-        verdict = f"crash: wolfpine stopped: {type(error).__name__}: {error}"
+        verdict = f"crash: {reasons.reason(error)}"
     print(f"\n{limits.VERDICT_PREFIX} {' '.join(verdict.split())}", file=sys.stderr, flush=True)
     if os.getppid() == worker:
         os.kill(worker, signal.SIGKILL)  # it would wait for our answer for ever

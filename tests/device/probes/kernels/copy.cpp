@@ -13,6 +13,9 @@ void kernel_main() {
 #ifdef SYNTAX_ERROR
     this is not C++;
 #endif
+#ifdef UNMODELLED
+    noc_inline_dw_write<InlineWriteDst::REG>(get_noc_addr(STREAM_REG_ADDR(0, 0)), 1);
+#endif
 #ifdef PRINT_MUCH
     for (uint32_t line = 0; line < 300; ++line) DPRINT("line {}\n", line);
 #endif

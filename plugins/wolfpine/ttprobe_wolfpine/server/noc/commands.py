@@ -11,9 +11,9 @@ from framework.network.multicast_order import check_corner_order, rectangle_dest
 READ, ATOMIC, WRITE = range(3)
 _WANTS_ANSWER, _MULTICAST, _LINKED, _Y_MAJOR, _TO_SENDER_TOO = (1 << bit for bit in (4, 5, 6, 16, 17))
 _NOT_MODELLED = {
-    1 << 2: "a NoC write with byte enables",
     1 << 3: "an inline NoC write",
-    1 << 31: "a NoC write that accumulates",
+    1 << 2: "a NoC write with byte enables",
+    1 << 31: "a NoC transfer that accumulates in L1",
 }
 _INCREMENT = 1
 _REGISTERS = 0xFF000000
@@ -32,6 +32,10 @@ class Command:
     operand: int
     control: int
     transaction: int
+
+    @property
+    def description(self) -> str:
+        return "atomic" if self.kind == ATOMIC else f"{'write' if self.kind else 'read'} of {self.size:,} bytes"
 
     @property
     def wants_answer(self) -> bool:
@@ -59,9 +63,12 @@ def read_command(buffer: Any) -> Command:
     source, target = buffer.target_addr_low, buffer.ret_addr_low
     local, remote = (source, target) if kind == WRITE else (target, source)
     _refuse_what_is_not_modelled(kind, control, buffer.at_len_be, max(local, remote))
-    place = buffer.ret_addr_hi if kind == WRITE else buffer.target_addr_hi
-    places = _rectangle(buffer, place) if control & _MULTICAST else [(place & 63, place >> 6 & 63)]
+    field = buffer.ret_addr_hi if kind == WRITE else buffer.target_addr_hi
+    places = _rectangle(buffer, field) if control & _MULTICAST else [(field & 63, field >> 6 & 63)]
     peers = tuple(map(buffer.nui.resolve_destination, places))
+    for place, peer in zip(places, peers, strict=True):
+        if not hasattr(peer, "interface"):
+            raise NotImplementedError(f"a NoC transfer with {place}, where it has no tile")
     if peers and kind != ATOMIC:
         name = buffer._kind_name(peers[0])
         if kind == READ:
@@ -78,9 +85,9 @@ def _refuse_what_is_not_modelled(kind: int, control: int, operation: int, addres
         if control & flag:
             raise NotImplementedError(name)
     if kind > WRITE or (kind == READ and control & _MULTICAST):
-        raise NotImplementedError(f"the NoC command {control:#x}")
+        raise NotImplementedError(f"the unknown NoC command {control:#x}")
     if kind == ATOMIC and operation >> 12 & 15 != _INCREMENT:
-        raise NotImplementedError(f"NoC atomic operation {operation >> 12 & 15}")
+        raise NotImplementedError("a NoC atomic other than an increment")
     if address >= _REGISTERS:
         raise NotImplementedError(f"a NoC transfer to or from the register at {address:#x}")
 

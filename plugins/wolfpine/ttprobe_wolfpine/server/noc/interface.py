@@ -37,7 +37,6 @@ _STAGES = {  # by kind and whether it wants an answer: the counters for started,
     (WRITE, False): ("MST_POSTED_WR_REQ_STARTED", "MST_POSTED_WR_REQ_SENT", "SLV_POSTED_WR_REQ_RECEIVED"),
 }
 _STARTED, _SENT, _RECEIVED = range(3)
-_NO_MEMORY = L1()
 
 
 class Interface:
@@ -45,6 +44,7 @@ class Interface:
         """`shipped` is wolfpine's own interface, which keeps the registers and knows the other tiles."""
         self._network, self._noc = network, shipped.noc_number
         self._place = shipped.x_coord, shipped.y_coord
+        self.shipped = shipped
         self.memory, self.counters = shipped.attached_memory, shipped.nui_counters.counters
         if not hasattr(self.memory, "timing"):
             self.memory.timing = DramBank() if shipped.tile_kind == "D" else L1()
@@ -81,7 +81,7 @@ class Interface:
             self._multicast(command, data)
             return
         (peer,) = command.peers
-        timing = _timing(peer)
+        timing = peer.interface.memory.timing
         packet = Packet(
             len(data),
             self._landing(self._serve, command, peer, data),
@@ -115,17 +115,15 @@ class Interface:
         self._start_next()
 
     def _serve(self, command: Command, peer: Any, data: bytes) -> None:
-        """Where wolfpine has no tile, a read gives zeros and a write is lost."""
-        answer, now = bytes(command.size if command.kind == READ else 4 * (command.kind == ATOMIC)), self._network.now
-        if interface := getattr(peer, "interface", None):
-            interface._count(command, _RECEIVED)
-            answer = _carry_out(command, interface.memory, data)
-        if not command.wants_answer:
-            return
-        timing = _timing(peer)
-        start = timing.read(command.size, now) if command.kind == READ else now + timing.write_cycles
-        packet = Packet(len(answer), self._landing(self._take_answer, command, answer))
-        self._network.at(start, self._network.send, packet, self._noc, _endpoint_noc_coord(peer), self._place, RESPONSES)
+        other, now = peer.interface, self._network.now
+        other._count(command, _RECEIVED)
+        answer = _carry_out(command, other.memory, data)
+        if command.wants_answer:
+            timing = other.memory.timing
+            start = timing.read(command.size, now) if command.kind == READ else now + timing.write_cycles
+            packet = Packet(len(answer), self._landing(self._take_answer, command, answer))
+            route = self._noc, _endpoint_noc_coord(peer), self._place
+            self._network.at(start, self._network.send, packet, *route, RESPONSES)
 
     def _take_answer(self, command: Command, answer: bytes) -> None:
         if answer:
@@ -141,10 +139,6 @@ class Interface:
     def _count(self, command: Command, stage: int) -> None:
         if name := _STAGES[command.kind, command.wants_answer][stage]:
             self.counters[_Counter[f"NIU_{name}"]] += 1
-
-
-def _timing(peer: Any) -> L1:
-    return peer.interface.memory.timing if hasattr(peer, "interface") else _NO_MEMORY
 
 
 def _carry_out(command: Command, memory: Any, data: bytes) -> bytes:
