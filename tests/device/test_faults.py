@@ -2,6 +2,8 @@
 
 import pytest
 
+from ttprobe_wolfpine.limits import COST_MODEL
+
 
 @pytest.fixture(scope="module")
 def outcome(module_run):
@@ -31,6 +33,10 @@ def test_each_fault_gets_its_status_and_cause(outcome, fault, status, said):
 def test_the_good_cases_between_them_pass(outcome):
     assert outcome.statuses[1::2] == ["pass"] * 9
     assert outcome.code == 1
+
+
+def test_every_record_names_the_cost_model(outcome):
+    assert {record["device"]["cost_model_revision"] for record in outcome.cases} == {COST_MODEL}
 
 
 def test_a_server_that_dies_as_it_starts_is_a_crash(run):

@@ -70,6 +70,8 @@ class Device:
     simulated = False
     timeout = 300.0
     """The default time limit of a case, in seconds."""
+    cost_model_revision: int | None = None
+    """Of a simulator's times; None counts as 1. Times of two revisions are never compared or mixed."""
     _computes = True
 
     def __init__(self, argument: str = "") -> None:

@@ -24,6 +24,7 @@ class _TimeBasics(TypedDict):
 class Time(_TimeBasics, total=False):
     method: str
     programs: int
+    kernel_cycles: int
     min: float
     interval: list[float]
     samples: list[float]
@@ -44,6 +45,7 @@ class DeviceRecord(_DeviceBasics, total=False):
     arch: str
     grid: list[int]
     dram_banks: int
+    cost_model_revision: int
 
 
 class OutputRecord(TypedDict):

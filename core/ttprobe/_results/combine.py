@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ttprobe._results.compare.rules import CYCLE_JITTER
 from ttprobe._results.fields import interval
 
 
@@ -34,13 +33,13 @@ def combine(plus: Sequence[Mapping[str, Any]], *, minus: Sequence[Mapping[str, A
     return {"value": value, "unit": unit, "text": text, "interval": [value - spread, value + spread]}
 
 
-def divide(above: Mapping[str, Any], below: Mapping[str, Any]) -> dict[str, Any] | None:
+def divide(above: Mapping[str, Any], below: Mapping[str, Any], jitter: int) -> dict[str, Any] | None:
     """The ratio of two times. None if they are from different clocks, or `below` may be zero.
 
     Its interval runs between the extremes of theirs. So where neither time's interval has moved clear of an
     earlier run's, the ratio's has not either.
     """
-    (least_above, most_above), (least_below, most_below) = _bounds(above), _bounds(below)
+    (least_above, most_above), (least_below, most_below) = (_bounds(time, jitter) for time in (above, below))
     if any(above.get(fact) != below.get(fact) for fact in ("unit", "method")) or least_below <= 0:
         return None
     value = above["value"] / below["value"]
@@ -53,10 +52,10 @@ def divide(above: Mapping[str, Any], below: Mapping[str, Any]) -> dict[str, Any]
     return fields | {"interval": [low, high]} if low < high else fields
 
 
-def _bounds(time: Mapping[str, Any]) -> tuple[float, float]:
+def _bounds(time: Mapping[str, Any], jitter: int) -> tuple[float, float]:
     # Half each way, so that the bounds of two repeats of an op always meet.
-    jitter = CYCLE_JITTER / 2 if time["unit"] == "cycles" else 0
-    return interval(time) or (max(time["value"] - jitter, 0), time["value"] + jitter)
+    reach = jitter / 2 if time["unit"] == "cycles" else 0
+    return interval(time) or (max(time["value"] - reach, 0), time["value"] + reach)
 
 
 def _unknown_scatter(times: Sequence[Mapping[str, Any]]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import Any
 from ttprobe._contract.errors import suggest
 from ttprobe._results.combine import divide
 from ttprobe._results.fields import identity, split_params, text, time_of, words
+from ttprobe._results.revisions import cycle_jitter, revision
 
 
 class CaseResult:
@@ -43,7 +44,7 @@ class CaseResult:
         """One variant's time over another's, as the fields of a figure. None where that means nothing."""
         if variant not in self.times or baseline not in self.times:
             return None
-        quotient = divide(self.times[variant], self.times[baseline])
+        quotient = divide(self.times[variant], self.times[baseline], cycle_jitter(self._records[0]))
         case_id = self._records[0]["case_id"]
         sources = [{"case_id": case_id, "variant": name} for name in (variant, baseline)]
         return None if quotient is None else {**quotient, "of": sources}
@@ -90,6 +91,8 @@ class Experiment:
         timed = [case for case in self if variant in case.times]
         if len(units := {case.times[variant]["unit"] for case in timed}) > 1:
             raise ValueError(f"best() needs times in one unit, not {sorted(units)}.")
+        if len(revisions := {revision(case._records[0]) for case in timed}) > 1:
+            raise ValueError(f"best() needs times of one cost model, not of revisions {sorted(revisions)}.")
         return min(timed, key=lambda case: case.times[variant]["value"], default=None)
 
 

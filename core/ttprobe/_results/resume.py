@@ -11,6 +11,7 @@ from ttprobe._contract.settings import RECORDED_SETTINGS
 from ttprobe._contract.text import value_text
 from ttprobe._results.fields import items
 from ttprobe._results.reading import ResultFile
+from ttprobe._results.revisions import revision
 from ttprobe._system.digest import file_digest
 from ttprobe._system.discovery import probe_root
 
@@ -20,6 +21,7 @@ def check_same_experiment(file: ResultFile, run: Mapping[str, Any], probes: Sequ
     earlier: Mapping[str, Any] = max(file.runs, key=lambda record: file.run(record).moment)
     if (old := _field(earlier, "device", "kind")) != (new := _field(run, "device", "kind")):
         raise _refusal(file, f"it was run on {old}, not {new}")
+    _check_revision(file, run)
     for name in ("arch", "grid"):
         old, new = _field(earlier, "device", name), _field(run, "device", name)
         if old and new and old != new:
@@ -44,6 +46,20 @@ def check_same_experiment(file: ResultFile, run: Mapping[str, Any], probes: Sequ
             for name, digest in record["files"].items():
                 if not (root / name).is_file() or file_digest(root / name) != digest:
                     raise _refusal(file, f"{root / name} has changed since")
+
+
+def _check_revision(file: ResultFile, run: Mapping[str, Any]) -> None:
+    """Of every case that stands, since files joined with `cat` may be from two releases."""
+    kind, present = _field(run, "device", "kind"), revision(run)
+    if all(revision(earlier) == present for earlier in file.runs):
+        return
+    for record in file.records():
+        if _field(record, "device", "kind") == kind and revision(record) != present:
+            raise UsageError(
+                f"Cannot resume {file.path}: it has cases from revision {revision(record)} of {kind}'s cost "
+                f"model, and this is revision {present}, whose times differ. Start afresh with another "
+                "--out. `probe report` still reads the file."
+            )
 
 
 def _option_text(value: object) -> str:

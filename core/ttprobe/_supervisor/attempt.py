@@ -17,7 +17,7 @@ from ttprobe._contract.text import printable
 from ttprobe._results.recorder import Recorder
 from ttprobe._supervisor.lane import Display, Lane
 from ttprobe._supervisor.process import RequestFailed
-from ttprobe._supervisor.provenance import chip_fields
+from ttprobe._supervisor.provenance import chip_fields, device_fields
 from ttprobe._system.discovery import probe_root
 from ttprobe._system.source_files import SourceFiles
 
@@ -71,9 +71,7 @@ class Attempt:
         self._probe = probe
         self._planned = planned
         self._recorder = recorder
-        self._device = DeviceRecord(
-            kind=lane.device.name, id=lane.device.argument or None, simulated=lane.device.simulated
-        )
+        self._device: DeviceRecord = {**device_fields(lane.device), "id": lane.device.argument or None}
         self._variants: list[str] = []
         self._setup = planned.setup or Setup()
         self._reopenings = 0

@@ -42,7 +42,7 @@ def run_record(
         command=options.command,
         note=options.note,
         instruments=[*time_costs, *switched_on] or None,
-        device={"kind": device.name, "simulated": device.simulated},
+        device=device_fields(device),
         versions={"ttprobe": __version__, "python": platform.python_version(), **facts.get("versions", {})},
         ttnn=None,
         git=_git_state(root) if root else None,
@@ -50,6 +50,13 @@ def run_record(
         shard=None,
     )
     return cast(RunRecord, {**own, **options.settings.recorded(), **facts, "versions": own["versions"]})
+
+
+def device_fields(device: Device) -> DeviceRecord:
+    fields = DeviceRecord(kind=device.name, simulated=device.simulated)
+    if device.cost_model_revision is not None:
+        fields["cost_model_revision"] = device.cost_model_revision
+    return fields
 
 
 def chip_fields(device: DeviceRecord, target: Target) -> DeviceRecord:

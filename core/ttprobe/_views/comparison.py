@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from ttprobe._contract.text import count_text, cut, printable
 from ttprobe._results.compare.figures import FigureChange
 from ttprobe._results.compare.matching import CaseChange, Comparison
-from ttprobe._results.compare.rules import CYCLE_JITTER, REGRESSIONS, Shift
+from ttprobe._results.compare.rules import REGRESSIONS, Shift
 from ttprobe._results.fields import distinct, part, split_params, text, unit_text, words
 from ttprobe._results.findings import rests_on_a_clock
+from ttprobe._results.revisions import cycle_jitter
 from ttprobe._views.columns import Column, Table, data_column, identity_columns, is_simulated, time_text
 from ttprobe._views.comparison_context import differences
 from ttprobe._views.findings import measured_text
@@ -149,14 +150,17 @@ def notes(comparison: Comparison) -> Iterator[str]:
     measured = [change.latest["unit"] for change in comparison.measurements if change.shift]
     if not timed and not any(map(rests_on_a_clock, measured)):
         yield "No times were compared."
-    if any(time.get("unit") == "cycles" for time in timed):
-        yield (
-            f"Threshold: {comparison.threshold * 100:g}%, and at least {CYCLE_JITTER} cycles. "
-            "Cycles are a simulator's estimate, not silicon."
-        )
-    elif timed or measured:
-        cycles = f", and at least {CYCLE_JITTER} cycles" if "cycles" in measured else ""
-        yield f"Threshold: {comparison.threshold * 100:g}%{cycles}."
+    if timed or measured:
+        jitter = max((cycle_jitter(case.record) for case in comparison.cases if _in_cycles(case)), default=0)
+        least = f", and at least {jitter} cycles" if jitter else ""
+        simulated = any(time.get("unit") == "cycles" for time in timed)
+        caveat = " Cycles are a simulator's estimate, not silicon." if simulated else ""
+        yield f"Threshold: {comparison.threshold * 100:g}%{least}.{caveat}"
+
+
+def _in_cycles(case: CaseChange) -> bool:
+    units = [change.latest["unit"] for change in case.measurements if change.shift]
+    return "cycles" in units or bool(case.time and part(case.record, "time").get("unit") == "cycles")
 
 
 def outcome(comparison: Comparison) -> tuple[str, str]:

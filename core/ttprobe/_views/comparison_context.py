@@ -8,6 +8,7 @@ from typing import Any
 from ttprobe._contract.settings import RECORDED_SETTINGS
 from ttprobe._results.fields import natural, part, text
 from ttprobe._results.reading import ResultSet
+from ttprobe._results.revisions import revision
 from ttprobe._views.columns import Column, Table
 
 _RUN_FIELDS = ("note", "host", *RECORDED_SETTINGS, "instruments", "versions", "ttnn", "git")
@@ -54,6 +55,8 @@ def _each_fact(results: ResultSet) -> Iterator[tuple[str, Any]]:
                 yield name, run.get(name)
     for record in results.cases:
         yield from ((f"device.{name}", part(record, "device").get(name)) for name in _DEVICE_FIELDS)
+        if "cost_model_revision" in part(record, "device") or part(record, "time").get("unit") == "cycles":
+            yield "device.cost_model_revision", revision(record)
 
 
 def _source_hashes(results: ResultSet) -> dict[tuple[str, str], str]:

@@ -26,6 +26,7 @@ from ttprobe._results.fields import (
     words,
 )
 from ttprobe._results.reading import ResultSet, folders_by_run
+from ttprobe._results.revisions import revision
 from ttprobe._results.shards import current_reports
 from ttprobe._views.columns import (
     MARKS,
@@ -67,7 +68,7 @@ class Report:
 
 @dataclass
 class Section:
-    """One probe on one kind of device. All text in it is safe to print."""
+    """One probe on one kind of device and revision of its costs. All text in it is safe to print."""
 
     probe: str
     records: list[CaseRecord]
@@ -92,12 +93,16 @@ class Section:
 
 
 def sections(results: ResultSet) -> list[Section]:
-    groups: dict[tuple[str, str], list[CaseRecord]] = {}
+    groups: dict[tuple[str, str, str], list[CaseRecord]] = {}
     for record in in_order(results.cases):
-        groups.setdefault((record["probe"], text(part(record, "device").get("kind"))), []).append(record)
+        kind = text(part(record, "device").get("kind"))
+        groups.setdefault((record["probe"], kind, revision(record)), []).append(record)
     folders = folders_by_run(results)
     found = {key: _section(records, results.runs, folders) for key, records in groups.items()}
-    last_of_probe = {probe: section for (probe, _), section in found.items()}
+    for (_, kind, own), section in found.items():
+        if any(other_kind == kind and other != own for _, other_kind, other in found):
+            section.device += f", cost model revision {own}"
+    last_of_probe = {probe: section for (probe, *_), section in found.items()}
     for probe, section in last_of_probe.items():
         section.reports = _reports(results, probe, split_params(section.records)[0])
     return list(found.values())

@@ -34,6 +34,7 @@ class Wolfpine(TtnnDevice):
     summary = "a cycle-approximate simulator: correctness and estimated cycles, on a few cores"
     simulated = True
     timeout = 600.0
+    cost_model_revision = limits.COST_MODEL
     packages: ClassVar = {"wolfpine": "framework", "numba": "numba"}
     _server_arguments = ("-m", "ttprobe_wolfpine.server.main")
 

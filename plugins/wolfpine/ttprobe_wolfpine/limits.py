@@ -7,6 +7,8 @@ import os
 
 from ttprobe import UsageError
 
+COST_MODEL = 2
+"""Its revision. Raise it with every change that moves cycles, or `probe compare` will blame the kernels."""
 TENSOR_BYTES = 2 << 20
 CORE_CYCLES = 500_000
 """Of one launch, summed over its cores."""

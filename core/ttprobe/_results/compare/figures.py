@@ -10,6 +10,7 @@ from typing import Any
 from ttprobe._results.compare import rules
 from ttprobe._results.fields import distinct, identity, interval, items, number, part, text, time_of
 from ttprobe._results.reading import ResultSet
+from ttprobe._results.revisions import cycle_jitter
 from ttprobe._results.shards import current_reports
 
 
@@ -93,6 +94,7 @@ def figure_changes(
     changes = []
     for probe in distinct(record["probe"] for record in (*old.cases, *new.cases)):
         before, after = _Side(old, probe), _Side(new, probe)
+        jitter = max((cycle_jitter(record) for record in old.cases if record["probe"] == probe), default=0)
         for key in {**before.figures, **after.figures}:
             unmatched = list(after.figures.get(key, []))
             for earlier in before.figures.get(key, []):
@@ -107,7 +109,7 @@ def figure_changes(
                 change = FigureChange(
                     probe, now, later.scope, "same", None, "", was.get("value"), now.get("value")
                 )
-                _judge(change, was, threshold, scatter)
+                _judge(change, was, threshold, jitter, scatter)
                 _hold_to_its_times(change, moved)
                 changes.append(change)
             changes += [
@@ -140,7 +142,7 @@ def _scatter(results: ResultSet, probe: str, params: dict[str, Any]) -> float:
     return math.sqrt(2) * statistics.median(widths) if widths else 0
 
 
-def _judge(change: FigureChange, old: dict[str, Any], threshold: float, scatter: float) -> None:
+def _judge(change: FigureChange, old: dict[str, Any], threshold: float, jitter: int, scatter: float) -> None:
     new = change.figure
     if number(old.get("value")) is not None and number(new.get("value")) is None:
         change.verdict = "worse" if _is_gated(old) or _is_gated(new) else "changed"
@@ -150,7 +152,7 @@ def _judge(change: FigureChange, old: dict[str, Any], threshold: float, scatter:
             "inconclusive",
             f"unit {text(old.get('unit'))} -> {text(new.get('unit'))}",
         )
-    elif shift := rules.shift(old, new, threshold, scatter=scatter):
+    elif shift := rules.shift(old, new, threshold, jitter=jitter, scatter=scatter):
         change.shift, change.detail = shift, rules.assumption(old, new)
         change.verdict = rules.verdict(shift.direction, new.get("unit"), new.get("better"))
     elif identity(old.get("value")) == identity(new.get("value")):

@@ -14,6 +14,7 @@ from ttprobe._results.compare.measurements import MeasurementChange, Side, measu
 from ttprobe._results.fields import distinct, identity, in_order, items, label, part, text, time_of
 from ttprobe._results.findings import hazard_line, hazards, measurements, rests_on_a_clock
 from ttprobe._results.reading import ResultSet
+from ttprobe._results.revisions import cycle_jitter, revision
 
 _CHECKED_AND_RIGHT = ("pass", "xpass")
 _HAZARDS_NAMED = 3
@@ -147,11 +148,13 @@ def _judge(old: CaseRecord, new: CaseRecord, threshold: float | None, same_seed:
     elif accuracy := rules.accuracy_change(*accuracies):
         verdict, detail = accuracy
         change.add(*(accuracy if same_seed else ("inconclusive", f"{detail}, {verdict} with another seed")))
+    if threshold is not None and _used_a_clock(old) and _used_a_clock(new) and _clock(old) == _clock(new):
+        _refuse_other_revisions(new["probe"], [old], [new])
     if threshold is None or time_of(old) is None:
         return change
     if time_of(new) is not None:
         _refuse_other_clocks(old, new)
-        change.time = rules.shift(part(old, "time"), part(new, "time"), threshold)
+        change.time = rules.shift(part(old, "time"), part(new, "time"), threshold, jitter=cycle_jitter(old))
     if change.time:
         change.verdicts.append(rules.verdict(change.time.direction, "us"))
     elif "worse" not in change.verdicts and new["status"] not in ("skip", "error", "crash", "hang"):
@@ -211,3 +214,14 @@ def _refuse_other_devices(old: ResultSet, new: ResultSet) -> None:
                     for side in sides
                 )
                 raise _refusal(text(probe), *clocks)
+        _refuse_other_revisions(probe, *sides)
+
+
+def _refuse_other_revisions(probe: str, old: list[CaseRecord], new: list[CaseRecord]) -> None:
+    before, after = (sorted({revision(record) for record in side}) for side in (old, new))
+    if before and after and before != after:
+        raise UsageError(
+            f"The times of {text(probe)} cannot be compared: OLD is from revision {' and '.join(before)} of "
+            f"{text(part(old[0], 'device').get('kind'))}'s cost model, and NEW from revision "
+            f"{' and '.join(after)}. Run both with one release, or pass --no-times to compare all but times."
+        )

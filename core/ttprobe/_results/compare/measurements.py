@@ -9,6 +9,7 @@ from ttprobe._contract.records import CaseRecord, MeasurementRecord
 from ttprobe._results.compare import rules
 from ttprobe._results.fields import part, text
 from ttprobe._results.findings import failed_instruments, measurements, rests_on_a_clock
+from ttprobe._results.revisions import cycle_jitter
 
 
 @dataclass
@@ -48,7 +49,7 @@ def measurement_changes(
         if old is None or name not in before:
             yield MeasurementChange(None, after[name], "new")
         elif name in after:
-            yield _judge(before[name], after[name], threshold)
+            yield _judge(before[name], after[name], threshold, cycle_jitter(old.record))
         else:
             yield _missing(before[name], old, new)
 
@@ -69,7 +70,9 @@ def _name_in_new(name: str, old: Side, new: Side) -> str:
     return name if new.instrument_of(name) is None else prefixed
 
 
-def _judge(old: MeasurementRecord, new: MeasurementRecord, threshold: float) -> MeasurementChange:
+def _judge(
+    old: MeasurementRecord, new: MeasurementRecord, threshold: float, jitter: int
+) -> MeasurementChange:
     if new["value"] is None and old["value"] is not None:
         verdict = "worse" if old["better"] or new["better"] else "changed"
         return MeasurementChange(old, new, verdict, "no longer a finite number")
@@ -77,7 +80,7 @@ def _judge(old: MeasurementRecord, new: MeasurementRecord, threshold: float) -> 
         detail = f"unit {old['unit'] or 'none'} -> {new['unit'] or 'none'}"
         return MeasurementChange(old, new, "inconclusive", detail)
     # Something that took no cycles at all has no jitter.
-    if shift := rules.shift(old, new, threshold, jitter=old["value"] != 0):
+    if shift := rules.shift(old, new, threshold, jitter=jitter if old["value"] else 0):
         verdict = rules.verdict(shift.direction, new["unit"], new["better"])
         return MeasurementChange(old, new, verdict, rules.assumption(old, new), shift)
     return MeasurementChange(old, new, "same" if new["value"] is None else "changed")

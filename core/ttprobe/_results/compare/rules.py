@@ -10,8 +10,6 @@ from typing import Any
 from ttprobe._results.fields import figure_text, interval, number
 
 DEFAULT_THRESHOLD = 0.02
-CYCLE_JITTER = 40
-"""How far wolfpine's repeats of one op differ, depending on what ran before."""
 REGRESSIONS = ("vanished", "worse", "slower")
 
 _ACCURACY_FACTORS = {"rel_l2": 1.1, "max_abs": 2.0}
@@ -36,17 +34,18 @@ def shift(
     new: Mapping[str, Any],
     threshold: float,
     *,
-    jitter: bool = True,
+    jitter: int = 0,
     scatter: float = 0,
 ) -> Shift | None:
     """Compare two times, figures or measurements: dicts with `value`, `unit` and perhaps `interval`.
 
+    `jitter` is the least margin of a value in cycles.
     Where only one has an interval, the other gets one as wide, and at least `scatter` of its value each way.
     """
     before, after = number(old.get("value")), number(new.get("value"))
     if before is None or after is None:
         return None
-    margin = max(threshold * abs(before), CYCLE_JITTER if jitter and new.get("unit") == "cycles" else 0)
+    margin = max(threshold * abs(before), jitter if new.get("unit") == "cycles" else 0)
     if any(side.get("method") in ("trace", "eager") and not interval(side) for side in (old, new)):
         # Too few samples for an interval: the scatter is unknown.
         return Shift(before, after, "inconclusive")
