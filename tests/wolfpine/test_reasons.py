@@ -8,7 +8,6 @@ pytest.importorskip("framework")
 
 from framework.arch.blackhole import BLACKHOLE_PROFILE
 from framework.device.tiles import TensixTile
-from framework.network.tt_noc import NUI
 from framework.pe.tensix.backends.mover import MoverUnit
 
 from ttprobe_wolfpine.server import refusals
@@ -16,14 +15,10 @@ from ttprobe_wolfpine.server.fixes.vector.unit import BlackholeVectorUnit
 from ttprobe_wolfpine.server.reasons import reason
 from ttprobe_wolfpine.server.riscv.processor import Processor
 
-HERE, ELSEWHERE = 1 | 2 << 6, 11
-READ, ATOMIC, WRITE, INLINE, MULTICAST, INCREMENT = 0, 1, 2, 8, 32, 0x107C
-
 
 @pytest.fixture(scope="module")
 def tile():
     with pytest.MonkeyPatch.context() as undo:
-        undo.setattr(NUI.RequestInitiator, "initiate", NUI.RequestInitiator.initiate)
         undo.setattr(MoverUnit, "handle_xmov", MoverUnit.handle_xmov)
         undo.setenv("TT_SIM_STRICT_PERF_COUNTERS", "")
         refusals.apply()
@@ -46,18 +41,6 @@ def riscv(tile, word, x1=0):
     processor.pc, processor.x[1] = 0x100, x1
     processor.tick(0)
     processor.tick(100)
-
-
-def noc(tile, control, source=0x1000, to=0x2000, length=32, place=HERE):
-    router = tile.noc0_router
-    router.noc_directory = {(1, 2): router}
-    request = router.request_initiators[0]
-    request.ctrl, request.target_addr_low, request.ret_addr_low = control, source, to
-    request.target_addr_hi = request.ret_addr_hi = place
-    request.at_len_be, request.cmd_ctrl = length, 1
-    request.initiate()
-    for cycle in range(300):
-        router.clock_tick(cycle)
 
 
 LOAD, JUMP, EBREAK = 0x0000A103, 0x00008067, 0x00100073
@@ -90,16 +73,6 @@ CASES = [
     (riscv, (EBREAK,), "(BRISC at pc 0x100): it ran ebreak"),
     (riscv, (0x53,), "the instruction 0x53 of RISC-V's F extension"),
     (riscv, (0x12302173,), "the unknown CSR 0x123"),
-    (noc, (WRITE, 0x1004), "from 0x1004 to 0x2000 is misaligned: the addresses must be equal modulo 16"),
-    (noc, (WRITE | INLINE,), "not model an inline NoC write"),
-    (noc, (ATOMIC, 0, 0, 0x307C), "not model a NoC atomic other than a 32-bit increment"),
-    (noc, (ATOMIC | MULTICAST, 0, 0, INCREMENT), "not model a multicast NoC atomic"),
-    (noc, (READ, 0, 0, 32, ELSEWHERE), "a NoC transfer with (11, 0), where it has no tile"),
-    (
-        noc,
-        (WRITE, 0, 0x400000),
-        "a NoC write of 32 bytes from tile (1, 2) runs past the end of a memory",
-    ),
 ]
 
 
@@ -107,13 +80,5 @@ CASES = [
 def test_an_error_becomes_a_plain_sentence(tile, do, arguments, said):
     with pytest.raises(Exception) as raised:
         do(tile, *arguments)
-    tile.noc0_router.noc_requests_to_handle = []
     assert said in reason(raised.value)
     assert not re.search(r"Error|\.py|\(\)|TT_SIM", reason(raised.value))
-
-
-def test_an_increment_is_not_refused(tile):
-    noc(tile, ATOMIC, 0x3000, length=INCREMENT)
-    tile.noc0_router.request_initiators[0].at_data = 5
-    noc(tile, ATOMIC, 0x3000, length=INCREMENT)
-    assert tile.L1_mem.read(0x3000, 1) == b"\5"

@@ -12,6 +12,5 @@ from ttprobe_wolfpine.server.fixes import (
 )
 
 FIXES = tuple(
-    fix.apply
-    for fix in (configuration, counters, dst_window, matrix, packer, scalar, unpacker, vector)
+    fix.apply for fix in (configuration, counters, dst_window, matrix, packer, scalar, unpacker, vector)
 )

@@ -35,7 +35,9 @@ class Command:
 
     @property
     def description(self) -> str:
-        return "atomic" if self.kind == ATOMIC else f"{'write' if self.kind else 'read'} of {self.size:,} bytes"
+        return (
+            "atomic" if self.kind == ATOMIC else f"{'write' if self.kind else 'read'} of {self.size:,} bytes"
+        )
 
     @property
     def wants_answer(self) -> bool:

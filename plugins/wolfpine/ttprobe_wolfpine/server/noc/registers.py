@@ -23,7 +23,9 @@ _FIELDS = {
     0x40: "cmd_ctrl",
 }
 _COMMAND_REGISTERS = {
-    buffer * _BUFFER_BYTES + offset: (buffer, field) for buffer in range(4) for offset, field in _FIELDS.items()
+    buffer * _BUFFER_BYTES + offset: (buffer, field)
+    for buffer in range(4)
+    for offset, field in _FIELDS.items()
 }
 _COUNTERS = range(0x200, 0x2F8)
 
