@@ -13,7 +13,7 @@ TENSOR_BYTES = 2 << 20
 CORE_CYCLES = 500_000
 """Of one launch, summed over its cores."""
 LAUNCH_LOG = "launches"
-"""In the worker's scratch folder: a line for each launch, with its cycles before, in and after its kernels."""
+"""In the worker's scratch folder: a line for each launch, of its cycles before, in and after its kernels."""
 VERDICT_PREFIX = "[ttprobe wolfpine]"
 """Starts the line of the log in which the server says why it stopped."""
 

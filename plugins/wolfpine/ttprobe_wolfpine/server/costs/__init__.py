@@ -1,4 +1,4 @@
-"""Cycles that Blackhole's Tensix units take and wolfpine's do not. docs/simulator.md gives each its reason."""
+"""Cycles that Blackhole's Tensix units take and wolfpine's do not. docs/simulator.md has the reasons."""
 
 from ttprobe_wolfpine.server.costs import matrix, packer, vector
 

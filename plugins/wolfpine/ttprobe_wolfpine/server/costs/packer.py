@@ -8,7 +8,7 @@ from ttprobe_wolfpine.server.fixes.packer.unit import Packed, Packer
 from ttprobe_wolfpine.server.patching import around
 
 _BYTES_PER_CYCLE = 128
-_PIPELINE_CYCLES = int(__import__("os").environ.get("PL", 12))
+_PIPELINE_CYCLES = 17
 
 
 def cycles(packed: Packed) -> int:

@@ -5,6 +5,7 @@ A resting core always starts from the same state, so a launch's cycles do not de
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 from framework.device.tiles import TensixTile
@@ -34,10 +35,10 @@ class Core:
         if self.is_resting:
             return True
         running = [processor for processor in self.processors if processor.shipped.soft_active]
-        states = [state for processor in running if (state := start_of_wait(processor))]
+        states = list(itertools.takewhile(bool, map(start_of_wait, running)))
         if len(states) < len(running):
             return False
-        for processor, (pc, registers) in zip(running, states, strict=True):
+        for processor, (pc, registers) in zip(running, filter(None, states), strict=True):
             processor.pc, processor.x, processor.next_issue = pc, list(registers), NEVER
             processor.shipped.spin_parked = True
             processor.forget()

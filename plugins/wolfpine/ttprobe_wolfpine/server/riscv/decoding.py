@@ -67,6 +67,14 @@ _OPERATIONS: dict[tuple[int, int], Function] = {  # by funct7 and funct3
     (0x05, 7): max,
     (0x04, 4): lambda a, b: a & 0xFFFF | b << 16 & MASK,
 }
+_UNARY: dict[int, Function] = {  # by the word without its registers
+    0x60001013: lambda a, _: 32 - a.bit_length(),  # clz
+    0x60101013: lambda a, _: (a & -a).bit_length() - 1 if a else 32,  # ctz
+    0x60201013: lambda a, _: a.bit_count(),  # cpop
+    0x60401013: lambda a, _: signed(a, 8) & MASK,  # sext.b
+    0x60501013: lambda a, _: signed(a, 16) & MASK,  # sext.h
+    0x68705013: lambda a, _: int.from_bytes(int(f"{a:032b}"[::-1], 2).to_bytes(4, "big"), "little"),  # brev8
+}
 _COMPARISONS: dict[int, Function] = {
     0: int.__eq__,
     1: int.__ne__,
@@ -77,18 +85,14 @@ _COMPARISONS: dict[int, Function] = {
 }
 
 
-def _mirror_bytes(a: int, _: int) -> int:
-    return int.from_bytes(int(f"{a:032b}"[::-1], 2).to_bytes(4, "big"), "little")
-
-
 def decode(word: int) -> Decoded:
     """What is rare is `OTHER`, and is left to wolfpine's own interpreter."""
     if word & 3 != 3:  # a Tensix instruction, rotated left by two bits
         return Decoded(TENSIX, detail=(word >> 2 | word << 30) & MASK)
     opcode, funct3, funct7 = word & 0x7F, word >> 12 & 7, word >> 25
     rd, rs1, rs2, immediate = word >> 7 & 31 or SINK, word >> 15 & 31, word >> 20 & 31, signed(word) >> 20
-    if word & 0xFFF0707F == 0x68705013:  # brev8
-        return Decoded(CONSTANT, rd, rs1, detail=_mirror_bytes)
+    if function := _UNARY.get(word & 0xFFF0707F):
+        return Decoded(CONSTANT, rd, rs1, detail=function)
     if opcode == 0x13:
         is_shift = funct3 in (1, 5)
         if not is_shift or funct7 == 0 or (funct7, funct3) == (0x20, 5):

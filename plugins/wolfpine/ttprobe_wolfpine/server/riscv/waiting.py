@@ -14,12 +14,12 @@ State = tuple[int, tuple[int, ...]]
 
 def start_of_wait(processor: Processor) -> State | None:
     """The state at the lowest address of its loop, if it would go round for ever and change nothing."""
-    seen: list[State] = []
+    seen: dict[State, int] = {}
     state: State | None = (processor.pc, (*processor.x[:SINK], 0))
     while state and len(seen) < _MOST_STEPS:
         if state in seen:
-            return min(seen[seen.index(state) :])
-        seen.append(state)
+            return min(list(seen)[seen[state] :])
+        seen[state] = len(seen)
         state = _step(processor, *state)
     return None
 
