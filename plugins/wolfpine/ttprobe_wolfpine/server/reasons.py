@@ -72,7 +72,8 @@ class _Scene:
             if function in ("_load", "_store"):
                 self.address = names["address"]
                 self.access = f"a {function[1:]} at {self.address:#x}"
-        if not self.core and hasattr(nui := getattr(owner, "shipped", None), "id_pair"):
+        nui: Any = getattr(owner, "shipped", None)
+        if not self.core and hasattr(nui, "id_pair"):
             self.core = f"NoC {nui.noc_number} of tile {tuple(nui.id_pair)}"
         if function == "submit":
             self.access, self.address = "a NoC transfer", None
