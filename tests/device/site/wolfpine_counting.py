@@ -17,16 +17,16 @@ def devices():
 
 
 if __name__ == "__main__":
-    from framework.network.tt_noc import NUI
-
     from ttprobe_wolfpine.server.main import main
+    from ttprobe_wolfpine.server.noc.commands import READ
+    from ttprobe_wolfpine.server.noc.interface import Interface
     from ttprobe_wolfpine.server.patching import around
 
-    @around(NUI, "send_response")
-    def count(original, router, request, response):
-        if request.action.name == "READ" and request.data_length_bytes % 1088 == 0:
+    @around(Interface, "_serve")
+    def count(original, interface, command, *arguments):
+        if command.kind == READ and command.size % 1088 == 0:
             with open(os.environ["READS"], "a") as reads:
-                print(request.data_length_bytes, file=reads)
-        return original(router, request, response)
+                print(command.size, file=reads)
+        return original(interface, command, *arguments)
 
     main()
