@@ -48,13 +48,11 @@ class Point:
 class Estimate:
     point: Point
     cycles: float | None = None
-    launch_cycles: float | None = None
     remark: str = ""
 
-    def error(self, *, whole_launch: bool = False) -> float:
+    def error(self) -> float:
         """Relative to silicon. A point without an estimate is infinitely wrong."""
-        cycles = self.launch_cycles if whole_launch else self.cycles
-        return math.inf if cycles is None else cycles / self.point.cycles - 1
+        return math.inf if self.cycles is None else self.cycles / self.point.cycles - 1
 
 
 def read_points() -> list[Point]:
@@ -118,9 +116,7 @@ def estimate(point: Point, record: dict[str, Any] | None) -> Estimate:
         return (
             Estimate(point, cycles) if cycles else Estimate(point, remark="its record holds no zone_cycles")
         )
-    if "kernel_cycles" not in time:
-        return Estimate(point, time["value"], time["value"], "the whole launch")
-    return Estimate(point, time["kernel_cycles"], time["value"])
+    return Estimate(point, time["value"])
 
 
 def read_estimates(points: Sequence[Point], folder: Path) -> list[Estimate]:
@@ -147,8 +143,8 @@ def point_lines(estimates: Sequence[Estimate]) -> Iterable[str]:
         yield f"{each.point.name:{width}} {figures}  {remarks}".rstrip()
 
 
-def summary(title: str, estimates: Sequence[Estimate], *, whole_launch: bool = False) -> str:
-    errors = {each.point.name: abs(each.error(whole_launch=whole_launch)) for each in estimates}
+def summary(title: str, estimates: Sequence[Estimate]) -> str:
+    errors = {each.point.name: abs(each.error()) for each in estimates}
     close = sum(error <= CLOSE for error in errors.values())
     found = {name: error for name, error in errors.items() if math.isfinite(error)}
     parts = [
@@ -168,9 +164,6 @@ def summary_lines(estimates: Sequence[Estimate]) -> Iterable[str]:
         yield summary("Set aside" if set_aside else "Not set aside", group)
         for source, part in grouped(group, lambda each: each.point.source).items():
             yield summary(f"  {source}", part)
-        if durations := [each for each in group if not each.point.is_zone]:
-            yield summary("  kernel durations", durations)
-            yield summary("  the same, against the whole launch", durations, whole_launch=True)
 
 
 def winner(sweep: Sequence[Estimate]) -> tuple[Point | None, float]:

@@ -1,5 +1,6 @@
 """Core (0, 0) reads or writes DRAM, timed in the kernel from the first request to the end of the barrier."""
 
+import ttnn
 import zone
 
 from ttprobe import Param, hookimpl, tt
@@ -35,7 +36,8 @@ def setup_tensors(device, case):
 
 @hookimpl
 def build_op(case, tensors):
-    flags = [case.op == "read", case.banks == "all"]
+    pages = ttnn.TensorAccessorArgs(tensors.source if case.op == "read" else tensors.target)
+    flags = [case.op == "read", case.banks == "all", *pages.get_compile_time_args()]
     return zone.variant("dram.cpp", flags, case, tensors, {(0, 0): [0]}, noc=case.noc)
 
 

@@ -43,8 +43,8 @@ def write_results(path, outcomes):
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
 
 
-def timed(launch, **more):
-    return {"time": {"value": launch, "unit": "cycles", **more}}
+def timed(cycles):
+    return {"time": {"value": cycles, "unit": "cycles"}}
 
 
 @pytest.fixture
@@ -61,11 +61,11 @@ def report(tmp_path, monkeypatch, capsys):
         point("n=6", 100, aside=True),
     ]
     outcomes = [
-        timed(1500, kernel_cycles=1100),
+        timed(1100),
         timed(900),
         {**timed(2000), "metrics": {"zone_cycles": 500}},
         {**timed(2000), "metrics": {"zone_cycles": 400}, "status": "fail", "message": "wrong"},
-        timed(1200, kernel_cycles=1000),
+        timed(1000),
     ]
     cases = [{"math": False, "grid": [8, 1], "n": n, "dispatch": "worker"} for n in range(1, 6)]
     write_results(tmp_path / "p.jsonl", zip(cases, outcomes, strict=True))
@@ -80,10 +80,9 @@ def report(tmp_path, monkeypatch, capsys):
 
 def test_errors_winners_and_misses(report):
     text = report()
-    assert "n=1 1,000 1,100 +10.0% p.py n=2 1,200 900 -25.0% the whole launch" in text
+    assert "n=1 1,000 1,100 +10.0% p.py n=2 1,200 900 -25.0%" in text
     assert "n=3 500 500 +0.0% p.py n=4 400 - a miss fail: wrong" in text
     assert "Not set aside: median error 17.5%, 2 of 4 (50%) within 15%, 1 without an estimate" in text
-    assert "against the whole launch: median error 37.5%, 0 of 2 (0%) within 15%, worst 50.0%" in text
     assert "first (2 of 3 cases): n=2 wins, 20.0% over" in text and "second (2 of 2 cases): a miss" in text
     assert "In 0 of 2 sweeps" in text
     assert "n=5" not in text and "n=6" not in text

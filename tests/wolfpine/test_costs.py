@@ -13,6 +13,7 @@ from ttprobe_wolfpine.server.fixes.matrix.unit import Matrix
 from ttprobe_wolfpine.server.fixes.packer.unit import Packed, Packer
 from ttprobe_wolfpine.server.fixes.vector.unit import BlackholeVectorUnit
 from ttprobe_wolfpine.server.riscv.processor import Processor
+from ttprobe_wolfpine.server.riscv.stores import StoreQueue
 from ttprobe_wolfpine.server.shortcuts import polling
 
 ELWMUL, ELWADD, SFPNOP, SFPSWAP = 0x27 << 24, 0x28 << 24, 0x8F << 24, 0x92 << 24 | 0x120
@@ -62,6 +63,16 @@ def test_an_instruction_waits_for_a_result_that_it_needs(tile, kind, words, cycl
 def test_wide_and_accumulating_packs_take_longer():
     packs = [(False, 128, False), (True, 128, False), (False, 128, True), (True, 256, True)]
     assert [packer.cycles(Packed(4, *pack, False)) for pack in packs] == [1, 2, 2, 4]
+
+
+@pytest.mark.parametrize(("stride", "each"), [(4, 1), (16, 5)])
+def test_stores_to_l1_are_fast_only_if_they_fill_whole_blocks(stride, each):
+    queue, cycle, ends = StoreQueue(), 0, []
+    for index in range(41):
+        while (room_at := queue.add(index * stride, 4, cycle)) > cycle:
+            cycle = room_at
+        ends.append(cycle := cycle + 1)
+    assert ends[40] - ends[20] == 20 * each
 
 
 def cycles_to_leave_a_wait(tile, flag_set_at):

@@ -6,13 +6,15 @@ constexpr bool READS = get_compile_time_arg_val(0), INTERLEAVED = get_compile_ti
 void kernel_main() {
     Transfers work;
     const uint32_t first = get_arg_val<uint32_t>(OWN_ARGUMENTS);
+    // The published kernels find their pages through an accessor, which is a part of what a request costs.
+    const auto pages = TensorAccessor(TensorAccessorArgs<2>(), READS ? work.source : work.target, work.bytes);
     Zone zone;
     for (uint32_t i = 0; i < work.count; ++i) {
-        const uint32_t bank = INTERLEAVED ? (first + i) % NUM_DRAM_BANKS : first;
+        const uint64_t page = pages.get_noc_addr(INTERLEAVED ? (first + i) % NUM_DRAM_BANKS : first);
         if constexpr (READS) {
-            noc_async_read(get_noc_addr_from_bank_id<true>(bank, work.source), work.target, work.bytes);
+            noc_async_read(page, work.target, work.bytes);
         } else {
-            noc_async_write(work.source, get_noc_addr_from_bank_id<true>(bank, work.target), work.bytes);
+            noc_async_write(work.source, page, work.bytes);
         }
     }
     READS ? noc_async_read_barrier() : noc_async_write_barrier();

@@ -11,6 +11,7 @@ from framework.pe.rv.cost import classify_address
 
 from ttprobe_wolfpine.server.riscv import decoding
 from ttprobe_wolfpine.server.riscv.decoding import DECODED, MASK, SINK, signed
+from ttprobe_wolfpine.server.riscv.stores import StoreQueue
 
 NEVER = 1 << 62
 LOCAL_RAM = 0xFFB00000
@@ -20,7 +21,6 @@ _CONFIGURATION_CSR, _DATA_CACHE_OFF = 0x7C0, 1 << 3
 _HIT_CYCLES, _L1_CYCLES = 2, 8
 _LOADS_IN_FLIGHT = 4
 _DATA_CACHE_LINES = 4
-_L1_STORE_CYCLES = 5
 _MISPREDICT_CYCLES = 4
 _LINE_CYCLES = 5
 """The prefetcher brings a line of four instructions this often."""
@@ -56,7 +56,7 @@ class Processor:
         self._ready = [0] * (SINK + 1)
         self._load_slots = [0] * _LOADS_IN_FLIGHT
         self._data_lines: list[int] = []
-        self._store_ready, self._stored = 0, range(0)
+        self._stores = StoreQueue()
         self._line, self._line_came = -1, 0
         self._code_lines: dict[int, None] = {}
         self._predictions: dict[int, int] = {}
@@ -192,8 +192,11 @@ class Processor:
         if 0 <= (offset := address - LOCAL_RAM) < len(self.local):
             memory, words = self.local, self._local_words
         elif address < len(self.l1):
-            if not self._queue_l1_store(address, cycle):
+            if (room_at := self._stores.add(address, size, cycle)) > cycle:
+                self.next_issue = room_at
                 return False
+            if address >> 4 in self._data_lines:
+                self._data_lines.remove(address >> 4)
             memory, words, offset = self.l1, self._l1_words, address
         else:
             device, offset, _ = self._devices.get(address) or self._locate(address)
@@ -203,20 +206,6 @@ class Processor:
             words[offset >> 2] = value
         else:
             memory[offset : offset + size] = value.to_bytes(4, "little")[:size]
-        return True
-
-    def _queue_l1_store(self, address: int, cycle: int) -> bool:
-        """Stores that start within four bytes of each other, in one 16-byte block, go as one."""
-        if cycle >= self._store_ready:
-            self._stored, self._store_ready = range(address, address + 1), cycle + _L1_STORE_CYCLES
-        else:
-            joined = range(min(address, self._stored.start), max(address + 1, self._stored.stop))
-            if len(joined) > 5 or joined[0] >> 4 != joined[-1] >> 4:
-                self.next_issue = self._store_ready
-                return False
-            self._stored = joined
-        if address >> 4 in self._data_lines:
-            self._data_lines[self._data_lines.index(address >> 4)] = -1
         return True
 
     def _locate(self, address: int) -> tuple[Any, int, int | None]:
