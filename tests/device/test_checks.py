@@ -52,8 +52,9 @@ def test_an_op_in_place_needs_reset(use):
 def test_cycles_cover_every_program_of_the_call_and_no_other(use):
     once, twice, helped = (use("counts")[name]["time"] for name in ("once", "twice", "with_helpers"))
     assert (once["unit"], once["programs"], twice["programs"], helped["programs"]) == ("cycles", 1, 2, 1)
-    assert twice["value"] == pytest.approx(2 * once["value"], abs=80)
-    assert helped["value"] == pytest.approx(once["value"], abs=40)
+    assert twice["kernel_cycles"] == pytest.approx(2 * once["value"], abs=80)  # its tensors lie elsewhere
+    assert twice["value"] > twice["kernel_cycles"], "the firmware between two programs counts"
+    assert helped["value"] == once["value"] == once["kernel_cycles"]
 
 
 def test_unsigned_integers_keep_their_top_bit(use):
