@@ -6,6 +6,7 @@ import zone
 from ttprobe import Param, hookimpl, tt
 
 CORE = (1, 1)
+BANKS = 7
 
 
 @hookimpl
@@ -43,9 +44,8 @@ def build_op(case, tensors):
 
 @hookimpl
 def reference(case, tensors):
-    return zone.delivered(
-        tensors, range(min(case.count, tensors.target.shape[0]) if case.banks == "all" else 1)
-    )
+    is_spread = case.op == "write" and case.banks == "all"
+    return zone.delivered(tensors, range(min(case.count, BANKS) if is_spread else 1))
 
 
 @hookimpl

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable, Sequence
 
 from ttprobe_wolfpine.server.noc import routes
@@ -11,7 +12,7 @@ from ttprobe_wolfpine.server.noc.routes import Place
 _RESERVED_HOP_CYCLES = 8
 """For the reservation on its way out, for its answer, and for the data."""
 _RESERVATION_CYCLES = 5
-_FIRST_RETRY_CYCLES, _LONGEST_RETRY_CYCLES = 32, 256
+_FIRST_RETRY_CYCLES, _LONGEST_RETRY_CYCLES = 512, 1024
 _IDLE_HOLD_CYCLES = 1000
 """Silicon holds a linked tree for ever. Our trees may overlap where its do not, which must not be a hang."""
 
@@ -23,11 +24,14 @@ class Tree:
         self._hops = [len(path) - 2 for path in paths]
         self._links = {network.link(noc, hop): step for path in paths for step, hop in enumerate(path)}
 
-    def reserve(self, then: Callable[[], None], retry: int = _FIRST_RETRY_CYCLES) -> None:
+    def reserve(self, then: Callable[[], None], refusals: int = 0) -> None:
         """A sender that is refused tries again later, so the last holder wins while it has more to send."""
         now = self._network.now
         if any(link.reserved_until > now and link.reserved_by != self._owner for link in self._links):
-            self._network.at(now + retry, self.reserve, then, min(2 * retry, _LONGEST_RETRY_CYCLES))
+            longest = min(_FIRST_RETRY_CYCLES << refusals, _LONGEST_RETRY_CYCLES)
+            # Silicon draws the delay at random. This one is as scattered, and the same in every run.
+            delay = 1 + zlib.crc32(repr((self._owner, refusals)).encode()) % longest
+            self._network.at(now + delay, self.reserve, then, refusals + 1)
             return
         granted = now + _RESERVATION_CYCLES + 2 * _RESERVED_HOP_CYCLES * max(self._hops, default=0)
         self._hold(granted + 1)
