@@ -24,6 +24,7 @@ _SIGNAL_BYTE = 3
 _MAILBOX_END = 0x1000
 _FIRMWARE_END = 0x10000
 _CYCLES_BETWEEN_PRINTS = 100
+_CYCLES_BETWEEN_LOOKS, _MOST_LOADING_CYCLES = 8, 4000
 _DRAIN_CYCLES, _MOST_DRAINS = 50, 200
 """After a launch, for the firmware to get back to its wait loop and the last packets to land."""
 _QUIET_CYCLES = 2000
@@ -39,6 +40,7 @@ class _Launch:
         self.running: dict[Core, int] = {}
         """Each core that is not done, and the address of its signal."""
         self.cores: list[Core] = []
+        self._unready: list[Core] = []
         self.cycles = self._core_cycles = self._began = 0
         self._budget = limits.CORE_CYCLES * limits.scale()
         self._transfers_near_the_end: int | None = None
@@ -46,7 +48,8 @@ class _Launch:
     def add(self, core: Core, signal: int) -> None:
         self.running[core] = signal
         self.cores.append(core)
-        core.begin_launch()
+        core.begin_launch(signal)
+        self._unready.append(core)
 
     def run(self, chip: Any, at_most: float) -> None:
         running, until, tick = self.running, self.cycles + at_most, chip.clocks[0].run
@@ -56,12 +59,23 @@ class _Launch:
         while running and self.cycles < until:
             tick(1)
             self.cycles += 1
+            if self._unready and self.cycles % _CYCLES_BETWEEN_LOOKS == 0:
+                self._start_when_ready()
             self._core_cycles += len(running)
             for core, l1, signal in signals:
                 if l1[signal] == _DONE and core in running:
                     del running[core]
             if self._core_cycles > 0.75 * self._budget and running:
                 self._check_budget(chip)
+
+    def _start_when_ready(self) -> None:
+        """A card's dispatcher has the firmware load the kernels early, so one signal starts them together."""
+        while self._unready and (self._unready[-1].is_ready() or self.cycles > _MOST_LOADING_CYCLES):
+            self._unready.pop()
+        if not self._unready:
+            for core in self.cores:
+                for processor in core.processors:
+                    processor.release(self._began + self.cycles)
 
     def phases(self) -> tuple[int, int, int]:
         """The cycles before its first kernel starts, until its last one ends, and after that."""

@@ -47,9 +47,13 @@ class Core:
         self.is_resting = True
         return True
 
-    def begin_launch(self) -> None:
+    def begin_launch(self, signal: int) -> None:
         for processor in self.processors:
-            processor.kernel_span = None
+            processor.kernel_span, processor.go_signal = None, signal
+
+    def is_ready(self) -> bool:
+        """Whether each kernel of the launch is held at its start, and the other RISC-Vs only wait."""
+        return all(p.is_held or p.next_issue == NEVER or start_of_wait(p) for p in self.processors)
 
     def kernel_spans(self) -> list[tuple[int, int]]:
         return [processor.kernel_span for processor in self.processors if processor.kernel_span]

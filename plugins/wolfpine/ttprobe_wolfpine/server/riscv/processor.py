@@ -46,8 +46,11 @@ class Processor:
         self.next_issue = NEVER
         """The first cycle in which it has anything to do."""
         self.kernel_span: tuple[int, int] | None = None
-        """The cycles in which the firmware called this launch's kernel, and in which that returned."""
-        self._called = self._returns_to = 0
+        """The cycles in which this launch's kernel started, and in which it returned."""
+        self.go_signal = -1
+        """A kernel is held when it first reads this address, which it does once it is ready to start."""
+        self.is_held = False
+        self._started = self._returns_to = 0
         self._retired = 0
         self.forget()
 
@@ -62,6 +65,11 @@ class Processor:
         self._predictions: dict[int, int] = {}
         self._read_configuration()
         self.stop_watching()
+
+    def release(self, cycle: int) -> None:
+        self.go_signal = -1
+        if self.is_held:
+            self.is_held, self.next_issue, self._started = False, cycle, cycle
 
     def stop_watching(self) -> None:
         """Undo the shortcut that stands in for `tick` while it polls."""
@@ -140,9 +148,9 @@ class Processor:
     def _note_kernel(self, pc: int, target: int, rd: int, cycle: int) -> None:
         """The firmware calls nothing through a pointer but the kernel, which lies above it."""
         if not self._returns_to and rd != SINK and target > pc + _FIRMWARE_BYTES:
-            self._called, self._returns_to = cycle, pc + 4
+            self._started, self._returns_to = cycle, pc + 4
         elif target == self._returns_to:
-            self.kernel_span, self._returns_to = (self._called, cycle), 0
+            self.kernel_span, self._returns_to = (self._started, cycle), 0
 
     def _load(self, address: int, width: int, rd: int, cycle: int) -> bool:
         size = 1 << (width & 3)
@@ -150,6 +158,9 @@ class Processor:
             latency: int | None = _HIT_CYCLES
             memory, words = self.local, self._local_words
         elif address < len(self.l1):
+            if address == self.go_signal and self._returns_to:
+                self.is_held, self.next_issue = True, NEVER
+                return False
             is_cached = address >> 4 in self._data_lines
             if not (is_cached or self._take_load_slot(cycle, _L1_CYCLES)):
                 return False
