@@ -44,9 +44,10 @@ class Machine:
     def node(self, number):
         return self.root / f"dev/tenstorrent/{number}"
 
-    def tt_smi(self, ending):
+    def tt_smi(self, ending, version="6.2.1"):
         script = self.root / "bin/tt-smi"
-        script.write_text(f'#!/bin/sh\necho "$*" >> "{self.root}/resets"\n{ending}\n')
+        told = f'[ "$1" = --version ] && echo {version} && exit'
+        script.write_text(f'#!/bin/sh\n{told}\necho "$*" >> "{self.root}/resets"\n{ending}\n')
         script.chmod(0o755)
 
     @property

@@ -130,6 +130,9 @@ class Device:
         """For `probe setup`: download what it needs and say where that is, or raise `NotReady`."""
         return None
 
+    def _release(self) -> None:
+        """Give up what `prepare` took. The run's workers have ended."""
+
     def _is_silicon(self) -> bool:
         return self._computes and not self.simulated
 

@@ -103,6 +103,7 @@ class Supervisor:
             steps.callback(self._tidy_folder, refused=kind is UsageError and not self.recorder.begun)
             steps.callback(self.recorder.close)
             for lane in self.lanes:
+                steps.callback(lane.device._release)
                 # An interrupted worker may be busy.
                 steps.callback(lane.stop, tidy=kind is None or issubclass(kind, Exception))
 

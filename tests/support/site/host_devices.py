@@ -121,6 +121,7 @@ class HostCard(card.Card):
     _sfpi = SimpleNamespace(environment={}, path="none")
 
     def prepare(self, python, progress):
+        self._take(progress)
         self.require(None)
         return {}
 

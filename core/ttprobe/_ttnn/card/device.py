@@ -11,7 +11,7 @@ from ttprobe._contract.device import Device, Setup
 from ttprobe._contract.errors import NotReady, UsageError
 from ttprobe._contract.hooks import hookimpl
 from ttprobe._contract.progress import Progress
-from ttprobe._ttnn.card import pci
+from ttprobe._ttnn.card import boards, pci
 from ttprobe._ttnn.device import TtnnDevice
 from ttprobe._ttnn.install import TtnnInstall
 
@@ -39,6 +39,8 @@ class Card(TtnnDevice):
                 f"A card's id is a number, not {argument!r}. Write --device card:0, or card:0,1."
             )
         super().__init__(str(int(argument or 0)))
+        self._takes_any = not argument
+        self._claim = boards.Claim()
 
     @classmethod
     def several(cls, argument: str) -> list[Device]:
@@ -50,8 +52,25 @@ class Card(TtnnDevice):
         return pci.card_is_present()
 
     def prepare(self, python: str, progress: Progress) -> dict[str, Any]:
-        self._find()  # an absent card is the first thing to say, whatever else is missing
+        self._take(progress)  # an absent card is the first thing to say, whatever else is missing
         return super().prepare(python, progress)
+
+    def _take(self, progress: Progress) -> None:
+        """Settle on a card. If every one is busy, that is the first, and opening it waits."""
+        if self._takes_any and not self._address:
+            slots = pci.visible_slots()
+            if free := boards.take_free(slots, self._claim):
+                self.argument = str(slots.index(free))
+                if free != slots[0]:
+                    progress.notice(f"Taking {self.label}, because the board of {self.name}:0 is in use.")
+        self._claim.take(self._chips())
+
+    def _release(self) -> None:
+        self._claim.release()
+
+    def _chips(self) -> list[pci.Slot]:
+        """The chips that its worker opens. Claims and resets cover them all."""
+        return [self._find()]
 
     def _find(self) -> pci.Slot:
         self._address = self._address or pci.usable_slot(int(self.argument)).address
@@ -76,7 +95,7 @@ class Card(TtnnDevice):
         return f"process {waiting[1]}" if waiting[1] else "another process"
 
     def recover(self, may_reset: bool, progress: Progress) -> bool:
-        from ttprobe._ttnn.card.reset import reset_card
+        from ttprobe._ttnn.card.reset import reset_chips
 
-        reset_card(self.label, self._find(), may_reset, progress)
+        reset_chips(self.label, self._chips(), may_reset, progress)
         return True

@@ -22,7 +22,7 @@ class Slot:
 
 def card_is_present() -> bool:
     """Also true of a card with no driver, so that it is reported and not quietly simulated."""
-    return not _all_hidden() and bool(visible_slots() if all_slots() else _on_the_bus())
+    return not _all_hidden() and bool(_nodes() or _on_the_bus())
 
 
 def visible_slots() -> list[Slot]:
@@ -47,6 +47,11 @@ def usable_slot(index: int) -> Slot:
     if not slots:
         if _all_hidden():
             raise NotReady("TT_VISIBLE_DEVICES is empty, which hides every card. Unset it, or name a card.")
+        if closed := [str(node) for node in _nodes() if not os.access(node, os.R_OK | os.W_OK)]:
+            raise NotReady(
+                f"You may not open {', '.join(closed)}. Ask for read and write permission, or for a card "
+                "from the job's scheduler."
+            )
         if _on_the_bus():
             raise NotReady(
                 "A Tenstorrent card is on the PCI bus, but /dev/tenstorrent has no device. Load the tt-kmd "
@@ -57,8 +62,6 @@ def usable_slot(index: int) -> Slot:
         )
     if index >= len(slots):
         raise NotReady(f"There is no card {index}. The visible cards are {_listed(slots)}.")
-    if not os.access(slots[index].node, os.R_OK | os.W_OK):
-        raise NotReady(f"You may not open {slots[index].node}. Ask for read and write permission on it.")
     return slots[index]
 
 
@@ -75,15 +78,41 @@ def _all_hidden() -> bool:
 
 
 def all_slots() -> list[Slot]:
-    nodes = sorted((ROOT / "dev/tenstorrent").glob("[0-9]*"), key=lambda node: (len(node.name), node.name))
-    links = [ROOT / f"sys/class/tenstorrent/tenstorrent!{node.name}/device" for node in nodes]
-    if not any(link.exists() for link in links):
-        return [Slot(node, str(index)) for index, node in enumerate(nodes)]
-    # In a container, the node of a card that has dropped off the bus stays.
+    """The chips that this process may open. ttnn counts no others."""
+    return [slot for slot in host_slots() if may_open(slot)]
+
+
+def host_slots() -> list[Slot]:
+    """Also the chips that a container or a scheduler keeps from this process."""
+    # In a container, the node of a card that has dropped off the bus stays, so /sys has the last word.
     slots = [
-        Slot(node, link.resolve().name) for node, link in zip(nodes, links, strict=True) if link.exists()
+        Slot(ROOT / "dev/tenstorrent" / link.parent.name.partition("!")[2], link.resolve().name)
+        for link in (ROOT / "sys/class/tenstorrent").glob("tenstorrent!*/device")
+        if link.exists()
     ]
-    return sorted(slots, key=lambda slot: slot.address)
+    if slots:
+        return sorted(slots, key=lambda slot: slot.address)
+    nodes = [node for node in _nodes() if os.access(node, os.R_OK | os.W_OK)]
+    return [Slot(node, str(index)) for index, node in enumerate(nodes)]
+
+
+def may_open(slot: Slot) -> bool:
+    """access(2) obeys a device cgroup too. Opening the node would change the chip's power state."""
+    return os.access(slot.node, os.R_OK | os.W_OK)
+
+
+def attribute(slot: Slot, name: str) -> str | None:
+    """A file of the driver's, such as `tt_aiclk`. Old firmware lacks some, and a hung chip may give none."""
+    try:
+        return (
+            ROOT / f"sys/class/tenstorrent/tenstorrent!{slot.node.name}" / name
+        ).read_text().strip() or None
+    except OSError:
+        return None
+
+
+def _nodes() -> list[Path]:
+    return sorted((ROOT / "dev/tenstorrent").glob("[0-9]*"), key=lambda node: (len(node.name), node.name))
 
 
 def _on_the_bus() -> bool:
