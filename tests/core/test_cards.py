@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support.cards import bare_machine
 from support.probes import at_n, source
 from ttprobe import NotReady, UsageError
 from ttprobe._supervisor.devices import default_device
@@ -19,52 +20,9 @@ LOCK_LINE = "Waiting for lock 'CHIP_IN_USE_0_PCIe' which is currently held by th
 CARD = ("--device", "host-card")
 
 
-class Machine:
-    def __init__(self, root):
-        self.root = root
-        (root / "bin").mkdir(parents=True)
-        self.tt_smi("")
-        self.environment = {
-            "PATH": f"{root / 'bin'}{os.pathsep}{os.environ['PATH']}",
-            "HOST_PCI_ROOT": str(root),
-        }
-
-    def plug(self, number, address, *, driver=True, links=True):
-        device = self.root / "sys/bus/pci/devices" / address
-        device.mkdir(parents=True)
-        (device / "vendor").write_text("0x1e52\n")
-        if driver:
-            self.node(number).parent.mkdir(parents=True, exist_ok=True)
-            self.node(number).touch()
-        if driver and links:
-            link = self.root / f"sys/class/tenstorrent/tenstorrent!{number}/device"
-            link.parent.mkdir(parents=True)
-            link.symlink_to(device)
-
-    def node(self, number):
-        return self.root / f"dev/tenstorrent/{number}"
-
-    def tt_smi(self, ending, version="6.2.1"):
-        script = self.root / "bin/tt-smi"
-        told = f'[ "$1" = --version ] && echo {version} && exit'
-        script.write_text(f'#!/bin/sh\n{told}\necho "$*" >> "{self.root}/resets"\n{ending}\n')
-        script.chmod(0o755)
-
-    @property
-    def resets(self):
-        return (self.root / "resets").read_text().splitlines() if (self.root / "resets").exists() else []
-
-
 @pytest.fixture
 def bare(tmp_path, probe, monkeypatch):
-    """A machine with no card, for this process and for `probe`."""
-    machine = Machine(tmp_path / "machine")
-    probe.environment |= {**machine.environment, "TT_SMI_RESET_COMMAND": ""}
-    monkeypatch.setattr(pci, "ROOT", machine.root)
-    monkeypatch.setenv("PATH", machine.environment["PATH"])
-    for name in ("TT_VISIBLE_DEVICES", "TT_SMI_RESET_COMMAND"):
-        monkeypatch.delenv(name, raising=False)
-    return machine
+    return bare_machine(tmp_path, probe, monkeypatch)
 
 
 @pytest.fixture
@@ -139,9 +97,7 @@ def test_only_the_card_in_use_is_reset(machine, monkeypatch):
 
 @pytest.mark.parametrize(("pid", "user"), [(4242, "process 4242"), (0, "a process outside this container")])
 def test_a_card_that_another_user_has_open_is_never_reset(machine, pid, user):
-    listing = machine.root / "proc/driver/tenstorrent/1/pids"
-    listing.parent.mkdir(parents=True)
-    listing.write_text(f"{pid}\n")
+    machine.opened_by(1, pid)
     with pytest.raises(NotReady, match=f"{user} has it open"):
         recover(Card())
     assert machine.resets == []

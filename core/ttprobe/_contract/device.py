@@ -73,6 +73,8 @@ class Device:
     cost_model_revision: int | None = None
     """Of a simulator's times; None counts as 1. Times of two revisions are never compared or mixed."""
     _computes = True
+    _closing_seconds = 0.0
+    """How long a worker that is being ended gets to close it."""
 
     def __init__(self, argument: str = "") -> None:
         self.argument = argument
@@ -129,6 +131,10 @@ class Device:
     def fetch(self, progress: Progress) -> str | None:
         """For `probe setup`: download what it needs and say where that is, or raise `NotReady`."""
         return None
+
+    def _reset_group(self) -> set[str]:
+        """Names of all that its reset hits."""
+        return set()
 
     def _release(self) -> None:
         """Give up what `prepare` took. The run's workers have ended."""

@@ -20,6 +20,7 @@ from ttprobe._contract.statuses import Status
 from ttprobe._supervisor.foreign import shared_modules_environment
 from ttprobe._supervisor.instruments import Instruments
 from ttprobe._supervisor.log import Log
+from ttprobe._supervisor.neighbours import Neighbours
 from ttprobe._supervisor.options import Options
 from ttprobe._supervisor.process import Aborted, DeviceDied, RequestFailed, Watcher, WorkerProcess
 from ttprobe._system.discovery import probe_root
@@ -70,6 +71,7 @@ class _OpeningDisplay(Display):
             return None
         was_waiting, holder = self._waiting, lane.device.holder(log.strip().rpartition("\n")[2])
         self._waiting = holder is not None
+        lane.allow_closing(not self._waiting)  # one that waits has nothing to close
         if was_waiting and not holder:  # it has the lock, and must not be ended while its firmware starts
             self.doing = f"opening {lane.device.label}"
             return CHORE_SECONDS
@@ -106,6 +108,7 @@ class Lane:
         self.aborted = False
         self.dropped_out: str | None = None
         """Why the device cannot go on."""
+        self.neighbours = Neighbours()
         self._has_opened = False
         self._targets: dict[str, Target | str] = {}
         self._unopenable: list[tuple[Setup, RequestFailed]] = []
@@ -136,9 +139,9 @@ class Lane:
         try:
             return self._open(probe, setup)
         except _WillNotOpen as error:
-            if not self._has_opened:
+            if not (self._has_opened or (self.options.reset and self.device._is_silicon())):
                 raise
-            # It worked before, so a crash may have left it hung.
+            # A crash, or an earlier job that was killed, may have left it hung.
             self.progress.notice(str(error))
         self.recover(probe)
         return self._open(probe, setup)
@@ -167,7 +170,8 @@ class Lane:
         """The set-up is at fault if the plain one opens. Otherwise the device is, and this raises."""
         label, cause = self.device.label, failure.message.rstrip(".")
         if failure.status == "hang" or setup == self._plain_setup("worker"):
-            advice = " If it is hung, reset it with tt-smi." if self.device._is_silicon() else ""
+            may_help = self.device._is_silicon() and not self.options.reset
+            advice = " If it is hung, reset it with tt-smi, or add --reset." if may_help else ""
             raise _WillNotOpen(f"{label} did not open: {cause}.{advice} The log is {self.log.path}") from None
         self._open(probe, self._plain_setup("worker"))
         if setup == self._plain_setup("eth"):
@@ -218,8 +222,11 @@ class Lane:
 
     def recover(self, probe: ProbeRef) -> None:
         """After a hang. Raises `NotReady` unless the device can be trusted again."""
-        if not self.device.recover(self.options.reset, self.progress):
-            return
+        with self.neighbours.alone(self.stop) if self.options.reset else contextlib.nullcontext():
+            if self.aborted:
+                raise Aborted
+            if not self.device.recover(self.options.reset, self.progress):
+                return
         try:
             self._open(probe, self._plain_setup("worker"))
             self.ask(messages.Prove())
@@ -239,6 +246,10 @@ class Lane:
                 held.process.request(messages.Close(), _CLOSE_SECONDS)
         held.process.kill()
         shutil.rmtree(held.scratch, ignore_errors=True)
+
+    def allow_closing(self, allowed: bool) -> None:
+        if self._held:
+            self._held.process.allow_closing(self.device._closing_seconds if allowed else 0)
 
     def abort(self) -> None:
         """End the work in hand, from another thread."""
@@ -292,8 +303,9 @@ class Lane:
     def _open_device(self, held: _Held) -> Target:
         display = _OpeningDisplay(self, f"opening {self.device.label}")
         self.progress.detail(display.doing, lasting=True)
+        self.allow_closing(True)
         try:
-            return self.ask(messages.Open(held.setup, str(held.scratch)), None, display)
+            target = self.ask(messages.Open(held.setup, str(held.scratch)), None, display)
         except RequestFailed as failure:
             if failure.status == "hang" and display.holder:
                 raise NotReady(
@@ -301,3 +313,19 @@ class Lane:
                     "Try later, raise --wait, or pick another card."
                 ) from None
             raise
+        self.allow_closing(True)
+        return target
+
+
+def introduce_neighbours(lanes: list[Lane]) -> None:
+    groups: list[tuple[set[str], list[Lane]]] = []
+    for lane in lanes:
+        hit, members = lane.device._reset_group(), [lane]
+        for other in [group for group in groups if group[0] & hit]:
+            groups.remove(other)
+            hit, members = hit | other[0], members + other[1]
+        groups.append((hit, members))
+    for _, members in groups:
+        neighbours = Neighbours([lane.stop for lane in members if len(members) > 1])
+        for lane in members:
+            lane.neighbours = neighbours

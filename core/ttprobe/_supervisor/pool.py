@@ -51,7 +51,8 @@ def spread(jobs: Iterable[Job], lanes: Sequence[Lane], do: Callable[[Lane, Job],
             while not (lane.aborted or lane.dropped_out) and (job := queue.take()):
                 hand_back = False
                 try:
-                    hand_back = not do(lane, job)
+                    with lane.neighbours.working(lane.stop):
+                        hand_back = not do(lane, job)
                 finally:
                     queue.end(job, hand_back=hand_back)
         except Aborted:

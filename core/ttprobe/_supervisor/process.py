@@ -127,6 +127,10 @@ class WorkerProcess:
             if left < 0 and not self._foreground and not self._answer_is_waiting():
                 raise RequestFailed("hang", f"no answer within {limit:g} s")
 
+    def allow_closing(self, seconds: float) -> None:
+        """How long it gets to close its device, however it comes to be ended."""
+        self._process.allow(seconds)
+
     def abort(self) -> None:
         """Have the guard end the worker. Safe from any thread."""
         self._process.abort()

@@ -25,7 +25,7 @@ from ttprobe._supervisor.attempt import Attempt
 from ttprobe._supervisor.devices import choose_devices, default_device
 from ttprobe._supervisor.foreign import find_python
 from ttprobe._supervisor.instruments import Instruments
-from ttprobe._supervisor.lane import Lane
+from ttprobe._supervisor.lane import Lane, introduce_neighbours
 from ttprobe._supervisor.options import Options, TeamDefaults, seconds
 from ttprobe._supervisor.plan import Plan, make_plan, refuse_unknown_words, require_planned_target
 from ttprobe._supervisor.pool import spread
@@ -152,6 +152,7 @@ class Supervisor:
                 )
         for lane in self.lanes:
             facts = lane.device.prepare(self._python, self.progress)
+        introduce_neighbours(self.lanes)
         labels = ", ".join(dict.fromkeys(lane.device.label for lane in self.lanes))
         because = f", because {self._why_device}" if self._why_device else ""
         self.progress.step(f"Device: {labels}{because}")

@@ -2,7 +2,8 @@
 
 It is run by path, with the standard library alone: `guard.py LIFELINE EVENTS COMMAND...`. When the
 worker ends or the supervisor's end of LIFELINE closes, as it does even after `kill -9`, it kills every
-descendant: a simulator, a compiler, whatever a probe started.
+descendant: a simulator, a compiler, whatever a probe started. If the last line sent on LIFELINE is a number
+above 0, the worker first gets SIGTERM, and that many seconds to close its card.
 """
 
 import contextlib
@@ -11,6 +12,7 @@ import os
 import select
 import signal
 import sys
+import time
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
@@ -30,15 +32,32 @@ def main() -> None:
         _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         os.execv(sys.argv[3], [str(events) if word == "{events}" else word for word in sys.argv[3:]])
 
-    code = None
-    while code is None and lifeline not in select.select([lifeline, woken], [], [])[0]:
-        os.read(woken, 512)
-        while code is None and (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            code = os.waitstatus_to_exitcode(ended[1]) if ended[0] == worker else None
+    code, grace = None, 0.0
+    while code is None:
+        if lifeline not in select.select([lifeline, woken], [], [])[0]:
+            code = _reap(worker, woken)
+        elif said := os.read(lifeline, 1 << 16):
+            grace = float(said.split()[-1])
+        else:
+            break
+    if code is None and grace:
+        os.kill(worker, signal.SIGTERM)
+        deadline = time.monotonic() + grace
+        while code is None and select.select([woken], [], [], max(0, deadline - time.monotonic()))[0]:
+            code = _reap(worker, woken)
     _kill_descendants(worker if code is None else None)
     if code is not None:
         with contextlib.suppress(OSError):
             os.write(events, b'\n{"$message": "Exit", "code": %d}\n' % code)
+
+
+def _reap(worker: int, woken: int) -> int | None:
+    """The worker's exit status, if it is among the children that have ended."""
+    os.read(woken, 512)
+    while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+        if ended[0] == worker:
+            return os.waitstatus_to_exitcode(ended[1])
+    return None
 
 
 def _prctl(option: int, value: int) -> None:

@@ -31,7 +31,8 @@ class Guarded:
         events_end, events = os.pipe()
         self.events = os.fdopen(events_end, "rb", buffering=0)
         """What the command writes to `{events}`, and last a line from the guard with its exit status."""
-        self._lifeline = os.fdopen(lifeline_end, "wb")
+        self._lifeline = os.fdopen(lifeline_end, "wb", buffering=0)
+        self._grace = 0.0
         self._lock = threading.Lock()
         self._own_group = output is not None
         try:
@@ -52,6 +53,13 @@ class Guarded:
     def aborted(self) -> bool:
         return self._lifeline.closed
 
+    def allow(self, seconds: float) -> None:
+        """How long the command may take to end by itself, after SIGTERM, before it is killed."""
+        with self._lock, contextlib.suppress(BrokenPipeError):
+            if seconds != self._grace and not self.aborted:
+                self._grace = seconds
+                self._lifeline.write(b"%g\n" % seconds)
+
     def abort(self) -> None:
         """Have the guard end the command. Safe from any thread."""
         with self._lock:
@@ -63,7 +71,7 @@ class Guarded:
         if self._guard.returncode is None:
             # A process that is stuck in the driver cannot be killed.
             with contextlib.suppress(subprocess.TimeoutExpired, ProcessLookupError):
-                if self._guard.wait(_EXIT_SECONDS) and self._own_group:
+                if self._guard.wait(self._grace + _EXIT_SECONDS) and self._own_group:
                     os.killpg(self._guard.pid, signal.SIGKILL)  # the guard itself was killed
         self.events.close()
 

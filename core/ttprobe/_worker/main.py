@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import functools
 import importlib
@@ -19,6 +20,7 @@ from ttprobe._contract.plain import report_fields
 from ttprobe._results.reading import ResultFile
 from ttprobe._system.discovery import probe_root
 from ttprobe._system.error_text import describe, exit_if_hung
+from ttprobe._worker import stopping
 from ttprobe._worker.description import description_of
 from ttprobe._worker.planning import MissingTarget, Planner, space_of
 from ttprobe._worker.probe import Probe
@@ -100,7 +102,10 @@ class Worker:
     def _open(self, request: messages.Open) -> Target:
         # Planning needs no numpy, and its import should not count against the first case's time limit.
         importlib.import_module("ttprobe._worker.case")
-        self._session = self._device.open(request.setup, Path(request.scratch))
+        if self._device._closing_seconds:
+            stopping.unwind_on_sigterm()
+        with self._undisturbed():
+            self._session = self._device.open(request.setup, Path(request.scratch))
         self._sources.follow(Path(request.scratch))
         self._target = self._session.target()
         return self._target
@@ -141,8 +146,20 @@ class Worker:
 
     @_do.register
     def _close(self, request: messages.Close) -> None:
-        if self._session:
-            self._session.close()
+        with self._undisturbed():
+            session, self._session = self._session, None
+            if session:
+                session.close()
+
+    def _undisturbed(self) -> contextlib.AbstractContextManager[None]:
+        return stopping.uninterrupted() if self._device._closing_seconds else contextlib.nullcontext()
+
+    def leave(self) -> None:
+        """Close a device that must not be left open. The guard keeps the time limit."""
+        if self._session and self._device._closing_seconds:
+            stopping.ignore_sigterm()
+            with contextlib.suppress(Exception):
+                self._close(messages.Close())
 
     def _tell(self, event: Event) -> None:
         self._events.write(messages.encode(event))
@@ -155,6 +172,13 @@ def main() -> None:
         os.set_inheritable(descriptor, False)
     faulthandler.enable()  # a segfault then leaves the probe's line in the log
     worker = Worker(events)
-    for line in os.fdopen(requests, "rb"):
-        worker.serve(messages.decode(line))
+    try:
+        try:
+            for line in os.fdopen(requests, "rb"):
+                worker.serve(messages.decode(line))
+        finally:
+            worker.leave()
+    except stopping.Stopped:
+        worker.leave()  # the signal may have come just as it began to leave
+        stopping.die_of_sigterm()
     os._exit(0)  # ttnn's destructors can wait for a device or simulator that is gone

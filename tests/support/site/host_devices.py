@@ -5,8 +5,8 @@
   host-ahead    as host, but with a twin that compiles ahead; `device.is_twin` tells the two apart
   host-card     the real `card` device's supervisor side, over the /dev and /sys tree under HOST_PCI_ROOT
 
-HOST_OPEN is Python that runs as a device opens, and HOST_PROVE as it is proved after a reset. HOST_BUILD and
-HOST_GRID change what it claims to be.
+HOST_OPEN is Python that runs as a device opens, HOST_PROVE as it is proved after a reset, and HOST_CLOSE as
+it closes. HOST_BUILD and HOST_GRID change what it claims to be.
 """
 
 import os
@@ -70,6 +70,9 @@ class HostSession(Session):
     def prove(self):
         exec(os.environ.get("HOST_PROVE", ""), {})
 
+    def close(self):
+        exec(os.environ.get("HOST_CLOSE", ""), {})
+
     def clean(self):
         return not self.handle.held
 
@@ -116,6 +119,7 @@ class HostAhead(Host):
 
 class HostCard(card.Card):
     name = "host-card"
+    _closing_seconds = float(os.environ.get("HOST_CLOSING_SECONDS", card.Card._closing_seconds))
     # With no ttnn to describe the card, compiling ahead is tried and given up.
     install = SimpleNamespace(build="none")
     _sfpi = SimpleNamespace(environment={}, path="none")

@@ -31,6 +31,7 @@ class Card(TtnnDevice):
     summary = "silicon: correctness, and time in microseconds from trace replay"
     timeout = 120.0
     traces = True
+    _closing_seconds = 10.0
     _address: str | None = None
 
     def __init__(self, argument: str = "") -> None:
@@ -64,6 +65,9 @@ class Card(TtnnDevice):
                 if free != slots[0]:
                     progress.notice(f"Taking {self.label}, because the board of {self.name}:0 is in use.")
         self._claim.take(self._chips())
+
+    def _reset_group(self) -> set[str]:
+        return {chip.address for chip in boards.whole_boards(self._chips())}
 
     def _release(self) -> None:
         self._claim.release()
