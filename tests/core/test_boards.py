@@ -11,7 +11,8 @@ from support.cards import bare_machine
 from support.probes import at_n, source
 from ttprobe import NotReady
 from ttprobe._system.progress import StderrProgress
-from ttprobe._ttnn.card import pci
+from ttprobe._ttnn import clock
+from ttprobe._ttnn.card import mesh_graph, pci, telemetry
 from ttprobe._ttnn.card.device import Card
 
 A0, A1, B0, B1 = ADDRESSES = [f"0000:0{bus}:00.0" for bus in (1, 2, 3, 4)]
@@ -101,6 +102,61 @@ def test_runs_take_free_boards_then_free_chips_then_wait_for_the_first(box, take
 def test_a_board_that_any_process_has_open_is_passed_over_unless_it_is_named(box, take):
     box.opened_by(NODES[A1], 4242)
     assert (take().label, take("1").label) == ("card:2", "card:1")
+
+
+@pytest.mark.parametrize(
+    ("board", "own", "chosen"),
+    [
+        ("p300a", None, "p150_mesh_graph_descriptor.textproto"),
+        ("p300c", "1, 2", "p150_mesh_graph_descriptor.textproto"),
+        ("p300c", "1, 1", "own"),
+        ("", None, "p150_mesh_graph_descriptor.textproto"),
+        ("p150a", "2, 2", None),
+        ("n300", "2, 4", None),
+    ],
+)
+def test_the_mesh_graph_is_of_one_chip(box, monkeypatch, board, own, chosen):
+    box.set(NODES[A0], tt_card_type=board, **{"device/device": "0xb140"})
+    (box.root / "own").write_text(f"mesh_descriptors {{ device_topology {{ dims: [ {own} ] }} }}")
+    monkeypatch.setenv(mesh_graph.VARIABLE, str(box.root / "own") if own else "")
+    path = mesh_graph.for_one_chip(pci.usable_slot(0), box.root)
+    assert (path and os.path.basename(path)) == chosen
+
+
+def test_a_dip_of_any_chips_clock_is_flagged(box, monkeypatch):
+    monkeypatch.setenv(*telemetry.clock_environment(pci.all_slots()[:2]).popitem())
+    monkeypatch.setattr(clock, "_READ_EVERY_SECONDS", 0)
+    watch = clock.ClockWatch(rest_s=0)
+    assert watch.fields(1350) == {}
+
+    def after(first, second):
+        box.set(NODES[A0], tt_aiclk=first)
+        box.set(NODES[A1], tt_aiclk=second)
+        watch.read()
+        return watch.fields(1350)
+
+    after(800, 800)  # idle, before the warm-up
+    assert after(1350, 0xFFFFFFFF) == {"clock_mhz": [1350, 1350], "throttled": False}
+    after(1350, 1206)
+    assert after(1350, 1350) == {"clock_mhz": [1206, 1350], "throttled": True}
+
+
+@pytest.mark.slow
+def test_what_changes_a_time_is_recorded_compared_and_not_mixed(probe, box):
+    words = "run", probe.write("a.py", source()), "n=1", *CARD
+    limit = box.root / f"sys/bus/pci/devices/{A0}/hwmon/hwmon3/power1_max"
+    limit.parent.mkdir(parents=True)
+    limit.write_text("125000000\n")
+    first = probe(*words, "--out", "a.jsonl")
+    assert first.cases[0]["device"].items() >= {"board": "p300c", "power_limit": "125 W"}.items()
+    capped = {"TT_METAL_TDP_LIMIT_WATTS": "75"}
+    refused = probe(*words, "--out", "a.jsonl", "--resume", env=capped)
+    assert "its TT_METAL_TDP_LIMIT_WATTS was not set, and is now 75" in refused.stderr
+    box.set(NODES[A0], tt_fw_bundle_ver="19.5.0.0")
+    second = probe(*words, env={**capped, "TT_METAL_LLK_ASSERTS": "1"})
+    assert second.results.runs[0]["instruments"] == ["TT_METAL_LLK_ASSERTS"]
+    compared = probe("compare", "a.jsonl", second.path).stdout
+    assert all(word in compared for word in ("19.4.2.0", "19.5.0.0", "environment.TT_METAL_TDP_LIMIT_WATTS"))
 
 
 def wait_for(path):

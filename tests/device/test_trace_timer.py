@@ -2,6 +2,8 @@
 
 import pytest
 
+from ttprobe._ttnn.clock import CLOCK_FILES
+
 PROBE = """
     import torch
     from modelled_card import CLOCK, device_work
@@ -39,7 +41,8 @@ PROBE = """
 
 @pytest.fixture(scope="module")
 def outcome(module_probe, module_run):
-    return module_run(module_probe.write("timed.py", PROBE), device="modelled-card")
+    clock = {CLOCK_FILES: module_probe.folder / module_probe.write("tt_aiclk", "1100\n")}
+    return module_run(module_probe.write("timed.py", PROBE), device="modelled-card", env=clock)
 
 
 @pytest.fixture
@@ -51,6 +54,12 @@ def test_the_fixed_cost_of_a_replay_drops_out(special):
     time = special["plain"]["time"]
     assert (time["value"], time["unit"], time["method"]) == (pytest.approx(2), "us", "trace")
     assert time["stopped"] == "precision"
+
+
+def test_a_low_clock_is_recorded_and_shown(outcome, special):
+    time = special["plain"]["time"]
+    assert (time["clock_mhz"], time["throttled"], time["realtime_profiler"]) == ([1100, 1100], True, False)
+    assert "throttled: the chip's clock was under its full rate" in outcome.stdout
 
 
 def test_an_untraceable_op_is_timed_eagerly_and_says_so(special):

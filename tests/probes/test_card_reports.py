@@ -40,6 +40,15 @@ def test_the_exposed_cost_of_both_dispatchers_stands_side_by_side():
     assert len(disp_cost.cases()) == 14
 
 
+def test_a_profiler_that_is_on_with_one_dispatcher_is_named():
+    records = dispatch_case("worker", 24.5, (8, 8)) + dispatch_case("eth", 27.0, (8, 8))
+    report = importlib.import_module("ttprobe_dispatch.disp_cost").report
+    assert "profiler" not in str(report(records)["findings"])
+    for each in records:
+        each["time"]["realtime_profiler"] = each["params"]["dispatch"] == "worker"
+    assert "profiler was on with worker dispatch only" in report(records)["findings"][-1]
+
+
 def test_eager_times_give_no_exposed_cost():
     report = importlib.import_module("ttprobe_dispatch.disp_cost").report(
         dispatch_case("worker", 30, (11, 10), "eager")

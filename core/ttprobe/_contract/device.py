@@ -132,6 +132,10 @@ class Device:
         """For `probe setup`: download what it needs and say where that is, or raise `NotReady`."""
         return None
 
+    def _facts(self) -> dict[str, str]:
+        """More fields for a record's `device`, as they are now."""
+        return {}
+
     def _reset_group(self) -> set[str]:
         """Names of all that its reset hits."""
         return set()

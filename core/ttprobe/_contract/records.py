@@ -33,6 +33,9 @@ class Time(_TimeBasics, total=False):
     stopped: str
     noisy: bool
     kernel_us: float
+    clock_mhz: list[int]
+    throttled: bool
+    realtime_profiler: bool
 
 
 class _DeviceBasics(TypedDict):
@@ -46,6 +49,11 @@ class DeviceRecord(_DeviceBasics, total=False):
     grid: list[int]
     dram_banks: int
     cost_model_revision: int
+    board: str
+    firmware: str
+    driver: str
+    pcie: str
+    power_limit: str
 
 
 class OutputRecord(TypedDict):
@@ -122,7 +130,7 @@ class Shard(TypedDict):
 
 
 class RunRecord(TypedDict):
-    """It also holds each of `Settings`, whatever else the device's `prepare` returned, and `resumes`."""
+    """It also holds each of `Settings`, what the device's `prepare` returned, `environment` and `resumes`."""
 
     type: Literal["run"]
     format: int

@@ -21,6 +21,10 @@ class _Chip:
 _CHIPS = {"blackhole": _Chip(1350, 512 / 8), "wormhole": _Chip(1000, 288 / 12)}
 
 
+def full_megahertz(arch: str) -> float | None:
+    return _CHIPS[arch].megahertz if arch in _CHIPS else None
+
+
 def roofline(work: Work, time: Mapping[str, Any], target: Target) -> dict[str, Any] | None:
     chip = _CHIPS.get(target.arch)
     if chip is None or time["value"] <= 0 or not (work.flops or work.bytes):

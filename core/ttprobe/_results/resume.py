@@ -34,6 +34,11 @@ def check_same_experiment(file: ResultFile, run: Mapping[str, Any], probes: Sequ
     old, new = (" and ".join(map(str, items(each, "instruments"))) or "nothing" for each in (earlier, run))
     if old != new:
         raise _refusal(file, f"its kernels were instrumented by {old}, and would now be by {new}")
+    if isinstance(before := earlier.get("environment"), dict):
+        for name in {**before, **run.get("environment", {})}:
+            was, now = (_field(each, "environment", name) for each in (earlier, run))
+            if was != now:
+                raise _refusal(file, f"its {name} was {was or 'not set'}, and is now {now or 'not set'}")
     # The first release had no `with`, and its one instrument was a flag.
     earlier = {"with": ["kernel-time"] if "--kernel-time" in old else None, **earlier}
     for option in RECORDED_SETTINGS:

@@ -17,7 +17,7 @@ from ttprobe._contract.text import printable
 from ttprobe._results.recorder import Recorder
 from ttprobe._supervisor.lane import Display, Lane
 from ttprobe._supervisor.process import RequestFailed
-from ttprobe._supervisor.provenance import chip_fields, device_fields
+from ttprobe._supervisor.provenance import chip_fields, device_fields, with_facts
 from ttprobe._system.discovery import probe_root
 from ttprobe._system.source_files import SourceFiles
 
@@ -104,7 +104,7 @@ class Attempt:
         except RequestFailed as failure:
             self._record_failure(failure)
             return False
-        self._device = chip_fields(self._device, target)
+        self._device = with_facts(chip_fields(self._device, target), self._lane.device)
         self._note_sources(self._lane.take_sources())
         return True
 

@@ -16,7 +16,22 @@ from ttprobe._contract.records import FORMAT, DeviceRecord, RunRecord
 from ttprobe._contract.version import __version__
 from ttprobe._supervisor.options import Options
 
-_COMPILED_INTO_KERNELS = ("TT_METAL_DEVICE_PROFILER", "TT_METAL_DPRINT_CORES", "TT_METAL_WATCHER")
+_COMPILED_INTO_KERNELS = (
+    "TT_METAL_DEVICE_PROFILER",
+    "TT_METAL_DPRINT_CORES",
+    "TT_METAL_WATCHER",
+    "TT_METAL_LIGHTWEIGHT_KERNEL_ASSERTS",
+    "TT_METAL_LLK_ASSERTS",
+)
+_CHANGE_A_CARDS_TIMES = (
+    "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE",
+    "TT_METAL_DISABLE_SFPLOADMACRO",
+    "TT_METAL_LIGHTWEIGHT_KERNEL_ASSERTS",  # ttnn may take any value of these two for on, even 0
+    "TT_METAL_LLK_ASSERTS",
+    "TT_METAL_SLOW_DISPATCH_MODE",
+    "TT_METAL_TDP_LIMIT_WATTS",
+    "TT_MM_THROTTLE_PERF",
+)
 
 
 def new_run_id() -> str:
@@ -42,13 +57,16 @@ def run_record(
         command=options.command,
         note=options.note,
         instruments=[*time_costs, *switched_on] or None,
-        device=device_fields(device),
+        device=with_facts(device_fields(device), device),
         versions={"ttprobe": __version__, "python": platform.python_version(), **facts.get("versions", {})},
         ttnn=None,
         git=_git_state(root) if root else None,
         planned={},
         shard=None,
     )
+    if device._is_silicon():
+        chosen = {name: os.environ[name] for name in _CHANGE_A_CARDS_TIMES if name in os.environ}
+        facts = {"environment": chosen, **facts}
     return cast(RunRecord, {**own, **options.settings.recorded(), **facts, "versions": own["versions"]})
 
 
@@ -57,6 +75,10 @@ def device_fields(device: Device) -> DeviceRecord:
     if device.cost_model_revision is not None:
         fields["cost_model_revision"] = device.cost_model_revision
     return fields
+
+
+def with_facts(fields: DeviceRecord, device: Device) -> DeviceRecord:
+    return cast(DeviceRecord, {**fields, **device._facts()})
 
 
 def chip_fields(device: DeviceRecord, target: Target) -> DeviceRecord:

@@ -13,6 +13,7 @@ from ttprobe._results.fields import distinct, figure_text, interval, names_in, n
 MOST_METRICS = 100
 MARKS = {
     "noisy": "the samples scatter widely; measure again on a quiet host",
+    "throttled": "the chip's clock was under its full rate while this was timed",
     "eager": "timed without a trace, so the host's dispatch is included",
     "budget": "sampling stopped at its time budget, before the interval was narrow enough",
 }
@@ -91,7 +92,11 @@ def is_simulated(records: list[CaseRecord]) -> bool:
 
 def marks(record: CaseRecord) -> list[str]:
     time = part(record, "time")
-    found = {"noisy": time.get("noisy"), "eager": time.get("method") == "eager"}
+    found = {
+        "noisy": time.get("noisy"),
+        "throttled": time.get("throttled"),
+        "eager": time.get("method") == "eager",
+    }
     return [mark for mark, holds in {**found, "budget": time.get("stopped") == "budget"}.items() if holds]
 
 

@@ -11,8 +11,12 @@ from ttprobe._results.reading import ResultSet
 from ttprobe._results.revisions import revision
 from ttprobe._views.columns import Column, Table
 
-_RUN_FIELDS = ("note", "host", *RECORDED_SETTINGS, "instruments", "versions", "ttnn", "git")
+_RUN_FIELDS = ("note", "host", *RECORDED_SETTINGS, "instruments", "environment", "versions", "ttnn", "git")
 _DEVICE_FIELDS = ("kind", "arch", "id", "grid", "dram_banks")
+_CARD_FIELDS = {
+    "device": ("board", "firmware", "driver", "pcie", "power_limit"),
+    "time": ("throttled", "realtime_profiler"),
+}
 _HASH_LENGTH = 12
 
 
@@ -55,6 +59,8 @@ def _each_fact(results: ResultSet) -> Iterator[tuple[str, Any]]:
                 yield name, run.get(name)
     for record in results.cases:
         yield from ((f"device.{name}", part(record, "device").get(name)) for name in _DEVICE_FIELDS)
+        for group, names in _CARD_FIELDS.items():
+            yield from ((f"{group}.{name}", part(record, group).get(name)) for name in names)
         if "cost_model_revision" in part(record, "device") or part(record, "time").get("unit") == "cycles":
             yield "device.cost_model_revision", revision(record)
 

@@ -108,6 +108,12 @@ def report(results: list[dict[str, Any]]) -> dict[str, Any]:
         findings.append(
             f"The grids differ ({listed}), so an op that fills the grid is not the same program in both."
         )
+    profiled = {r["params"]["dispatch"] for r in traced if r["time"].get("realtime_profiler")} & grids.keys()
+    if profiled and profiled != grids.keys():
+        findings.append(
+            f"ttnn's real-time profiler was on with {' and '.join(profiled)} dispatch only, so the columns "
+            "differ by its cost too."
+        )
     return {
         "findings": findings,
         "figures": figures,

@@ -121,7 +121,7 @@ class HostCard(card.Card):
     name = "host-card"
     _closing_seconds = float(os.environ.get("HOST_CLOSING_SECONDS", card.Card._closing_seconds))
     # With no ttnn to describe the card, compiling ahead is tried and given up.
-    install = SimpleNamespace(build="none")
+    install = SimpleNamespace(build="none", root=Path("/ttnn"))
     _sfpi = SimpleNamespace(environment={}, path="none")
 
     def prepare(self, python, progress):

@@ -11,7 +11,7 @@ from ttprobe._contract.device import Device, Setup
 from ttprobe._contract.errors import NotReady, UsageError
 from ttprobe._contract.hooks import hookimpl
 from ttprobe._contract.progress import Progress
-from ttprobe._ttnn.card import boards, pci
+from ttprobe._ttnn.card import boards, mesh_graph, pci, telemetry
 from ttprobe._ttnn.device import TtnnDevice
 from ttprobe._ttnn.install import TtnnInstall
 
@@ -91,7 +91,15 @@ class Card(TtnnDevice):
 
     def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:
         # ttnn locks every card that it can see, so it sees this one alone, as its device 0.
-        return {**super().environment(setup, scratch), "TT_VISIBLE_DEVICES": self._find().address}
+        return {
+            **super().environment(setup, scratch),
+            "TT_VISIBLE_DEVICES": self._find().address,
+            mesh_graph.VARIABLE: mesh_graph.for_one_chip(self._find(), self.install.root),
+            **telemetry.clock_environment(self._chips()),
+        }
+
+    def _facts(self) -> dict[str, str]:
+        return telemetry.facts(self._chips())
 
     def holder(self, log: str) -> str | None:
         if not (waiting := _LOCK_WAIT.search(log)):

@@ -101,12 +101,14 @@ def may_open(slot: Slot) -> bool:
     return os.access(slot.node, os.R_OK | os.W_OK)
 
 
+def folder(slot: Slot) -> Path:
+    return ROOT / f"sys/class/tenstorrent/tenstorrent!{slot.node.name}"
+
+
 def attribute(slot: Slot, name: str) -> str | None:
     """A file of the driver's, such as `tt_aiclk`. Old firmware lacks some, and a hung chip may give none."""
     try:
-        return (
-            ROOT / f"sys/class/tenstorrent/tenstorrent!{slot.node.name}" / name
-        ).read_text().strip() or None
+        return (folder(slot) / name).read_text().strip() or None
     except OSError:
         return None
 

@@ -57,7 +57,7 @@ def reset_chips(label: str, chips: Sequence[Slot], may_reset: bool, progress: Pr
         claim = boards.Claim()
         try:
             for chip in touched:
-                if not (chip in chips or boards.is_ours(chip) or claim.take([chip])):
+                if not (boards.is_ours(chip) or claim.take([chip])):
                     raise refusal("another run of ttprobe", chip, "in use")
             progress.step(f"Resetting {label}: {command}")
             # Where an address matches no card that it can open, tt-smi's library resets all that it sees.

@@ -7,12 +7,15 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import ttnn
 
 from ttprobe._measure import sampling
+from ttprobe._measure.roofline import full_megahertz
 from ttprobe._system.error_text import reason
+from ttprobe._ttnn.clock import ClockWatch
 from ttprobe._ttnn.in_worker.session import TtnnSession
 from ttprobe._worker.trial import REPLAY, Reopen, Trial
 
@@ -54,8 +57,13 @@ class TraceTimer:
                     traced = bytes_per_call[trial.name] is not None
                     pairs[trial] = self._traced(trial, longest, traces) if traced else self._eager(trial)
                     methods[trial.name] = "trace" if traced else "eager"
-            times = self._sample(pairs)
-        return {name: {**measured, "method": methods[name]} for name, measured in times.items()}
+            full = full_megahertz(self._session.target().arch)
+            clocks = {trial.name: ClockWatch(self._policy.warmup_s) for trial in pairs}
+            times = self._sample({trial: _watched(pair, clocks[trial.name]) for trial, pair in pairs.items()})
+            return {
+                name: {**measured, "method": methods[name], **clocks[name].fields(full), **_profiler_state()}
+                for name, measured in times.items()
+            }
 
     def _check_replay(self, trial: Trial) -> int | None:
         """Check what a replay of one call writes. Returns the trace's size; None if it is untraceable."""
@@ -167,6 +175,21 @@ def _pair(trial: Trial, lengths: tuple[int, int], run: Callable[[int], object]) 
             return time.perf_counter() - started
 
     return sampling.Pair(*lengths, seconds)
+
+
+def _watched(pair: sampling.Pair, clock: ClockWatch) -> sampling.Pair:
+    def run(length: int) -> float:
+        seconds = pair.run(length)
+        clock.read()
+        return seconds
+
+    return replace(pair, run=run)
+
+
+def _profiler_state() -> dict[str, bool]:
+    """ttnn's real-time profiler works in the dispatcher. It turns itself on where it can."""
+    is_active = getattr(ttnn.device, "IsProgramRealtimeProfilerActive", None)
+    return {"realtime_profiler": bool(is_active())} if is_active else {}
 
 
 def _larger_region(needed: int) -> Reopen:
