@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import textwrap
 from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
 
 import click
 
+from ttprobe._cli.checkup import Finding, report_text, run_checkup
 from ttprobe._contract.errors import NotReady, UsageError
 from ttprobe._contract.text import count_text
 from ttprobe._contract.version import __version__
@@ -19,12 +23,23 @@ from ttprobe._ttnn.install import find_ttnn
 from ttprobe._ttnn.sfpi.choice import find_sfpi
 from ttprobe._views.layout import terminal_style
 
+_SHOWN = "ttprobe.doctor.lines"
+
 
 @click.command()
 @click.option("--python", metavar="PATH", help="Examine this environment's ttnn.")
+@click.option("--card", is_flag=True, help="Also run on the card, and write a file for a bug report.")
+@click.option("--device", metavar="NAME", help="With --card: the card to check, such as card:1.")
+@click.option("--out", metavar="FILE", help="With --card: where to write the file.")
 @click.pass_context
-def command(ctx: click.Context, python: str | None) -> None:
+def command(ctx: click.Context, python: str | None, card: bool, device: str | None, out: str | None) -> None:
     """Say what this machine has and lacks. Exits 2 if the default device cannot run."""
+    if not card and (device or out):
+        raise UsageError("--device and --out go with --card. Add it.")
+    path = Path(out or f"ttprobe-doctor-{datetime.now():%Y%m%d-%H%M%S}.json").expanduser()
+    if card and (os.path.lexists(path) or not os.access(path.parent, os.W_OK)):
+        raise UsageError(f"Cannot make the new file {path}. Choose another with --out.")
+    ctx.meta[_SHOWN] = []
     interpreter = find_python(python)
     probes, plugins = discover()
     _line(
@@ -39,6 +54,9 @@ def command(ctx: click.Context, python: str | None) -> None:
     for problem in plugins.problems:
         _line("plugin", False, problem)
 
+    if card:
+        ctx.exit(_check_card(device or "card", interpreter, path, list(ctx.meta[_SHOWN])))
+
     named = TeamDefaults.read().device
     default, why = (named, "your settings name it") if named else default_device(plugins)
 
@@ -47,6 +65,21 @@ def command(ctx: click.Context, python: str | None) -> None:
         return f"{default}, because {why}"
 
     ctx.exit(0 if _examine("default", readiness) else 2)
+
+
+def _check_card(device: str, python: str, path: Path, machine: list[Finding]) -> int:
+    checkup = run_checkup(device, python)
+    click.echo()
+    for finding in checkup.findings:
+        _line(finding.name, finding.ok, finding.text)
+    try:
+        path.write_text(report_text(machine, checkup), encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another file with --out.") from None
+    click.echo(f"\nFor a bug report, with no host name or home path in it: {path}")
+    if not checkup.findings[0].ok:
+        return 2
+    return 1 if any(finding.ok is False for finding in checkup.findings) else 0
 
 
 def _ttnn(python: str) -> str:
@@ -70,8 +103,9 @@ def _examine(name: str, status: Callable[[], str]) -> bool:
     return True
 
 
-def _line(name: str, ready: bool, text: str) -> None:
-    head = f"{name:<12} {'ok' if ready else 'no':<3} "
+def _line(name: str, ready: bool | None, text: str) -> None:
+    click.get_current_context().meta[_SHOWN].append(Finding(name, ready, text))
+    head = f"{name:<12} {'-' if ready is None else 'ok' if ready else 'no':<3} "
     room = max(terminal_style()[0] - len(head), 20)
     wrapped = []
     for line in text.splitlines():

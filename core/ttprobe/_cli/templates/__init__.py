@@ -93,6 +93,12 @@ def package_files(name: Name, *, kernel: bool) -> dict[Path, str]:
     }
 
 
+def checkup_files(folder: Path) -> dict[Path, str]:
+    """The probe of `probe doctor --card` comes first."""
+    kernel = _probe_files(folder / "checkup_kernel.py", "kernels")
+    return {folder / "checkup.py": _filled("checkup.py.in"), **kernel}
+
+
 def _probe_files(probe: Path, kernels: str | None) -> dict[Path, str]:
     if kernels is None:
         return {probe: _filled("op.py.in")}
