@@ -64,6 +64,8 @@ def run_checkup(device: str, python: str) -> Checkup:
             with supervisor:
                 if len(supervisor.lanes) > 1:
                     raise UsageError("--card checks one card at a time. Name one, as in --device card:1.")
+                if not supervisor.lanes[0].device._computes:
+                    raise UsageError(f"{device} computes nothing. Name a card, or ttsim-trace to rehearse.")
                 supervisor.run()
         except UsageError as error:
             stopped.append(str(error))
