@@ -32,6 +32,17 @@ RELEASE = tar_with_compiler("sfpi", "w:xz")
 LIBRARY = b"code" + zstandard.compress(tar_with_compiler("runtime/sfpi", "w")) + b"more code"
 
 
+def compiler_of(version):
+    return WORKING.replace(b"7.1.0", version.encode())
+
+
+def compiler_that_ttnn_takes(install, sfpi):
+    """ttnn's rule: the first of two places that has one, whatever its version."""
+    root = Path(sfpi.environment.get("TT_METAL_RUNTIME_ROOT", install.root))
+    places = [root / "runtime/sfpi", choice.SYSTEM_SFPI]
+    return next(place.resolve() for place in places if (place / COMPILER).exists())
+
+
 def put_compiler(folder, script=WORKING):
     (folder / COMPILER).parent.mkdir(parents=True)
     (folder / COMPILER).write_bytes(script)
@@ -80,13 +91,65 @@ def copy_on_index(server):
     return hashlib.sha256(stream.getvalue()).hexdigest()
 
 
-def test_an_installed_sfpi_is_taken_in_ttnns_order(install, server, progress):
-    put_compiler(choice.SYSTEM_SFPI)
+def test_an_installed_sfpi_of_the_pinned_version_is_taken_in_ttnns_order(install, server, progress, said):
+    put_compiler(choice.SYSTEM_SFPI, compiler_of("7.89.0"))
     assert ensure_sfpi(install, progress).path == choice.SYSTEM_SFPI
-    put_compiler(install.root / "runtime/sfpi")
+    put_compiler(install.root / "runtime/sfpi", compiler_of("7.89.0"))
     found = ensure_sfpi(install, progress)
-    assert (found.path, found.version, found.environment) == (install.root / "runtime/sfpi", "7.1.0", {})
+    assert (found.path, found.version, found.environment) == (install.root / "runtime/sfpi", "7.89.0", {})
+    assert (server.asked, said.getvalue()) == ([], "")
+
+
+@pytest.mark.parametrize("version", ["7.35.3", "7.100.0"])
+@pytest.mark.parametrize("with_ttnn", [False, True])
+def test_the_pinned_release_wins_over_another_version(install, server, progress, version, with_ttnn):
+    put_compiler(
+        other := install.root / "runtime/sfpi" if with_ttnn else choice.SYSTEM_SFPI, compiler_of(version)
+    )
+    server.files[RELEASE_PATH] = RELEASE
+    assert find_sfpi(install) is None
+    assert f"SFPI 7.89.0 compiler, and {other} is version {version}." in choice.why_absent(install)
+    found = ensure_sfpi(install, progress)
+    assert (found.version, found.origin) == ("7.89.0", "Tenstorrent's release")
+    assert compiler_that_ttnn_takes(install, found) == found.path
+    assert find_sfpi(install) == found
+
+
+def test_a_stale_one_in_ttnns_tree_does_not_hide_the_systems(install, server, progress):
+    put_compiler(install.root / "runtime/sfpi", compiler_of("7.35.3"))
+    put_compiler(choice.SYSTEM_SFPI, compiler_of("7.89.0"))
+    assert compiler_that_ttnn_takes(install, ensure_sfpi(install, progress)) == choice.SYSTEM_SFPI
     assert not server.asked
+
+
+def test_a_newer_one_stands_in_with_a_notice_and_one_wait(install, server, progress, said):
+    put_compiler(choice.SYSTEM_SFPI, compiler_of("7.100.0"))
+    for _ in range(2):
+        assert ensure_sfpi(install, progress).origin == "installed system-wide; ttnn pins 7.89.0"
+    assert said.getvalue().count("Using SFPI 7.100.0") == 2
+    assert server.asked == [RELEASE_PATH]
+    server.files[RELEASE_PATH] = RELEASE
+    assert ensure_sfpi(install, progress, retry_release=True).version == "7.89.0"
+
+
+def test_an_older_one_is_used_only_on_request(install, progress, monkeypatch, copy_without_pip):
+    put_compiler(choice.SYSTEM_SFPI, compiler_of("7.35.3"))
+    assert compiler_that_ttnn_takes(install, ensure_sfpi(install, progress)) == pypi_copy.folder()
+    monkeypatch.setenv("TTPROBE_NO_THIRD_PARTY_SFPI", "1")
+    with pytest.raises(NotReady, match=rf"(?s)is version 7\.35\.3.*set TTPROBE_SFPI={choice.SYSTEM_SFPI}"):
+        ensure_sfpi(install, progress)
+    monkeypatch.setenv("TTPROBE_SFPI", str(choice.SYSTEM_SFPI))
+    put_compiler(install.root / "runtime/sfpi", compiler_of("7.89.0"))
+    assert compiler_that_ttnn_takes(install, ensure_sfpi(install, progress)) == choice.SYSTEM_SFPI
+    monkeypatch.setenv("TTPROBE_SFPI", str(install.root))
+    with pytest.raises(NotReady, match=r"TTPROBE_SFPI is .* which has no compiler/bin"):
+        ensure_sfpi(install, progress)
+
+
+def test_a_ttnn_that_pins_nothing_takes_what_is_installed(install, progress):
+    (install.root / "tt_metal/sfpi-version").unlink()
+    put_compiler(choice.SYSTEM_SFPI)
+    assert ensure_sfpi(install, progress).origin == "installed system-wide"
 
 
 def test_the_release_reaches_ttnn_through_links_and_leaves_it_untouched(install, server, progress):

@@ -20,7 +20,7 @@ from ttprobe._supervisor.options import TeamDefaults
 from ttprobe._system.paths import cache_dir, state_dir
 from ttprobe._system.plugins import discover
 from ttprobe._ttnn.install import find_ttnn
-from ttprobe._ttnn.sfpi.choice import find_sfpi
+from ttprobe._ttnn.sfpi.choice import find_sfpi, why_absent
 from ttprobe._views.layout import terminal_style
 
 _SHOWN = "ttprobe.doctor.lines"
@@ -89,8 +89,8 @@ def _ttnn(python: str) -> str:
 
 
 def _sfpi(python: str) -> str:
-    if (sfpi := find_sfpi(find_ttnn(python))) is None:
-        raise NotReady("The kernel compiler is not here yet. The first run, or `probe setup`, fetches it.")
+    if (sfpi := find_sfpi(install := find_ttnn(python))) is None:
+        raise NotReady(why_absent(install))
     return f"{sfpi.version} at {sfpi.path} ({sfpi.origin})"
 
 

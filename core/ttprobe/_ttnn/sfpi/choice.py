@@ -1,23 +1,26 @@
-"""Chooses the SFPI compiler for ttnn: an installed one, Tenstorrent's release, or a third party's copy."""
+"""Chooses the SFPI compiler for ttnn: the version that it pins, or a stand-in where that is out of reach."""
 
 from __future__ import annotations
 
+import os
 import re
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ttprobe._contract.errors import NotReady
 from ttprobe._contract.progress import Progress
 from ttprobe._system.download import Unreachable
-from ttprobe._system.store import install_folder
+from ttprobe._system.store import install_folder, writing_to_cache
 from ttprobe._ttnn.install import TtnnInstall
 from ttprobe._ttnn.sfpi import pypi_copy
-from ttprobe._ttnn.sfpi.release import Release, named_release
+from ttprobe._ttnn.sfpi.release import Release, named_release, pinned_version
 from ttprobe._ttnn.sfpi.runtime_root import root_with_sfpi
+from ttprobe._ttnn.version_numbers import is_older
 
 SYSTEM_SFPI = Path("/opt/tenstorrent/sfpi")
 COMPILER = "compiler/bin/riscv-tt-elf-g++"
+CHOSEN = "TTPROBE_SFPI"
 
 
 @dataclass(frozen=True)
@@ -31,53 +34,125 @@ class Sfpi:
 
 def find_sfpi(install: TtnnInstall) -> Sfpi | None:
     """The SFPI that a run would use, if it is here already. Downloads nothing."""
-    places = {install.root / "runtime" / "sfpi": "installed with ttnn", SYSTEM_SFPI: "installed system-wide"}
-    for path, origin in places.items():  # In ttnn's own order.
-        if (path / COMPILER).exists():
-            return Sfpi(path, _version_of(path), origin, blackhole_only=False, environment={})
-    if (release := named_release(install.root)) and release.folder.exists():
-        return _cached_release(install, release)
-    if pypi_copy.folder().exists() and not pypi_copy.obstacle():
-        return _cached_copy(install)
-    return None
+    installed = _installed(install)
+    return _wanted(install, installed) or _stand_in(install, installed)
 
 
 def ensure_sfpi(install: TtnnInstall, progress: Progress, *, retry_release: bool = False) -> Sfpi:
     """A working SFPI, downloaded if need be.
 
-    Once the third-party copy is cached, only `retry_release` asks for Tenstorrent's release again:
-    otherwise every run would wait on the unreachable host.
+    Once a stand-in is in use, only `retry_release` asks for Tenstorrent's release again: otherwise every
+    run would wait on the unreachable host.
     """
-    sfpi = find_sfpi(install)
-    if sfpi is None or (retry_release and sfpi.path == pypi_copy.folder()):
+    installed = _installed(install)
+    sfpi = _wanted(install, installed) or (None if retry_release else _stand_in(install, installed))
+    if sfpi is None:
         try:
-            sfpi = _download(install, progress)
+            sfpi = _download(install, installed, progress)
         finally:
             progress.clear()
     _require_working(sfpi)
+    if installed and not _wanted(install, installed):
+        progress.notice(
+            f"Using SFPI {sfpi.version} at {sfpi.path} ({sfpi.origin}). Kernels may not compile with it, or "
+            "may run at another speed. `probe setup` tries again to fetch the pinned one."
+        )
     return sfpi
 
 
-def _download(install: TtnnInstall, progress: Progress) -> Sfpi:
+def why_absent(install: TtnnInstall) -> str:
+    """For when `find_sfpi` finds none."""
+    return f"{_needs(install, _installed(install))} The first run, or `probe setup`, fetches it."
+
+
+def _installed(install: TtnnInstall) -> list[Sfpi]:
+    """In ttnn's own order. It takes the first, whatever its version."""
+    places = {install.root / "runtime" / "sfpi": "installed with ttnn", SYSTEM_SFPI: "installed system-wide"}
+    return [
+        Sfpi(path, _version_of(path), origin, blackhole_only=False, environment={})
+        for path, origin in places.items()
+        if (path / COMPILER).exists()
+    ]
+
+
+def _wanted(install: TtnnInstall, installed: list[Sfpi]) -> Sfpi | None:
+    """The one that the user chose, else one of the version that ttnn pins."""
+    if chosen := os.environ.get(CHOSEN):
+        path = Path(chosen).expanduser().absolute()
+        if not (path / COMPILER).exists():
+            raise NotReady(
+                f"{CHOSEN} is {chosen}, which has no {COMPILER}. Name an sfpi folder, or unset it."
+            )
+        environment = _environment(install, path)
+        return _noting_pin(install, Sfpi(path, _version_of(path), f"named by {CHOSEN}", False, environment))
+    pinned = pinned_version(install.root)
+    for sfpi in installed:
+        if pinned in (None, sfpi.version):
+            return _shown_to_ttnn(install, sfpi, installed)
+    if (release := named_release(install.root)) and release.folder.exists():
+        return _cached_release(install, release)
+    return None
+
+
+def _stand_in(install: TtnnInstall, installed: list[Sfpi]) -> Sfpi | None:
+    """Another version, once the pinned one has proved out of reach."""
+    release = named_release(install.root)
+    if installed and release and not release.out_of_reach.exists():
+        return None
+    if newer := _not_older(install, installed):
+        return newer
+    return _cached_copy(install) if pypi_copy.folder().exists() and not pypi_copy.obstacle() else None
+
+
+def _not_older(install: TtnnInstall, installed: list[Sfpi]) -> Sfpi | None:
+    """An older one may lack a flag or a function that ttnn uses."""
+    pinned = pinned_version(install.root) or ""
+    sfpi = next((sfpi for sfpi in installed if not is_older(sfpi.version, pinned)), None)
+    return sfpi and _noting_pin(install, _shown_to_ttnn(install, sfpi, installed))
+
+
+def _shown_to_ttnn(install: TtnnInstall, sfpi: Sfpi, installed: list[Sfpi]) -> Sfpi:
+    return sfpi if sfpi is installed[0] else replace(sfpi, environment=_environment(install, sfpi.path))
+
+
+def _noting_pin(install: TtnnInstall, sfpi: Sfpi) -> Sfpi:
+    pinned = pinned_version(install.root)
+    return (
+        sfpi if pinned in (None, sfpi.version) else replace(sfpi, origin=f"{sfpi.origin}; ttnn pins {pinned}")
+    )
+
+
+def _needs(install: TtnnInstall, installed: list[Sfpi]) -> str:
+    name = " ".join(filter(None, ["SFPI", pinned_version(install.root)]))
+    others = "".join(f", and {sfpi.path} is version {sfpi.version}" for sfpi in installed)
+    return f"ttnn needs the {name} compiler{others}."
+
+
+def _download(install: TtnnInstall, installed: list[Sfpi], progress: Progress) -> Sfpi:
+    anyway = f" To try the installed one anyway, set {CHOSEN}={installed[0].path}." if installed else ""
     if (release := named_release(install.root)) is None:
+        if newer := _not_older(install, installed):
+            return newer
         raise NotReady(
-            f"ttnn needs the SFPI compiler, and {install.root / 'tt_metal' / 'sfpi-version'} names no "
-            "release for this machine. Install one from https://github.com/tenstorrent/sfpi "
-            f"as {SYSTEM_SFPI}."
+            f"{_needs(install, installed)} {install.root / 'tt_metal' / 'sfpi-version'} names no release for "
+            f"this machine. Install it from https://github.com/tenstorrent/sfpi as {SYSTEM_SFPI}.{anyway}"
         )
     progress.step(f"Downloading the SFPI {release.version} compiler from Tenstorrent")
     try:
         install_folder(release.folder, lambda scratch: release.fetch(scratch, progress), progress)
     except Unreachable as unreachable:
         try:
-            _download_copy(unreachable, progress)
+            if not (newer := _not_older(install, installed)):
+                _download_copy(unreachable, progress)
         except NotReady as refusal:
             raise NotReady(
-                f"ttnn needs the SFPI {release.version} compiler. {unreachable} {refusal}\n"
+                f"{_needs(install, installed)} {unreachable} {refusal}\n"
                 f"Fetch {release.url} (sha256 {release.sha256}) another way, and unpack it in "
-                f"{SYSTEM_SFPI.parent}, or move its sfpi folder to {release.folder}."
+                f"{SYSTEM_SFPI.parent}, or move its sfpi folder to {release.folder}.{anyway}"
             ) from None
-        return _cached_copy(install)
+        with writing_to_cache(release.folder.parent):
+            release.out_of_reach.touch()
+        return newer or _cached_copy(install)
     return _cached_release(install, release)
 
 
@@ -104,7 +179,8 @@ def _cached_release(install: TtnnInstall, release: Release) -> Sfpi:
 def _cached_copy(install: TtnnInstall) -> Sfpi:
     environment = _environment(install, pypi_copy.folder())
     origin = f"third-party copy from {pypi_copy.PROJECT} {pypi_copy.PROJECT_VERSION} on PyPI"
-    return Sfpi(pypi_copy.folder(), pypi_copy.VERSION, origin, blackhole_only=True, environment=environment)
+    copy = Sfpi(pypi_copy.folder(), pypi_copy.VERSION, origin, blackhole_only=True, environment=environment)
+    return _noting_pin(install, copy)
 
 
 def _environment(install: TtnnInstall, sfpi: Path) -> dict[str, str]:
