@@ -7,6 +7,7 @@ import pytest
 from ttprobe._contract.errors import NotReady
 from ttprobe._ttnn import install
 from ttprobe._ttnn.install import find_ttnn
+from ttprobe.plugin import TtnnDevice
 
 
 def interpreter(path):
@@ -70,6 +71,38 @@ def test_a_source_tree_is_the_root_and_a_rebuild_shows(tmp_path):
     os.utime(library, (1, 1))
     assert before.root == source.parent
     assert find_ttnn(python).build != before.build
+
+
+def ttnn_facts(monkeypatch, package, version, files=(), **more):
+    for name, text in dict(files).items():
+        (folder := install.own_root(package) / "tt_metal").mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    packages = {"ttnn": {"folder": str(package), "version": version, **more}}
+    packages["torch"] = {"folder": "torch", "version": "2.9"}
+    monkeypatch.setattr(install, "_ask", lambda *_: {"python_version": "3.12.1", "packages": dict(packages)})
+
+
+@pytest.mark.parametrize("version", ["0.66.0", "0.74.0", "0.9.0", "0.70.0rc3"])
+def test_an_old_wheel_is_refused_by_name_before_a_device_is_touched(tmp_path, monkeypatch, progress, version):
+    ttnn_facts(monkeypatch, tmp_path / "site-packages/ttnn", version, record="files")
+    with pytest.raises(NotReady, match=rf"needs ttnn 0.75.0 or newer.*version {version}.*\n.*pip install"):
+        TtnnDevice().prepare("python", progress)
+
+
+@pytest.mark.parametrize("version", ["0.75", "0.75.0", "0.100.0", "1.0.0"])
+def test_a_wheel_from_the_oldest_on_is_taken(tmp_path, monkeypatch, version):
+    ttnn_facts(monkeypatch, tmp_path / "site-packages/ttnn", version, record="files")
+    assert find_ttnn().version == version
+
+
+@pytest.mark.parametrize("version", ["unknown", "0.1.dev1+gabc", "0.65.0", "0.80.0"])
+def test_a_source_build_is_dated_by_its_tree(tmp_path, monkeypatch, version):
+    ttnn_facts(monkeypatch, tmp_path / "new/ttnn/ttnn", version, {"sfpi-version": "sfpi_version='7.67.0'"})
+    assert find_ttnn().version == version
+    for name, text in {"sfpi-version": "sfpi_version='7.35.3'", "sfpi-version.sh": ""}.items():
+        ttnn_facts(monkeypatch, tmp_path / name / "ttnn/ttnn", version, {name: text})
+        with pytest.raises(NotReady, match=r"needs ttnn 0\.75\.0 or newer.*Update tt-metal"):
+            find_ttnn()
 
 
 def test_the_users_runtime_root_is_honoured_and_checked(tmp_path, monkeypatch):

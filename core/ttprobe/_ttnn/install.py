@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -14,7 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from ttprobe._contract.errors import NotReady
+from ttprobe._ttnn.version_numbers import is_older, pinned_version
 
+OLDEST_TTNN, _ITS_SFPI = "0.75.0", "7.67.0"
+"""The oldest that has been run. Some older ones read a PCI address as the number 0, and open that card."""
 PYTHONS_WITH_WHEELS = ("3.10", "3.12")
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
@@ -38,6 +42,7 @@ def find_ttnn(python: str = sys.executable, others: Mapping[str, str] | None = N
     packages = facts["packages"]
     if "ttnn" not in packages:
         raise NotReady(_how_to_get_ttnn(python, facts["system"], facts["python_version"]))
+    _refuse_if_too_old(python, packages["ttnn"])
     if "torch" not in packages:
         raise NotReady(
             f"Running a probe needs torch, which {python} does not have. The CPU build is enough:\n"
@@ -47,13 +52,32 @@ def find_ttnn(python: str = sys.executable, others: Mapping[str, str] | None = N
     package = Path(ttnn["folder"])
     return TtnnInstall(
         package=package,
-        root=_chosen_root() or _own_root(package),
+        root=_chosen_root() or own_root(package),
         version=ttnn["version"],
         build=_fingerprint(package, ttnn.get("record")),
         python_version=facts["python_version"],
         versions={name: found["version"] for name, found in packages.items()},
         folders={name: Path(found["folder"]) for name, found in packages.items()},
     )
+
+
+def _refuse_if_too_old(python: str, ttnn: Mapping[str, Any]) -> None:
+    package, version = Path(ttnn["folder"]), ttnn["version"]
+    root = own_root(package)
+    # A source build's version is that of its last `pip install`, or none at all. The SFPI that its tree pins
+    # dates it better, and a tree from before that file has a script in its place.
+    is_release = ttnn.get("record") and re.fullmatch(r"[\d.]+", version)
+    if not is_release and (pinned := pinned_version(root)):
+        too_old = is_older(pinned, _ITS_SFPI)
+    else:
+        too_old = is_older(version, OLDEST_TTNN) or (root / "tt_metal/sfpi-version.sh").exists()
+    if too_old:
+        upgrade = f"{shlex.quote(python)} -m pip install --upgrade 'ttnn>={OLDEST_TTNN}'"
+        raise NotReady(
+            f"ttprobe needs ttnn {OLDEST_TTNN} or newer, and the one at {package} is older "
+            f"(version {version}). "
+            + (f"Upgrade it:\n  {upgrade}" if root == package else "Update tt-metal, and build it again.")
+        )
 
 
 def _ask(python: str, modules: Mapping[str, str]) -> Any:
@@ -86,14 +110,14 @@ def _chosen_root() -> Path | None:
     return Path(chosen).absolute()
 
 
-def _own_root(package: Path) -> Path:
+def own_root(package: Path) -> Path:
     """The rule at the end of ttnn/__init__.py: a wheel is its own root, a source tree is two levels up."""
     installed = "site-packages" in str(package) or "dist-packages" in str(package)
     return package if installed else package.parent.parent
 
 
 def _fingerprint(package: Path, record: str | None) -> str:
-    libraries = _own_root(package) / "build" / "lib"
+    libraries = own_root(package) / "build" / "lib"
     binaries = [*package.glob("_ttnn*.so"), libraries / "_ttnncpp.so", libraries / "libtt_metal.so"]
     stats = {path.name: path.stat() for path in sorted(binaries) if path.exists()}
     # A wheel's RECORD has hashed its binaries already. Reading 100 MB of them on each run would show.

@@ -14,9 +14,9 @@ from ttprobe._system.download import Unreachable
 from ttprobe._system.store import install_folder, writing_to_cache
 from ttprobe._ttnn.install import TtnnInstall
 from ttprobe._ttnn.sfpi import pypi_copy
-from ttprobe._ttnn.sfpi.release import Release, named_release, pinned_version
+from ttprobe._ttnn.sfpi.release import Release, named_release
 from ttprobe._ttnn.sfpi.runtime_root import root_with_sfpi
-from ttprobe._ttnn.version_numbers import is_older
+from ttprobe._ttnn.version_numbers import is_older, pinned_version
 
 SYSTEM_SFPI = Path("/opt/tenstorrent/sfpi")
 COMPILER = "compiler/bin/riscv-tt-elf-g++"

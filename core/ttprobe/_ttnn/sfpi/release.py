@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import platform
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from ttprobe._contract.progress import Progress
 from ttprobe._system.download import download
 from ttprobe._system.paths import cache_dir
+from ttprobe._ttnn.version_numbers import sfpi_pin
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,9 @@ class Release:
             return unpack_folder(stream, "sfpi", scratch)
 
 
-def pinned_version(root: Path) -> str | None:
-    """The SFPI that the ttnn at `root` was built for, whether or not this machine has a release of it."""
-    return _fields(root).get("version") or None
-
-
 def named_release(root: Path) -> Release | None:
     """None when the ttnn at `root` names no release for this machine."""
-    fields = _fields(root)
+    fields = sfpi_pin(root)
     repository, version = fields.get("repo"), fields.get("version")
     if not repository or not version or fields.get("hashtype") != "sha256":
         return None
@@ -54,14 +49,6 @@ def named_release(root: Path) -> Release | None:
             url = f"{repository}/releases/download/{version}/sfpi_{version}_{flavour}.txz"
             return Release(version, url, sha256)
     return None
-
-
-def _fields(root: Path) -> dict[str, str]:
-    try:
-        text = (root / "tt_metal" / "sfpi-version").read_text()
-    except OSError:
-        return {}
-    return dict(re.findall(r"""^sfpi_(\w+)=['"]?([^'"\s]*)""", text, re.MULTILINE))
 
 
 def _os_families() -> list[str]:
