@@ -1,9 +1,12 @@
 """One bad case costs one case."""
 
+import contextlib
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 from support.probes import at_n, source, stalled, survivors
@@ -164,6 +167,20 @@ def test_an_interrupted_run_shows_what_is_done_and_how_to_go_on(probe, number):
     assert (
         f"To run the rest: probe run 'a b.py' --device host --out {outcome.path} --resume" in outcome.stderr
     )
+
+
+@pytest.mark.slow
+def test_a_scheduler_that_ends_the_worker_first_costs_no_case(probe):
+    """Slurm sends SIGTERM to every process of a job. A `crash` would not be run again by --resume."""
+    probe.write("a.py", source(build_op=at_n(2, "stall()")))
+    with stalled(probe, "run", "a.py", "--device", "host") as process:
+        _, worker = psutil.Process(process.pid).children(recursive=True)
+        worker.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(0.3)  # long enough to record a crash
+        process.terminate()
+        outcome = probe.finish(process)
+    assert (outcome.code, outcome.statuses) == (143, ["pass"])
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import select
+import signal
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ _LONGEST_TICK = 2.0
 """A longer gap means that the supervisor was held up, by Ctrl-Z or a pager: no fault of the case."""
 _PIPE_BYTES = 1 << 20
 """The most that a pipe can hold, so one read empties it."""
+_OWN_SIGTERM_SECONDS = 2.0
 _COMPILERS = "riscv"
 # With -c the working directory leads sys.path, where a user's file could shadow any module.
 _START = "import sys; sys.path[:] = filter(None, sys.path); from ttprobe._worker.main import main; main()"
@@ -153,6 +155,8 @@ class WorkerProcess:
         if isinstance(event, Answer):
             return event.value
         if isinstance(event, Exit):
+            if event.code == -signal.SIGTERM:
+                self._await_abort()
             aborted = self._process.aborted
             self.kill()
             if aborted:
@@ -163,6 +167,12 @@ class WorkerProcess:
         if event.kind == "not ready":
             raise NotReady(event.message)
         raise RequestFailed(event.kind, event.message)
+
+    def _await_abort(self) -> None:
+        """A scheduler sends SIGTERM to all of a job, maybe to the worker first. That is no crash."""
+        deadline = time.monotonic() + _OWN_SIGTERM_SECONDS
+        while not self._process.aborted and time.monotonic() < deadline:
+            time.sleep(0.02)
 
     def _receive(self, seconds: float) -> None:
         pipes = [self._process.events, *([] if self._printed.closed else [self._printed])]
