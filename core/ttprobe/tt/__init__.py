@@ -2,6 +2,7 @@
 
 from ttprobe._ttnn.in_worker.session import TtnnSession
 from ttprobe._ttnn.in_worker.writing import poison, refill, upload
+from ttprobe.tt._kernel_api import has_compute_api
 from ttprobe.tt._program import Program
 from ttprobe.tt._tensors import (
     TILE,
@@ -24,6 +25,7 @@ __all__ = [
     "cores",
     "dram_sharded",
     "free_l1_bytes",
+    "has_compute_api",
     "largest_divisor",
     "poison",
     "refill",

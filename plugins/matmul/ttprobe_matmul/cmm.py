@@ -27,6 +27,12 @@ _FEWEST_CHUNK_TILES = 4
 """A shorter multicast takes less time than its acknowledgement."""
 _COLUMN_READ_TILES = 4
 """In a shorter block, setting the NoC up for each column costs more than it saves."""
+_FORMER_NAMES = {
+    "add_bcast_rows_init": "add_bcast_rows_init_short",
+    "copy_block": "copy_block_matmul_partials",
+    "copy_init": "copy_tile_to_dst_init_short",
+}
+"""What an older ttnn calls the same functions."""
 
 
 class Misfit(ValueError):
@@ -141,7 +147,7 @@ def cmm_linear(
     constants |= {"multicast": multicast, "rotate": rotate, "bias": bias is not None}
     constants["bank_stride"] = _bank_stride(w, plan)
     macros = {name: value or "1" for name, _, value in (define.partition("=") for define in defines)}
-    program = tt.Program(shard.grid, constants=constants, defines=macros)
+    program = tt.Program(shard.grid, constants=constants, defines=_former_names() | macros)
     program.buffer(_CB_ACTIVATIONS, plan.kt)
     program.buffer(_CB_WEIGHTS, slots * kb * plan.nt, ttnn.bfloat8_b)
     program.buffer(_CB_BIAS, plan.nt + 1)
@@ -163,6 +169,12 @@ def cmm_linear(
         _KERNELS / "cmm_compute.cpp", fidelity="HiFi2", fp32=True, full_sync=plan.width > _HALF_REGISTERS
     )
     return program.run(*operands, out)
+
+
+def _former_names() -> dict[str, str]:
+    """Defines for the functions that this ttnn has only by their former names."""
+    has = tt.has_compute_api
+    return {name: former for name, former in _FORMER_NAMES.items() if has(former) and not has(name)}
 
 
 def _output_shard(memory_config: ttnn.MemoryConfig) -> Any:
