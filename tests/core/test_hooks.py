@@ -65,6 +65,10 @@ def test_a_set_up_is_plain_data(load, grid):
         ("return {'grid': (12, 6)}", "skip", "gains a column with dispatch=eth"),
         ("raise Skip('too odd')", "skip", "too odd"),
         ("return {'grid': (0, 2)}", "error", "Give (columns, rows)"),
+        ("return {'mesh': (1, 2)}", "skip", "needs a 1x2 mesh of 2 chips, and this device has 1"),
+        ("return {'mesh': 2}", "error", "Give (rows, columns)"),
+        ("return {'fabric': '1d'}", "error", "a fabric and no mesh"),
+        ("return {'mesh': '1x2', 'fabric': 1}", "error", "Give a ttnn.FabricConfig"),
         ("return {'device_id': 1}", "error", "--device card:N"),
         ("return {'l1_small_size': object()}", "error", "must be a number"),
         ("return (2, 2)", "error", "must return a dict"),
@@ -75,6 +79,11 @@ def test_a_case_that_cannot_run_is_settled_in_the_plan(load, body, status, cause
     planned = plan(load(requires=body))
     assert planned.status == status
     assert cause in planned.message
+
+
+def test_a_mesh_of_one_chip_runs_on_any_device(load):
+    planned = plan(load(requires="return {'mesh': '1x1', 'fabric': True}"))
+    assert (planned.setup.mesh, planned.setup.fabric, planned.setup.options) == (None, None, {})
 
 
 def test_a_dispatch_that_the_device_lacks_is_a_skip(load):

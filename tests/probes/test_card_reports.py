@@ -139,3 +139,4 @@ def test_kernel_time_sums_a_calls_programs():
 
     profiler = importlib.import_module("ttprobe._ttnn.kernel_time")
     assert profiler.total_us({0: [program(KERNEL=1500, FW=9000), program(KERNEL=500), program()]}) == 2.0
+    assert profiler.total_us({0: [program(KERNEL=1500)], 1: [program(KERNEL=2500)]}) == 2.5

@@ -34,6 +34,12 @@ def test_dram_follows_the_board(arch, banks, gbps):
     )
 
 
+def test_the_chips_of_a_mesh_share_the_work():
+    work, time = linear(5120, 1280, 60), {"value": 20.0, "unit": "us"}
+    figures = roofline(work, time, Target("blackhole", (11, 10), 8, False, 0, chips=2))
+    assert (round(figures["compute_floor"], 1), round(figures["dram_floor"], 1)) == (7.6, 6.8)
+
+
 def test_simulated_cycles_give_no_rate_per_second():
     figures = roofline(Work(2 * 32**3 * 110, fidelity="LoFi"), {"value": 64, "unit": "cycles"}, P150)
     assert figures == {"share": 0.25, "bound": "compute", "compute_floor": 16, "dram_floor": 0}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import textwrap
+from dataclasses import replace
 
 import click
 from tabulate import tabulate
@@ -34,7 +35,8 @@ def command(ctx: click.Context, probe: str, words: tuple[str, ...], device: str 
     click.echo(f"{ref.id} ({f'{ref.package} {ref.version}' if ref.package else ref.file})\n")
     if docstring := docstring_of(ref):
         click.echo("\n".join(map(printable, inspect.cleandoc(docstring).splitlines())) + "\n")
-    target = chosen.target("worker")
+    if target := chosen.target("worker"):
+        target = replace(target, chips=chosen.mesh_chips())
     with inspector(target or STOCK_P150, defaults.dispatch, words) as describe:
         try:
             described = describe(ref)

@@ -19,6 +19,14 @@ class Setup:
     grid: tuple[int, int] | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     """Options of `ttnn.open_device`, as plain data."""
+    mesh: tuple[int, int] | None = field(default=None, repr=False)
+    """(rows, columns) of chips; None for one chip."""
+    fabric: str | None = field(default=None, repr=False)
+    """Of a mesh, the name of a `ttnn.FabricConfig`."""
+
+    @property
+    def chips(self) -> int:
+        return self.mesh[0] * self.mesh[1] if self.mesh else 1
 
 
 class Session:
@@ -100,6 +108,10 @@ class Device:
         """What it offers; None if it must be opened to tell. Raises `Skip` for a dispatch that it lacks."""
         return None
 
+    def mesh_chips(self) -> int:
+        """The most chips that it can open as one mesh. A case that needs more is a `skip`."""
+        return 1
+
     def settle(self, wanted: Setup) -> Setup:
         """The set-up that serves `wanted`. Drop what makes no difference: more cases then share a worker."""
         return wanted
@@ -135,6 +147,9 @@ class Device:
     def _facts(self) -> dict[str, str]:
         """More fields for a record's `device`, as they are now."""
         return {}
+
+    def _turn_to(self, setup: Setup) -> None:
+        """The next worker has that set-up, and the last one has ended."""
 
     def _reset_group(self) -> set[str]:
         """Names of all that its reset hits."""

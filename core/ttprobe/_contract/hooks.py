@@ -37,7 +37,7 @@ class ProbeHooks:
 
     @_hookspec(firstresult=True)
     def requires(self, case: Case, target: Target) -> Mapping[str, Any] | None:
-        """The device set-up: `grid`, and any option of `ttnn.open_device`."""
+        """The device set-up: `grid`, `mesh`, `fabric`, and any option of `ttnn.open_device`."""
 
     @_hookspec(firstresult=True)
     def setup_tensors(self, device: Any, case: Case) -> Any:

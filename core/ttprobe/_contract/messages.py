@@ -300,6 +300,7 @@ def _untagged(fields: dict[str, Any]) -> Any:
     if not (isinstance(tag := fields.get(_TAG), str) and tag in _KINDS):
         return fields
     del fields[_TAG]
-    if fields.get("grid"):  # of a Target or a Setup
-        fields["grid"] = tuple(fields["grid"])
+    for pair in ("grid", "mesh"):  # of a Target or a Setup
+        if fields.get(pair):
+            fields[pair] = tuple(fields[pair])
     return _KINDS[tag](**fields)

@@ -50,6 +50,8 @@ class Target:
     simulated: bool
     l1_bytes: int
     """The L1 of one core that tensors and circular buffers can use."""
+    chips: int = 1
+    """The most chips that a mesh can have. The other fields are of one chip."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Work:
     """Bytes that must cross to or from DRAM."""
     _: KW_ONLY
     cores: int | None = None
-    """Cores that compute; the whole grid by default."""
+    """Cores that compute, on each chip; the whole grid by default."""
     fidelity: str = "HiFi4"
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""The rows, columns and cores of a `failure` record, in words."""
+"""The rows, columns, cores and chips of a `failure` record, in words."""
 
 from __future__ import annotations
 
@@ -26,3 +26,13 @@ def describe_cores(cores: dict[str, Any], most: int = 16) -> str:
     if count == 1:
         return f"core {listed}"
     return f"cores {listed}{' ...' if count > most else ''} ({count} of {total})"
+
+
+def describe_chips(record: dict[str, Any]) -> str:
+    """Such as "chip 1 at (0,1)": its number, counted along the mesh's rows, and its row and column."""
+    (rows, columns), chips = record["mesh"], record["chips"]
+    if len(chips) == 1:
+        return f"chip {chips[0]} at ({chips[0] // columns},{chips[0] % columns})"
+    if len(chips) == rows * columns:
+        return "both chips" if len(chips) == 2 else f"all {len(chips)} chips"
+    return f"chips {', '.join(map(str, chips))}"

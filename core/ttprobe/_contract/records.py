@@ -48,6 +48,8 @@ class DeviceRecord(_DeviceBasics, total=False):
     arch: str
     grid: list[int]
     dram_banks: int
+    mesh: list[int]
+    fabric: str
     cost_model_revision: int
     board: str
     firmware: str

@@ -26,14 +26,15 @@ def full_megahertz(arch: str) -> float | None:
 
 
 def roofline(work: Work, time: Mapping[str, Any], target: Target) -> dict[str, Any] | None:
+    """`target.chips` share the work evenly."""
     chip = _CHIPS.get(target.arch)
     if chip is None or time["value"] <= 0 or not (work.flops or work.bytes):
         return None
-    cores = work.cores or target.grid[0] * target.grid[1]
+    cores = (work.cores or target.grid[0] * target.grid[1]) * target.chips
     compute_cycles = (
         work.flops / _TILE_PRODUCT_FLOPS * _CYCLES_PER_PASS * FIDELITY_PASSES[work.fidelity] / cores
     )
-    dram_cycles = work.bytes / (chip.bank_gbps * target.dram_banks * 1e3) * chip.megahertz
+    dram_cycles = work.bytes / (chip.bank_gbps * target.dram_banks * target.chips * 1e3) * chip.megahertz
     on_silicon = time["unit"] == "us"
     cycles_per_unit = chip.megahertz if on_silicon else 1
     figures = {

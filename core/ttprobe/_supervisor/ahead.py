@@ -188,6 +188,8 @@ class CompileAhead:
             probe, case = job.plan.probe, job.case
             if probe.id not in self._compiled:
                 self._compiled[probe.id] = Compiled(probe, [*key, repr(job.plan.target)])
+            if job.has_mesh:  # a twin has one chip's descriptor
+                continue
             if case.setup and case.id not in self._compiled[probe.id].cases and case.id not in self._started:
                 yield job
 

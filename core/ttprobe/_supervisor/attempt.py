@@ -74,6 +74,10 @@ class Attempt:
         self._device: DeviceRecord = {**device_fields(lane.device), "id": lane.device.argument or None}
         self._variants: list[str] = []
         self._setup = planned.setup or Setup()
+        if self._setup.mesh:
+            self._device["mesh"] = list(self._setup.mesh)
+        if self._setup.fabric:
+            self._device["fabric"] = self._setup.fabric
         self._reopenings = 0
         self._baselines: list[str] = []
         self._lost_instruments: dict[str, str] = {}

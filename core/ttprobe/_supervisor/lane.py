@@ -110,6 +110,8 @@ class Lane:
         """Why the device cannot go on."""
         self.neighbours = Neighbours()
         self._has_opened = False
+        self._mesh: tuple[int, int] | None = None
+        """Of the latest worker."""
         self._targets: dict[str, Target | str] = {}
         self._unopenable: list[tuple[Setup, RequestFailed]] = []
 
@@ -125,7 +127,8 @@ class Lane:
         if dispatch not in self._targets:
             try:
                 known = self.device.target(dispatch)
-                self._targets[dispatch] = known or self.open(probe, self._plain_setup(dispatch))
+                chip = known or self.open(probe, self._plain_setup(dispatch))
+                self._targets[dispatch] = replace(chip, chips=self.device.mesh_chips())
             except Skip as skip:
                 self._targets[dispatch] = str(skip)
             except RequestFailed as failure:
@@ -228,7 +231,7 @@ class Lane:
             if not self.device.recover(self.options.reset, self.progress):
                 return
         try:
-            self._open(probe, self._plain_setup("worker"))
+            self._open(probe, self.device.settle(Setup(mesh=self._mesh)))
             self.ask(messages.Prove())
         except (RequestFailed, NotReady) as error:
             self.stop(tidy=False)
@@ -262,6 +265,8 @@ class Lane:
 
     def _start(self, probe: ProbeRef, setup: Setup) -> None:
         self.stop()
+        self._mesh = setup.mesh
+        self.device._turn_to(setup)
         try:
             self._held = held = self._new_worker(probe, setup)
         except OSError as error:

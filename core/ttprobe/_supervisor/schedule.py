@@ -19,6 +19,10 @@ class Job:
     case: PlannedCase
     label: str
 
+    @property
+    def has_mesh(self) -> bool:
+        return bool(self.case.setup and self.case.setup.mesh)
+
 
 @dataclass(frozen=True)
 class Batch:

@@ -111,6 +111,10 @@ class Supervisor:
     def live_lanes(self) -> list[Lane]:
         return [lane for lane in self.lanes if not lane.dropped_out]
 
+    @property
+    def _shares_cards(self) -> bool:
+        return len(self.lanes) > 1 and self.lanes[0].device._is_silicon()
+
     def run(
         self, source_for: Callable[[list[Plan]], JobSource] | None = None, *, expand: bool = True
     ) -> None:
@@ -208,7 +212,10 @@ class Supervisor:
                 attempt.run(self.earlier.fatal_records(job.case.id) if self.earlier else [])
             except NotReady as error:
                 with lock:
-                    self._drop(lane, error)
+                    if job.has_mesh and self._shares_cards:
+                        lane.dropped_out = str(error)
+                    else:
+                        self._drop(lane, error)
                 if attempt.records and not attempt.is_complete:  # its variants must stay on one device
                     self.stopped.append(str(error))
             with lock:
@@ -217,7 +224,25 @@ class Supervisor:
                     batch.ended(attempt.records)
             return bool(attempt.records)
 
-        spread(ahead.noting(batch.jobs()), [batch.again_on] if batch.again_on else self.live_lanes, do)
+        lanes = [batch.again_on] if batch.again_on else self.live_lanes
+        if not self._shares_cards:
+            spread(ahead.noting(batch.jobs()), lanes, do)
+            return
+        spread(ahead.noting(job for job in batch.jobs() if not job.has_mesh), lanes, do)
+        if any(job.has_mesh for job in batch.jobs()) and self._all_cards_work():
+            for lane in self.lanes:  # a mesh needs the other lanes' chips
+                lane.stop()
+            spread((job for job in batch.jobs() if job.has_mesh), lanes[:1], do)
+            lanes[0].stop()
+            self._all_cards_work()
+
+    def _all_cards_work(self) -> bool:
+        """A mesh can take in any of them. So once one is lost, the run ends where it needs a mesh."""
+        lost = [lane.dropped_out for lane in self.lanes if lane.dropped_out]
+        for lane in self.live_lanes if lost else ():
+            lane.dropped_out = lost[0]
+        self.stopped += [why for why in lost if why not in self.stopped]
+        return not lost
 
     def _drop(self, lane: Lane, why: NotReady) -> None:
         lane.dropped_out = str(why)

@@ -70,7 +70,10 @@ class KernelTime(Instrument):
 
 
 def total_us(programs_by_chip: Mapping[int, Iterable[Any]]) -> float:
-    analyses = [
-        program.program_analyses_results for programs in programs_by_chip.values() for program in programs
-    ]
+    """Chips work side by side, so it is the time of the busiest."""
+    return max(map(_chip_us, programs_by_chip.values()), default=0.0)
+
+
+def _chip_us(programs: Iterable[Any]) -> float:
+    analyses = [program.program_analyses_results for program in programs]
     return float(sum(analysis[_ANALYSIS].duration for analysis in analyses if _ANALYSIS in analysis) / 1000)

@@ -13,6 +13,7 @@ from ttprobe._contract.hooks import hookimpl
 from ttprobe._contract.nouns import Skip, Target
 from ttprobe._contract.progress import Progress
 from ttprobe._ttnn.device import TtnnDevice
+from ttprobe._ttnn.mock_wiring import N300, P300, T3K, Wiring
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Board:
     """Of a Blackhole. The other boards are opened to tell, since their dispatch changes it."""
     dram_banks: int = 8
     patched: bool = False
+    wiring: Wiring | None = None
+    """Of a board or box with several chips."""
 
 
 _P150 = Board(
@@ -47,7 +50,9 @@ BOARDS = {
     "p150-12x10": replace(_P150, grid=(12, 10), patched=True),
     "p100a": Board("blackhole", "p100", 0x43, _P100A_HARVESTING, (11, 10), dram_banks=7),
     "n150": Board("wormhole_b0", "n150", 0x18, {"harvest_mask": 64}),
-    "n300": Board("wormhole_b0", "n300", 0x14, {"harvest_mask": 65}),
+    "n300": Board("wormhole_b0", "n300", 0x14, {"harvest_mask": 65}, wiring=N300),
+    "p300": replace(_P150, board_type="p300", type_code=0x44, wiring=P300),
+    "t3k": Board("wormhole_b0", "n300", 0x14, {"harvest_mask": 65}, wiring=T3K),
 }
 
 
@@ -87,13 +92,18 @@ class Mock(TtnnDevice):
             )
         return self.blackhole(board.grid, board.dram_banks)
 
+    def mesh_chips(self) -> int:
+        return self._board.wiring.chips if self._board.wiring else 1
+
     def settle(self, wanted: Setup) -> Setup:
         # Slow dispatch frees the column that ETH dispatch would, and stock ttnn can open it.
         return super().settle(replace(wanted, dispatch="worker") if self._board.patched else wanted)
 
     def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:
         descriptor = scratch / "cluster_descriptor.yaml"
-        descriptor.write_text(_cluster_descriptor(self._board))
+        # ttnn opens one chip of a p300 only if it sees the other, or is given a graph of its own.
+        whole = bool(setup.mesh) or self._board.wiring is P300
+        descriptor.write_text(_cluster_descriptor(self._board, whole))
         return {
             **super().environment(setup, scratch),
             "TT_METAL_MOCK_CLUSTER_DESC_PATH": str(descriptor),
@@ -101,9 +111,12 @@ class Mock(TtnnDevice):
         }
 
 
-def _cluster_descriptor(board: Board) -> str:
-    """One chip on one board; of an n300, the one that is on the PCI bus. JSON is valid YAML."""
+def _cluster_descriptor(board: Board, whole: bool = False) -> str:
+    """All the chips, or one; of an n300, the one that is on the PCI bus. JSON is valid YAML."""
     masks = dict.fromkeys(("dram_harvesting_mask", "eth_harvesting_mask", "pcie_harvesting_mask"), 0)
+    if whole and board.wiring:
+        harvesting = {"noc_translation": True, **masks, **board.harvesting}
+        return json.dumps(board.wiring.descriptor(board.arch, board.board_type, board.type_code, harvesting))
     return json.dumps(
         {
             "arch": {0: board.arch},

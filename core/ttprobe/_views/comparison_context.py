@@ -12,7 +12,7 @@ from ttprobe._results.revisions import revision
 from ttprobe._views.columns import Column, Table
 
 _RUN_FIELDS = ("note", "host", *RECORDED_SETTINGS, "instruments", "environment", "versions", "ttnn", "git")
-_DEVICE_FIELDS = ("kind", "arch", "id", "grid", "dram_banks")
+_DEVICE_FIELDS = ("kind", "arch", "id", "grid", "dram_banks", "mesh", "fabric")
 _CARD_FIELDS = {
     "device": ("board", "firmware", "driver", "pcie", "power_limit"),
     "time": ("throttled", "realtime_profiler"),

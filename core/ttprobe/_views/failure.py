@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from typing import Any
 
-from ttprobe._contract.places import describe_cores, describe_lines
+from ttprobe._contract.places import describe_chips, describe_cores, describe_lines
 
 # Leaves room for a caller's indent within 100 columns.
 _WIDTH = 96
@@ -24,6 +24,8 @@ def render_failure(failure: dict[str, Any]) -> list[str]:
         places.append(describe_lines("tile column", failure["tile_columns"]))
     if failure["cores"]:
         places.append(describe_cores(failure["cores"]))
+    if chips := failure.get("chips"):
+        places.append(describe_chips(chips))
     worst = [
         f"{element['index']} is {_number(element['actual'])}, expected {_number(element['expected'])}"
         for element in failure["worst"]

@@ -124,6 +124,8 @@ def device_text(records: list[CaseRecord]) -> str:
         f"card {text(only('id'))}" if kind == "card" and only("id") is not None else text(kind or "a device")
     )
     details = ([text(arch)] if arch else []) + ([f"{text(grid)} cores"] if grid else [])
+    if len(distinct(part(record, "device").get("mesh") for record in records)) == 1 and only("mesh"):
+        details.append(f"{text(only('mesh'))} chips")
     return f"{name} ({', '.join(details)})" if details else name
 
 

@@ -18,6 +18,7 @@ from ttprobe._contract.records import Outcome, OutputRecord
 from ttprobe._worker import outputs
 from ttprobe._worker.instrumentation import Instrumentation
 from ttprobe._worker.outcome import outcome_of
+from ttprobe._worker.placement import shape_of
 from ttprobe._worker.probe import Probe
 from ttprobe._worker.trial import FIRST_CALL, Trial, status_of
 from ttprobe._worker.variants import expect, make_trials
@@ -108,7 +109,7 @@ class CaseRun:
                 trial.reset()
                 tensors = filter(outputs.is_ttnn, outputs.leaves(self._session.run(trial.name, trial.call)))
                 trial.output_forms = [
-                    OutputRecord(shape=list(tensor.shape), dtype=tensor.dtype.name.lower())
+                    OutputRecord(shape=shape_of(tensor), dtype=tensor.dtype.name.lower())
                     for tensor in tensors
                 ]
 

@@ -8,6 +8,7 @@ import functools
 import importlib
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -107,7 +108,7 @@ class Worker:
         with self._undisturbed():
             self._session = self._device.open(request.setup, Path(request.scratch))
         self._sources.follow(Path(request.scratch))
-        self._target = self._session.target()
+        self._target = replace(self._session.target(), chips=request.setup.chips)
         return self._target
 
     @_do.register

@@ -15,7 +15,7 @@ from ttprobe._contract.plain import plain
 from ttprobe._contract.records import Outcome, OutputRecord
 from ttprobe._contract.statuses import Status
 from ttprobe._measure.roofline import roofline
-from ttprobe._measure.verdict import differences
+from ttprobe._measure.verdict import differences, disagreement
 from ttprobe._worker.trial import Trial
 
 
@@ -77,6 +77,10 @@ def _save(trial: Trial, path: Path) -> str | None:
     arrays = {
         f"{kind}{index or ''}": array for kind, each in kinds.items() for index, array in enumerate(each)
     }
+    for index, output in enumerate(trial.outputs):
+        if output.spread and disagreement([output]):
+            pieces = (piece for replicas in output.spread.parts for piece in replicas)
+            arrays |= {f"output{index or ''}_chip{piece.chip}": piece.values for piece in pieces}
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         np.savez_compressed(path, **arrays)

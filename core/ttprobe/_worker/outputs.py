@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ttprobe._contract.errors import ContractError
-from ttprobe._measure.verdict import Output, Shards
+from ttprobe._measure.verdict import Output, Shards, disagreement
+from ttprobe._measure.verdict.chips import joined
+from ttprobe._worker.placement import is_spread, read_spread
 
 
 def leaves(result: Any) -> list[Any]:
@@ -24,6 +27,34 @@ def is_ttnn(value: Any) -> bool:
 
 def _is_tensor_of(library: str, value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get(library), "Tensor", ()))
+
+
+def read(tensor: Any) -> tuple[Any, Output]:
+    """A call's tensor on the host, and the same for the verdict. One on a mesh is put together."""
+    if not (is_ttnn(tensor) and is_spread(tensor)):
+        on_host = to_host(tensor)
+        return on_host, as_output(tensor, on_host)
+    chips: list[tuple[Any, Output]] = []
+
+    def read_chip(own: Any) -> Any:
+        chips.append(read(own))
+        return chips[-1][1].values
+
+    spread = read_spread(tensor, read_chip)
+    (first, output), values = chips[0], joined(spread)
+    if len(spread.parts) == 1:
+        return first, replace(output, spread=spread)
+    signed = values.astype(np.int64) if values.dtype.kind == "u" else values  # older torch has no uint32
+    return first.new_tensor(signed), Output(values, output.dtype, spread=spread)
+
+
+def as_reference(tensor: Any) -> Any:
+    if not (is_ttnn(tensor) and is_spread(tensor)):
+        return as_array(to_host(tensor), "reference()")
+    output = read(tensor)[1]
+    if difference := disagreement([output]):
+        raise ContractError(f"reference() gave a tensor whose {difference}.")
+    return output.values
 
 
 def to_host(tensor: Any) -> Any:

@@ -6,13 +6,14 @@ import functools
 import itertools
 import json
 import re
+import sys
 from collections.abc import Mapping
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from ttprobe._contract.device import Device, Setup
-from ttprobe._contract.errors import ContractError, NotReady, UsageError
+from ttprobe._contract.errors import ContractError, NotReady, UsageError, suggest
 from ttprobe._contract.messages import PlannedCase, encode
 from ttprobe._contract.nouns import Case, Skip, Target
 from ttprobe._contract.records import Params
@@ -113,11 +114,16 @@ class Planner:
             raise ContractError(
                 f"requires() must return a dict such as {{'grid': (2, 2)}}, not {required!r}."
             )
-        options = {name: _plain_option(name, value) for name, value in required.items() if name != "grid"}
+        options = {
+            name: _plain_option(name, value)
+            for name, value in required.items()
+            if name not in ("grid", "mesh", "fabric")
+        }
+        mesh, fabric = _mesh_and_fabric(required, target)
         grid = _grid(required["grid"]) if required.get("grid") is not None else None
         if grid and (grid[0] > target.grid[0] or grid[1] > target.grid[1]):
             raise Skip(_grid_misfit(grid, target, params["dispatch"]))
-        return Setup(params["dispatch"], grid, options)
+        return Setup(params["dispatch"], grid, options, mesh, fabric)
 
 
 def _grid_misfit(grid: tuple[int, int], target: Target, dispatch: str) -> str:
@@ -129,17 +135,52 @@ def _grid_misfit(grid: tuple[int, int], target: Target, dispatch: str) -> str:
 
 
 def _grid(grid: Any) -> tuple[int, int]:
-    if hasattr(grid, "x") and hasattr(grid, "y"):
-        grid = grid.x, grid.y
-    elif isinstance(grid, str) and (found := re.fullmatch(r"(\d+)x(\d+)", grid.lower())):
-        grid = int(found[1]), int(found[2])
-    if not (
-        isinstance(grid, (tuple, list))
-        and len(grid) == 2
-        and all(isinstance(n, Integral) and int(n) > 0 for n in grid)
-    ):
-        raise ContractError(f"requires() gave the grid {grid!r}. Give (columns, rows), such as (8, 10).")
-    return int(grid[0]), int(grid[1])
+    if pair := _pair((grid.x, grid.y) if hasattr(grid, "x") and hasattr(grid, "y") else grid):
+        return pair
+    raise ContractError(f"requires() gave the grid {grid!r}. Give (columns, rows), such as (8, 10).")
+
+
+def _pair(value: Any) -> tuple[int, int] | None:
+    if isinstance(value, str) and (found := re.fullmatch(r"(\d+)x(\d+)", value.lower())):
+        value = int(found[1]), int(found[2])
+    is_pair = isinstance(value, (tuple, list)) and len(value) == 2
+    if is_pair and all(isinstance(n, Integral) and int(n) > 0 for n in value):
+        return int(value[0]), int(value[1])
+    return None
+
+
+def _mesh_and_fabric(
+    required: Mapping[str, Any], target: Target
+) -> tuple[tuple[int, int] | None, str | None]:
+    given, fabric = required.get("mesh"), _fabric(required.get("fabric"))
+    if given is None:
+        if fabric:
+            raise ContractError("requires() gave a fabric and no mesh. Add one, such as 'mesh': (1, 2).")
+        return None, None
+    mesh = _pair(tuple(given) if type(given).__name__ == "MeshShape" else given)
+    if mesh is None:
+        raise ContractError(f"requires() gave the mesh {given!r}. Give (rows, columns), such as (1, 2).")
+    if (chips := mesh[0] * mesh[1]) > target.chips:
+        raise Skip(
+            f"needs a {mesh[0]}x{mesh[1]} mesh of {chips} chips, and this device has {target.chips}. "
+            "Use more cards, a multi-chip ttsim library, or `probe check` with --board p300 or t3k"
+        )
+    return (mesh, fabric) if chips > 1 else (None, None)  # a lone chip has no partner to start a fabric with
+
+
+def _fabric(fabric: Any) -> str | None:
+    if fabric is None or isinstance(fabric, bool):
+        return "FABRIC_1D" if fabric else None
+    word = getattr(fabric, "name", fabric)
+    if not isinstance(word, str):
+        raise ContractError(
+            f"requires() gave the fabric {fabric!r}. Give a ttnn.FabricConfig, or its name: 'FABRIC_1D'."
+        )
+    name = f"FABRIC_{word.upper()}" if word[:1].isdigit() else word.upper()
+    kinds = getattr(sys.modules.get("ttnn"), "FabricConfig", None)
+    if kinds and name not in kinds.__members__:
+        raise ContractError(f"ttnn has no fabric {word!r}. {suggest(name, kinds.__members__)}")
+    return None if name == "DISABLED" else name
 
 
 def _plain_option(name: str, value: Any) -> Any:

@@ -13,7 +13,7 @@ from ttprobe._contract.nouns import Skip, Variant
 from ttprobe._contract.records import OutputRecord
 from ttprobe._contract.statuses import Status
 from ttprobe._contract.tolerance import Tolerance
-from ttprobe._measure.verdict import Output, Verdict, differences, judge
+from ttprobe._measure.verdict import Output, Verdict, differences, disagreement, judge
 from ttprobe._system.error_text import describe, exit_if_hung
 from ttprobe._worker import outputs
 from ttprobe._worker.findings import Findings
@@ -103,15 +103,22 @@ class Trial:
             raise ContractError(
                 "The call returned nothing to check. Return its output, or give the Variant a readback."
             )
-        on_host = [outputs.to_host(tensor) for tensor in tensors]
-        found = [outputs.as_output(*pair) for pair in zip(tensors, on_host, strict=True)]
+        read = [outputs.read(tensor) for tensor in tensors]
+        on_host, found = [host for host, _ in read], [output for _, output in read]
+        dissent = disagreement(found)
         if stage == FIRST_CALL:
             self.outputs = found
-        already_judged = stage != FIRST_CALL and (self._failed_at or differences(found, self.outputs) is None)
+        already_judged = stage != FIRST_CALL and (
+            self._failed_at or not (dissent or differences(found, self.outputs))
+        )
         if stage != FIRST_CALL and not already_judged and self.tolerance.same_as:
             self.later_outputs = self.later_outputs or (stage, found)
-        if self.expected is not None and not already_judged:
-            verdict = judge(found, self.expected, self.tolerance)
+        if (self.expected is not None or dissent) and not already_judged:
+            verdict = (
+                Verdict(False, message=dissent)
+                if self.expected is None
+                else judge(found, self.expected, self.tolerance)
+            )
             if self.verdict is None or not verdict.passed:
                 self.verdict = verdict
             if not verdict.passed:

@@ -49,9 +49,7 @@ def expect(reference: Any, trials: dict[str, Trial]) -> None:
             )
         if tensors is not None:
             if id(tensors) not in converted:
-                converted[id(tensors)] = [
-                    outputs.as_array(outputs.to_host(t), "reference()") for t in outputs.leaves(tensors)
-                ]
+                converted[id(tensors)] = [outputs.as_reference(tensor) for tensor in outputs.leaves(tensors)]
             trials[str(name)].expected = converted[id(tensors)]
 
 

@@ -13,6 +13,7 @@ from ttprobe_ttsim.errors import reason
 from ttprobe_ttsim.release import download_ttsim, find_ttsim
 
 _WORMHOLE = re.compile(r"(?<![a-z])(wh|wormhole)(?![a-z])")
+_CHIPS = re.compile(r"(?:bh|wh|blackhole|wormhole)[_-]x([1-9]\d*)(?!\d|_64)")
 
 
 @hookimpl
@@ -51,10 +52,17 @@ class Ttsim(TtnnDevice):
     def require(self, install: TtnnInstall) -> str:
         return str(self._library())
 
-    def _is_wormhole(self) -> bool:
+    def _build_name(self) -> str:
         library = self._library()
         built_here = library.name == "libttsim.so"  # a local build has the chip in its folder's name
-        return bool(_WORMHOLE.search(library.parent.name if built_here else library.name))
+        return library.parent.name if built_here else library.name
+
+    def _is_wormhole(self) -> bool:
+        return bool(_WORMHOLE.search(self._build_name()))
+
+    def mesh_chips(self) -> int:
+        """ttnn finds the chips and their links by asking the library, so it needs no cluster descriptor."""
+        return int(found[1]) if (found := _CHIPS.search(self._build_name())) else 1
 
     def target(self, dispatch: str) -> Target | None:
         if dispatch == "eth":

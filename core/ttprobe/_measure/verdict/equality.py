@@ -6,7 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ttprobe._measure.verdict.output import Output, index_of, without_leading_ones
+from ttprobe._contract.places import describe_chips
+from ttprobe._measure.verdict.chips import chips_record
+from ttprobe._measure.verdict.output import Output, bits_differ, index_of, without_leading_ones
 
 
 def differences(a: Sequence[Output], b: Sequence[Output]) -> str | None:
@@ -25,14 +27,16 @@ def _difference(a: Output, b: Output) -> str | None:
     if without_leading_ones(a.values.shape) != without_leading_ones(b.values.shape):
         return f"shape {list(a.values.shape)} against {list(b.values.shape)}"
     left, right = a.values.ravel(), b.values.ravel()
-    differs = left != right
-    if left.dtype.kind == right.dtype.kind == "f":
-        differs |= np.signbit(left) != np.signbit(right)
-        differs &= ~(np.isnan(left) & np.isnan(right))
+    differs = bits_differ(left, right)
     if not (count := np.count_nonzero(differs)):
         return None
     first = int(differs.argmax())
+    place = ""
+    if spread := a.spread:
+        whole = differs.reshape(spread.shape)
+        chips = [piece.chip for replicas in spread.parts for piece in replicas if whole[piece.window].any()]
+        place = f", on {describe_chips(chips_record(spread, chips))}"
     return (
         f"{count:,} of {left.size:,} elements differ, first at {index_of(first, a.values.shape)}: "
-        f"{left[first]!s} against {right[first]!s}"
+        f"{left[first]!s} against {right[first]!s}{place}"
     )

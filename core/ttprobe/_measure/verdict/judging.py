@@ -10,6 +10,7 @@ import numpy as np
 
 from ttprobe._contract.errors import suggest
 from ttprobe._contract.tolerance import Tolerance
+from ttprobe._measure.verdict.chips import copies, disagreement
 from ttprobe._measure.verdict.figures import worst_of
 from ttprobe._measure.verdict.locate import locate, where
 from ttprobe._measure.verdict.number_formats import FLOATS, INTEGERS
@@ -41,12 +42,12 @@ def judge(outputs: Sequence[Output], expected: Sequence[Array], tolerance: Toler
             _require_numbers(output, reference)
             if cause := _misfit(output.values, reference):
                 records.append(None)
+                cause += _placement(output)
             else:
-                scan = Scan(output, reference, tolerance)
-                records.append(scan.figures.record())
-                cause = _cause(scan)
-                if cause and not faults:
-                    failure = {"output": number, "outputs": len(outputs), "cause": cause, **locate(scan)}
+                figures, cause, located = _judge_copies(output, reference, tolerance, place=not faults)
+                records.append(figures)
+                if located:
+                    failure = {"output": number, "outputs": len(outputs), "cause": cause, **located}
                     cause = f"{cause}; {where(failure)}"
             if cause:
                 faults.append((number, cause))
@@ -58,6 +59,31 @@ def judge(outputs: Sequence[Output], expected: Sequence[Array], tolerance: Toler
     if others:
         message += f" (and {len(others)} more of the {len(outputs)} outputs)"
     return Verdict(False, worst_of(records), message, failure)
+
+
+def _judge_copies(
+    output: Output, reference: Array, tolerance: Tolerance, *, place: bool
+) -> tuple[dict[str, Any] | None, str | None, dict[str, Any] | None]:
+    """The figures, the cause and with `place` the place: of the first wrong copy, with the chips of all."""
+    figures = cause = located = None
+    for copy in copies(output):
+        scan = Scan(copy, reference, tolerance)
+        own = _cause(scan)
+        if figures is None or (own and not cause):
+            figures, cause = scan.figures.record(), own
+        if own and place and located:
+            located["chips"]["chips"] = sorted([*located["chips"]["chips"], *locate(scan)["chips"]["chips"]])
+        elif own and place:
+            located = locate(scan)
+    return figures, cause or disagreement([output]), located
+
+
+def _placement(output: Output) -> str:
+    if output.spread is None:
+        return ""
+    parts = output.spread.parts
+    how = f"{len(parts)} parts of {list(parts[0][0].values.shape)}" if parts[1:] else "replicas"
+    return f". By its placement the chips hold {how}; if they do not, give the Variant a readback"
 
 
 def _require_numbers(output: Output, reference: Array) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ttprobe._contract.places import describe_cores, describe_lines
-from ttprobe._measure.verdict.output import TILE, Array, Shards, chunks, index_of
+from ttprobe._contract.places import describe_chips, describe_cores, describe_lines
+from ttprobe._measure.verdict.chips import chips_record
+from ttprobe._measure.verdict.output import TILE, Array, Shards, Spread, chunks, index_of
 from ttprobe._measure.verdict.patterns import find_pattern
 from ttprobe._measure.verdict.scan import Scan
 
@@ -35,6 +36,7 @@ def locate(scan: Scan) -> dict[str, Any]:
         "tile_rows": _lines(wrong_tiles.any(axis=1)),
         "tile_columns": _lines(wrong_tiles.any(axis=0)),
         "cores": _cores(wrong, shards) if shards else None,
+        **({"chips": _chips(scan, spread, wrong, diffuse)} if (spread := scan.output.spread) else {}),
         "map": _map(np.where(wrong_tiles, np.maximum(by_tile, 1e-30), 0), "rms" if diffuse else "max"),
     }
 
@@ -53,6 +55,8 @@ def where(failure: dict[str, Any]) -> str:
         place = f"in {' and '.join(partial)}" if partial else "in all rows and columns"
     if cores and cores["count"] < cores["of"]:
         place += f", on {describe_cores(cores, most=3)}"
+    if chips := failure.get("chips"):
+        place += f", on {describe_chips(chips)}"
     return f"{failure['pattern']['text']}, {place}" if failure["pattern"] else place
 
 
@@ -136,6 +140,21 @@ def _cores(wrong: Array, shards: Shards) -> dict[str, Any] | None:
     cores = list(dict.fromkeys(shards.cores[shard] for shard in hit))
     listed = [[int(x), int(y)] for x, y in cores[:_MOST_CORES]]
     return {"count": len(cores), "of": len(set(shards.cores)), "cores": listed}
+
+
+def _chips(scan: Scan, spread: Spread, wrong: Array, diffuse: bool) -> dict[str, Any]:
+    blamed, severity = wrong.reshape(spread.shape), scan.severity.reshape(spread.shape)
+    hit = [replicas for replicas in spread.parts if blamed[replicas[0].window].any()]
+    if diffuse and scan.limits:  # a tile can straddle two chips, so each part is held to the rule for a tile
+        windows = [replicas[0].window for replicas in hit]
+        errors = [np.sqrt(np.square(severity[window][blamed[window]]).mean()) for window in windows]
+        least, outright = min(scan.limits.rel_l2, max(errors) / 2), scan.wrong.reshape(spread.shape)
+        hit = [
+            replicas
+            for replicas, error in zip(hit, errors, strict=True)
+            if error >= least or outright[replicas[0].window].any()
+        ]
+    return chips_record(spread, [piece.chip for replicas in hit for piece in replicas])
 
 
 def _map(by_tile: Array, measure: str) -> dict[str, Any]:

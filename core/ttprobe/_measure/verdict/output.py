@@ -25,12 +25,41 @@ class Shards:
 
 
 @dataclass(frozen=True, eq=False)
+class Piece:
+    """What one chip holds of a tensor. Chips are counted along the rows of their mesh."""
+
+    chip: int
+    window: tuple[slice, ...]
+    values: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """How a tensor of that `shape` lies on a mesh: its parts, each as its replicas."""
+
+    mesh: tuple[int, int]
+    shape: tuple[int, ...]
+    parts: list[list[Piece]]
+
+
+@dataclass(frozen=True, eq=False)
 class Output:
     """`values` holds the device's values exactly; `dtype` names their format on the device."""
 
     values: Array
     dtype: str
     shards: Shards | None = None
+    spread: Spread | None = None
+    """On a mesh. `values` then has the first replica of each part."""
+
+
+def bits_differ(left: Array, right: Array) -> Array:
+    """Zeros of opposite sign differ; all NaNs are alike."""
+    differs: Array = np.asarray(left != right)
+    if left.dtype.kind == right.dtype.kind == "f":
+        differs |= np.signbit(left) != np.signbit(right)
+        differs &= ~(np.isnan(left) & np.isnan(right))
+    return differs
 
 
 def without_leading_ones(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ from ttprobe._contract.device import Device, Setup
 from ttprobe._contract.errors import NotReady, UsageError
 from ttprobe._contract.hooks import hookimpl
 from ttprobe._contract.progress import Progress
-from ttprobe._ttnn.card import boards, mesh_graph, pci, telemetry
+from ttprobe._ttnn.card import boards, mesh, mesh_graph, pci, telemetry
 from ttprobe._ttnn.device import TtnnDevice
 from ttprobe._ttnn.install import TtnnInstall
 
@@ -42,11 +42,16 @@ class Card(TtnnDevice):
         super().__init__(str(int(argument or 0)))
         self._takes_any = not argument
         self._claim = boards.Claim()
+        self._named: list[Card] = [self] if argument else []
+        self._mesh: list[pci.Slot] = []
 
     @classmethod
     def several(cls, argument: str) -> list[Device]:
         cards = [cls(part.strip()) for part in argument.split(",") if part.strip()] or [cls()]
-        return list({card.argument: card for card in cards}.values())
+        cards = list({card.argument: card for card in cards}.values())
+        for card in cards:
+            card._named = [each for each in cards if not each._takes_any]
+        return [*cards]
 
     @classmethod
     def _is_present(cls) -> bool:
@@ -74,7 +79,19 @@ class Card(TtnnDevice):
 
     def _chips(self) -> list[pci.Slot]:
         """The chips that its worker opens. Claims and resets cover them all."""
-        return [self._find()]
+        return [pci.slot_at(chip.address) for chip in self._mesh] or [self._find()]
+
+    def mesh_chips(self) -> int:
+        return mesh.chip_count(self._reach())
+
+    def _reach(self) -> list[pci.Slot]:
+        return mesh.within_reach(self._find(), [card._find() for card in self._named])
+
+    def _turn_to(self, setup: Setup) -> None:
+        self._mesh = mesh.slots_for(setup.chips, self._find(), self._reach()) if setup.mesh else []
+        self._claim.release(keep=self._chips())
+        for chip in self._chips():  # one that another run has is left to ttnn's lock, which waits
+            self._claim.take([chip])
 
     def _find(self) -> pci.Slot:
         self._address = self._address or pci.usable_slot(int(self.argument)).address
@@ -90,11 +107,16 @@ class Card(TtnnDevice):
         return f"{len(pci.visible_slots())} visible; card:{self.argument} is {slot.address}"
 
     def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:
-        # ttnn locks every card that it can see, so it sees this one alone, as its device 0.
+        # ttnn locks every card that it can see, so it sees this one alone, as its device 0, or the mesh's.
+        graph = (
+            mesh_graph.for_a_mesh()
+            if setup.mesh
+            else mesh_graph.for_one_chip(self._find(), self.install.root)
+        )
         return {
             **super().environment(setup, scratch),
-            "TT_VISIBLE_DEVICES": self._find().address,
-            mesh_graph.VARIABLE: mesh_graph.for_one_chip(self._find(), self.install.root),
+            "TT_VISIBLE_DEVICES": ",".join(chip.address for chip in self._chips()),
+            mesh_graph.VARIABLE: graph,
             **telemetry.clock_environment(self._chips()),
         }
 

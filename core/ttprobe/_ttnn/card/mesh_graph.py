@@ -1,4 +1,4 @@
-"""The mesh graph descriptor with which ttnn opens one chip of a board."""
+"""The mesh graph descriptor with which ttnn opens one chip of a board, or a mesh."""
 
 from __future__ import annotations
 
@@ -25,6 +25,12 @@ def for_one_chip(chip: Slot, ttnn_root: Path) -> str | None:
     ):
         return str(ttnn_root / _ONE_BLACKHOLE)
     return None
+
+
+def for_a_mesh() -> str | None:
+    """The user's own, unless it is of one chip. Without one, ttnn finds the links itself."""
+    own = os.environ.get(VARIABLE)
+    return own if own and not _is_of_one_chip(Path(own)) else None
 
 
 def _is_of_one_chip(path: Path) -> bool:

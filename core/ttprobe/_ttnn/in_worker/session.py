@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import ttnn
 
 from ttprobe._contract.device import Session, Setup
 from ttprobe._contract.nouns import Target
+from ttprobe._ttnn.in_worker.mesh import open_mesh
 from ttprobe._ttnn.in_worker.writing import poison, upload
 from ttprobe._worker.outputs import leaves
 
@@ -20,14 +21,16 @@ from ttprobe._worker.outputs import leaves
 class TtnnSession(Session):
     """Checks calls, and gives no time."""
 
+    _meshes: Sequence[ttnn.MeshDevice] = ()
+
     def __init__(self, setup: Setup, *, simulated: bool) -> None:
         options = dict(setup.options)
         config = options.pop("dispatch_core_config", {})
         core_type = getattr(ttnn.DispatchCoreType, config.get("type", setup.dispatch.upper()))
         axis = getattr(ttnn.DispatchCoreAxis, config["axis"]) if "axis" in config else None
-        self.handle = ttnn.open_device(
-            device_id=0, dispatch_core_config=ttnn.DispatchCoreConfig(core_type, axis), **options
-        )
+        options["dispatch_core_config"] = ttnn.DispatchCoreConfig(core_type, axis)
+        self._meshes = open_mesh(setup, options) if setup.mesh else []
+        self.handle = self._meshes[0] if self._meshes else ttnn.open_device(device_id=0, **options)
         self.handle.enable_program_cache()
         self._simulated = simulated
         self._held_at_open = self._allocated_bytes()
@@ -74,7 +77,7 @@ class TtnnSession(Session):
 
     def prove(self) -> None:
         ones = upload(torch.ones(32, 32), self.handle)
-        right = bool((ttnn.to_torch(ttnn.add(ones, ones)) == 2).all())
+        right = all((ttnn.to_torch(own) == 2).all() for own in ttnn.get_device_tensors(ttnn.add(ones, ones)))
         del ones
         self.clean()
         if not right:
@@ -87,7 +90,10 @@ class TtnnSession(Session):
         return self.held_bytes() <= 0
 
     def close(self) -> None:
-        ttnn.close_device(self.handle)
+        for mesh in self._meshes:
+            ttnn.close_mesh_device(mesh)
+        if not self._meshes:
+            ttnn.close_device(self.handle)
 
     def _cluster_descriptor(self) -> str:
         return Path(ttnn.cluster.serialize_cluster_descriptor()).read_text()

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 import ttnn
 
+from ttprobe._worker.placement import is_spread
+
 _INTEGER_POISON = {"INT8": 0x5A, "UINT8": 0x5A, "UINT16": 0x5A5A, "INT32": 0x5A5A5A5A, "UINT32": 0x5A5A5A5A}
 
 
@@ -26,9 +28,23 @@ def upload(
 
 
 def refill(tensor: ttnn.Tensor, values: Any) -> None:
-    """Write new values into a device tensor. It keeps its address, as a `reset` must."""
-    host = ttnn.from_torch(torch.as_tensor(values), dtype=tensor.dtype, layout=tensor.layout)
-    ttnn.copy_host_to_device_tensor(host, tensor)
+    """Write new values into a device tensor. It keeps its address, as a `reset` must.
+
+    On a mesh, values of the whole shape are split by its placement, and those of one part go to every chip.
+    """
+    values = torch.as_tensor(values)
+    form = {"dtype": tensor.dtype, "layout": tensor.layout}
+    if not is_spread(tensor):
+        ttnn.copy_host_to_device_tensor(ttnn.from_torch(values, **form), tensor)
+        return
+    own = tensor.tensor_topology()
+    placements, counts = own.placements(), own.distribution_shape()
+    kept = ttnn.TensorTopology(counts, placements, own.mesh_coords())
+    if values.numel() == math.prod(tensor.shape):
+        placements = [ttnn.PlacementReplicate() for _ in counts]
+    mapper = ttnn.create_mesh_mapper(tensor.device(), ttnn.MeshMapperConfig(placements, counts))
+    ttnn.copy_host_to_device_tensor(ttnn.from_torch(values, mesh_mapper=mapper, **form), tensor)
+    tensor.update_tensor_topology(kept)  # the copy has left it with the host tensor's placement
 
 
 def poison(tensor: ttnn.Tensor) -> None:
