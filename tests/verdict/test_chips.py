@@ -66,6 +66,20 @@ def test_every_wrong_replica_is_named():
     assert judge([output((1, 4), (None, None), held)], [WHOLE], Tolerance()).message.endswith("on chips 1, 3")
 
 
+def test_a_large_mesh_does_not_hide_one_chips_error():
+    whole = np.random.default_rng(1).standard_normal((32, 512)).astype(np.float32)
+    whole[:, :64] /= 1000
+    held = dealt((1, 8), (None, 1), whole)
+    held[0] *= 1.2  # of no weight beside the others
+    assert judge([output((1, 8), (None, 1), held)], [whole], Tolerance()).passed
+    held[5] *= 1.05
+    found = output((1, 8), (None, 1), held)
+    assert judge([Output(found.values, "float32")], [whole], Tolerance()).passed
+    verdict = judge([found], [whole], Tolerance())
+    assert verdict.message.startswith("within one chip's part, relative L2 error of 5% is over")
+    assert (verdict.failure["chips"]["chips"], verdict.accuracy["elements"]) == ([5], whole.size)
+
+
 def test_replicas_must_agree_even_within_the_tolerance():
     held = dealt((2, 4), (0, None))
     held[4][1, 2] = np.nextafter(held[4][1, 2], np.float32(9))

@@ -65,6 +65,16 @@ def copies(output: Output) -> Iterator[Output]:
         yield replace(output, values=joined(own), spread=own)
 
 
+def parts_alone(output: Output) -> Iterator[tuple[tuple[slice, ...], Output]]:
+    """Each part's window, and the part as an output of its own."""
+    assert output.spread
+    for replicas in output.spread.parts:
+        values = replicas[0].values
+        own = [replace(piece, window=tuple(slice(0, size) for size in values.shape)) for piece in replicas]
+        spread = Spread(output.spread.mesh, values.shape, [own])
+        yield replicas[0].window, Output(values, output.dtype, spread=spread)
+
+
 def disagreement(outputs: Sequence[Output]) -> str | None:
     """How the replicas of an output differ, if any do. It blames none, since either may be the right one."""
     for number, output in enumerate(outputs):

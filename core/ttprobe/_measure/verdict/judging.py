@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +10,11 @@ import numpy as np
 
 from ttprobe._contract.errors import suggest
 from ttprobe._contract.tolerance import Tolerance
-from ttprobe._measure.verdict.chips import copies, disagreement
+from ttprobe._measure.verdict.chips import copies, disagreement, parts_alone
 from ttprobe._measure.verdict.figures import worst_of
 from ttprobe._measure.verdict.locate import locate, where
 from ttprobe._measure.verdict.number_formats import FLOATS, INTEGERS
-from ttprobe._measure.verdict.output import Array, Output, without_leading_ones
+from ttprobe._measure.verdict.output import TILE, Array, Output, without_leading_ones
 from ttprobe._measure.verdict.scan import Scan
 
 
@@ -67,15 +67,31 @@ def _judge_copies(
     """The figures, the cause and with `place` the place: of the first wrong copy, with the chips of all."""
     figures = cause = located = None
     for copy in copies(output):
-        scan = Scan(copy, reference, tolerance)
-        own = _cause(scan)
-        if figures is None or (own and not cause):
-            figures, cause = scan.figures.record(), own
-        if own and place and located:
-            located["chips"]["chips"] = sorted([*located["chips"]["chips"], *locate(scan)["chips"]["chips"]])
-        elif own and place:
-            located = locate(scan)
+        whole = Scan(copy, reference, tolerance)
+        of_whole = _cause(whole)
+        for scan, own in [(whole, of_whole)] if of_whole else _wrong_parts(whole):
+            if not cause:
+                figures, cause, located = whole.figures.record(), own, locate(scan) if place else None
+            elif located:
+                chips = located["chips"]
+                chips["chips"] = sorted([*chips["chips"], *locate(scan)["chips"]["chips"]])
+        figures = figures or whole.figures.record()
     return figures, cause or disagreement([output]), located
+
+
+def _wrong_parts(whole: Scan) -> Iterator[tuple[Scan, str]]:
+    """The default limits also hold on each chip, or a larger mesh would hide more of one chip's error."""
+    spread = whole.output.spread
+    if not (spread and spread.parts[1:] and whole.limits and whole.tolerance.rel_l2 is None):
+        return
+    for window, part in parts_alone(whole.output):
+        if part.values.size < TILE * TILE:  # too few for their averages to be steady
+            return
+        scan = Scan(part, whole.expected.reshape(spread.shape)[window], Tolerance())
+        # Where values are small, as in the tail of a softmax, a right op has large relative errors.
+        is_typical = scan.expected.any() and scan.survey.typical >= whole.survey.typical / 2
+        if is_typical and (cause := _cause(scan)):
+            yield scan, f"within one chip's part, {cause}"
 
 
 def _placement(output: Output) -> str:
