@@ -50,7 +50,8 @@ class Wiring:
                 for serial, pair in enumerate(self.boards)
             ],
             "asic_locations": {chip: pair.index(chip) for pair in self.boards for chip in pair},
-            "chip_to_bus_id": {chip: f"{chip + 1:#04x}" for chip in range(self.on_the_bus)},
+            # ttnn numbers trays by these, and takes 0x01 and 0x02 for one tray.
+            "chip_to_bus_id": {chip: hex(0x10 + chip % self.on_the_bus) for chip in chips},
         }
 
 
