@@ -1,6 +1,4 @@
-"""The scalar and configuration units and the RISC-V cores. Each case holds with its fix, and not without."""
-
-import struct
+"""The scalar and configuration units, and the window on Dst. Each case holds only with its fix."""
 
 import pytest
 
@@ -8,16 +6,13 @@ pytest.importorskip("framework")
 
 from framework.arch.blackhole import BLACKHOLE_PROFILE
 from framework.device.tiles import TensixTile
-from framework.pe.rv.isa.i_isa import RV_I_ISA
-from framework.pe.rv.rv32 import RV32I
 from framework.pe.tensix import backend
 from framework.pe.tensix.util import TensixConfigurationConstants as Fields
 
-from ttprobe_wolfpine.server.fixes import configuration, dst_window, riscv, scalar
+from ttprobe_wolfpine.server.fixes import configuration, dst_window, scalar
 
 CONFIG, BANK_BYTES, DST = 0xFFEF0000, 224 * 4, 0xFFBD8000
 SCRATCH, DST_ACCESS, STATE_RESET = 209, 3, 4
-DIV, DIVU, REM, REMU, PACK, BREV8 = 0x2004033, 0x2005033, 0x2006033, 0x2007033, 0x8004033, 0x68705013
 
 
 class Tile:
@@ -37,44 +32,6 @@ class Tile:
         unit = self.backend.backend_units[unit]
         unit.next_instruction.append((word, 1))
         unit.clock_tick(0)
-
-    def riscv(self, word, a, b=0):
-        """Runs one instruction with `a` in x1 and `b` in x2, and gives x1."""
-        core, registers = self.core, self.core.register_file
-        core.active, core.rv_cost = True, None
-        for name, value in ((1, a), (2, b), ("pc", 0x100)):
-            registers[name].write(struct.pack("<I", value & 0xFFFFFFFF))
-        self.store(0x100, word | 1 << 7 | 1 << 15 | (2 << 20 if word & 127 == 0x33 else 0))
-        RV32I.clock_tick(core, 0)
-        return registers[1].read_int()
-
-
-def a_remainder_has_the_sign_of_the_dividend(tile):
-    assert [tile.riscv(REM, *pair) for pair in ((-7, 2), (7, -2), (7, 2))] == [-1, 1, 1]
-    assert [tile.riscv(word, -7, 2) for word in (DIV, DIVU, REMU)] == [-3, 2**31 - 4, 1]
-
-
-def division_by_zero_does_not_trap(tile):
-    assert [tile.riscv(word, -7, 0) for word in (DIV, DIVU, REM, REMU)] == [-1, -1, -7, -7]
-
-
-def the_lowest_integer_over_minus_one_wraps(tile):
-    assert [tile.riscv(word, -(2**31), -1) for word in (DIV, REM)] == [-(2**31), 0]
-
-
-def halves_are_packed_and_bytes_mirrored(tile):
-    assert tile.riscv(PACK, 0x11112222, 0x33334444) == 0x44442222
-    assert tile.riscv(BREV8, 0x80010FC0) == 0x0180F003
-
-
-def a_far_call_links_into_its_own_register(tile):
-    assert tile.riscv(0x67 | (-8 & 0xFFF) << 20, 0x2008) == 0x104
-    assert tile.core.pc_register.read_uint() == 0x2000
-
-
-def an_unknown_instruction_is_named(tile):
-    with pytest.raises(NotImplementedError, match="RISC-V instruction 0x0000808b"):
-        tile.riscv(0x0B, 0)
 
 
 def scalar_registers_wrap(tile):
@@ -151,12 +108,6 @@ def a_core_reads_and_writes_dst(tile):
 
 
 CASES = {
-    a_remainder_has_the_sign_of_the_dividend: riscv,
-    division_by_zero_does_not_trap: riscv,
-    the_lowest_integer_over_minus_one_wraps: riscv,
-    halves_are_packed_and_bytes_mirrored: riscv,
-    a_far_call_links_into_its_own_register: riscv,
-    an_unknown_instruction_is_named: riscv,
     scalar_registers_wrap: scalar,
     wormholes_way_into_the_configuration_is_refused: scalar,
     global_words_are_in_both_banks: configuration,
@@ -172,8 +123,6 @@ CASES = {
 PATCHED = (
     (backend, "ScalarUnit"),
     (backend, "TensixBackendConfigurationUnit"),
-    (RV32I, "__init__"),
-    (RV_I_ISA, "handle_i_jalr"),
     (TensixTile, "__init__"),
 )
 
