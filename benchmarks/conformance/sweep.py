@@ -8,6 +8,7 @@ The metric `bits` is a hash of the output, by which same_bits.py compares two de
 import hashlib
 
 import elementwise_ops  # noqa: F401 (each fills the table)
+import further_ops  # noqa: F401
 import matmul_ops  # noqa: F401
 import movement_ops  # noqa: F401
 import reduction_ops  # noqa: F401
