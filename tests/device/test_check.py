@@ -51,7 +51,7 @@ def test_an_l1_overflow_and_a_syntax_error_are_rejected_with_their_cause(check):
 
 def test_a_block_width_that_does_not_divide_k_is_rejected(probe, check):
     source = (PROBES / "stock_ops.py").read_text().replace("in0_block_w=1", "in0_block_w=3")
-    (record,) = check(probe.write("linear.py", source), "op=multicast").cases
+    (record,) = check(probe.write("linear.py", source)).cases
     assert record["status"] == "error"
     assert "must be divisible by in0_block_w" in record["message"]
 

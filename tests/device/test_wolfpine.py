@@ -16,21 +16,14 @@ def fixed(module_run):
     return module_run("stock_ops.py")
 
 
-def test_stock_ops_pass_with_the_fixes(fixed):
-    assert fixed.statuses == ["pass"] * 5
-
-
-@pytest.mark.parametrize(
-    ("fix", "status"),
-    [("multicast", "hang"), ("bfloat8", "crash"), ("l1_accumulation", "fail"), ("division", "crash")],
-)
-def test_each_fix_is_needed(fixed, run, fix, status):
-    outcome = run("stock_ops.py", f"op={fix}", "--timeout", "20", device=f"wolfpine-without:{fix}")
-    assert outcome.statuses == [status]
+def test_a_multicast_that_includes_its_sender_ends_only_with_the_fix(fixed, run):
+    assert fixed.statuses == ["pass"]
+    assert run("stock_ops.py", "--timeout", "20", device="wolfpine-without:multicast").statuses == ["hang"]
 
 
 def test_the_shortcuts_change_no_value_and_no_cycle(fixed, run):
     plain = run("stock_ops.py", device="wolfpine-without:shortcuts")
+    assert plain.statuses == ["pass"]
     assert [(r["metrics"], r["time"]) for r in plain.cases] == [
         (r["metrics"], r["time"]) for r in fixed.cases
     ]

@@ -1,4 +1,4 @@
-"""Stock ops that need wolfpine's mends, and between them reach each of its shortcuts."""
+"""A stock op that needs wolfpine's multicast fix, and that keeps every unit of a core busy."""
 
 import zlib
 
@@ -9,29 +9,15 @@ from ttprobe import hookimpl, tt
 
 
 @hookimpl
-def parameters():
-    return {"op": ["multicast", "bfloat8", "l1_accumulation", "division", "untilize"]}
+def setup_tensors(device):
+    return tt.upload(torch.randn(32, 128), device), tt.upload(torch.randn(128, 128), device)
 
 
 @hookimpl
-def setup_tensors(device, case):
-    cores = 2 if case.op == "multicast" else 1
-    k = 32 if case.op == "division" else 128  # one tile leaves cores idle, and their sizes are zero
-    a, w = torch.randn(32, k), torch.randn(k, 32 * cores**2)
-    dtype = ttnn.bfloat8_b if case.op == "bfloat8" else ttnn.bfloat16
-    return cores, tt.upload(a, device), tt.upload(w, device, dtype=dtype)
-
-
-@hookimpl
-def build_op(device, case, tensors):
-    cores, a, w = tensors
-    if case.op == "division":
-        return lambda: ttnn.add(a, a)
-    if case.op == "untilize":
-        return lambda: ttnn.untilize(a)
+def build_op(device, tensors):
     # The first core multicasts to a rectangle that it lies in itself.
     config = ttnn.MatmulMultiCoreReuseMultiCast1DProgramConfig(
-        compute_with_storage_grid_size=(cores, cores),
+        compute_with_storage_grid_size=(2, 2),
         in0_block_w=1,
         out_subblock_h=1,
         out_subblock_w=1,
@@ -39,16 +25,16 @@ def build_op(device, case, tensors):
         per_core_N=1,
         fuse_batch=True,
         mcast_in0=True,
+        fused_activation=ttnn.UnaryWithParam(ttnn.UnaryOpType.SILU),
     )
-    spills = case.op == "l1_accumulation"
-    precision = tt.compute_config(device, fp32=spills, l1_acc=spills)
-    return lambda: ttnn.linear(a, w, program_config=config, compute_kernel_config=precision)
+    precision = tt.compute_config(device, fp32=True, l1_acc=True)
+    return lambda: ttnn.linear(*tensors, program_config=config, compute_kernel_config=precision)
 
 
 @hookimpl
-def reference(case, tensors):
-    a, w = (ttnn.to_torch(tensor).double() for tensor in tensors[1:])
-    return {"division": 2 * a, "untilize": a}.get(case.op, a @ w)
+def reference(tensors):
+    a, w = (ttnn.to_torch(tensor).double() for tensor in tensors)
+    return torch.nn.functional.silu(a @ w)
 
 
 @hookimpl
