@@ -8,6 +8,7 @@ from urllib.parse import quote
 from ttprobe._contract.errors import ContractError
 from ttprobe._contract.instrument import Attachment, Hazard, Measurement
 from ttprobe._contract.records import AttachmentRecord, HazardRecord, MeasurementRecord, Outcome
+from ttprobe._results.rewriting import write_whole
 
 _MOST_OF_A_KIND = 100
 
@@ -62,5 +63,5 @@ def _save(content: bytes | str, prefix: Path, name: str) -> str:
     """Returns the file's path from the result file's folder, so that both can be moved together."""
     path = prefix.with_name(f"{prefix.name}-{quote(name, safe='')}")
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    write_whole(path, content.encode() if isinstance(content, str) else content)
     return f"{path.parent.name}/{path.name}"

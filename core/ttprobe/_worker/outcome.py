@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from ttprobe._contract.records import Outcome, OutputRecord
 from ttprobe._contract.statuses import Status
 from ttprobe._measure.roofline import roofline
 from ttprobe._measure.verdict import differences, disagreement
+from ttprobe._results.rewriting import write_whole
 from ttprobe._worker.trial import Trial
 
 
@@ -81,9 +83,10 @@ def _save(trial: Trial, path: Path) -> str | None:
         if output.spread and disagreement([output]):
             pieces = (piece for replicas in output.spread.parts for piece in replicas)
             arrays |= {f"output{index or ''}_chip{piece.chip}": piece.values for piece in pieces}
+    np.savez_compressed(packed := io.BytesIO(), **arrays)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        np.savez_compressed(path, **arrays)
+        write_whole(path, packed.getvalue())
     except OSError as error:
         trial.remark(f"could not save {path}: {error.strerror}")
         return None
