@@ -23,6 +23,7 @@ from ttprobe._contract.records import (
     ReportRecord,
     RunRecord,
     SourcesRecord,
+    TuneRecord,
 )
 from ttprobe._contract.statuses import FATAL, succeeded
 from ttprobe._results.lines import BOM, RUN_START, PastLimit, Span, read_lines
@@ -110,7 +111,7 @@ class ResultFile:
         self.reports: dict[tuple[str, str], ReportRecord] = {}
         """(Probe, run id) -> a report that no later run has outdated."""
         self.sources: list[SourcesRecord] = []
-        self.tunings: list[Any] = []
+        self.tunings: list[TuneRecord] = []
         self.warnings: list[str] = []
         self.complete: dict[str, tuple[Span, ...]] = {}
         """Case id -> the lines of its latest complete attempt."""

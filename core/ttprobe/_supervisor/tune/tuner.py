@@ -6,7 +6,6 @@ import contextlib
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import cast
 
 from ttprobe._contract.errors import UsageError
 from ttprobe._contract.messages import Spell
@@ -92,13 +91,14 @@ class Tuner(JobSource):
             yield Batch(jobs.__iter__, self._learn, is_last=False)
         if not supervisor.live_lanes:
             return
-        finished = earlier.tunings[-1] if earlier and earlier.tunings else {}
+        finished = earlier.tunings[-1] if earlier and earlier.tunings else None
         if (
-            self._ran == self.done
+            finished
+            and self._ran == self.done
             and (finished.get("among"), finished.get("space")) == (self._among(), self._search.size)
             and (winner := self._passing(finished.get("case_id")))
         ):
-            self.result = cast(TuneRecord, {**finished, "params": self._telling(winner.record["params"])})
+            self.result = {**finished, "params": self._telling(winner.record["params"])}
         else:
             yield from self._finals()
         if self.result and (winner := self._passing(self.result["case_id"])):
