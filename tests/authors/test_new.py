@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from ttprobe._cli import cli, new
-from ttprobe._contract.messages import ProbeRef
+from ttprobe._contract.probe_ref import ProbeRef
 
 ALL_FORMS = [["a"], ["b", "--kernel"], ["c", "--package"], ["team." + "d" * 35, "--package", "--kernel"]]
 

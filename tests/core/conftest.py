@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from support.probes import source
-from ttprobe._contract.messages import ProbeRef
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._worker.probe import Probe
 
 _numbers = itertools.count()

@@ -7,7 +7,7 @@ import pytest
 
 from support.probes import source
 from ttprobe import UsageError
-from ttprobe._contract.messages import ProbeRef
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._system import discovery
 from ttprobe._system.discovery import select_probes
 from ttprobe._system.plugins import discover
@@ -125,3 +125,10 @@ def test_a_glob_runs_the_sound_probes_among_broken_ones(probe, acme):
     assert "acme.slip (package acme-probes) does not load" in outcome.cases[-1]["message"]
     assert "The plugin 'gone' of package acme-probes is broken" in outcome.stderr
     assert (probe.folder / "seen").read_text() == "rss" + "c" * 6
+
+
+@pytest.mark.slow
+def test_listing_leaves_the_slow_imports_out(probe):
+    imported = probe("list", env={"PYTHONPROFILEIMPORTTIME": 1}).stderr.split()
+    assert "ttprobe._system.discovery" in imported
+    assert not {"ttprobe._contract.messages", "numpy", "torch", "ttnn"}.intersection(imported)

@@ -6,7 +6,7 @@ import pytest
 
 from support.probes import at_n, source, stalled
 from ttprobe import UsageError
-from ttprobe._contract.messages import ProbeRef
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._results.reading import ResultFile
 from ttprobe._results.recorder import Recorder
 from ttprobe._results.resume import check_same_experiment

@@ -8,7 +8,7 @@ import re
 import click
 
 from ttprobe._contract.errors import UsageError
-from ttprobe._contract.messages import ProbeRef
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._system.discovery import installed_probes, select_probes
 
 BUNDLED_COMMANDS = {

@@ -10,7 +10,7 @@ import click
 
 from ttprobe._cli.common import BUNDLED_COMMANDS, refuse_if_ttnn_is_missing
 from ttprobe._contract.errors import NotReady
-from ttprobe._contract.messages import ProbeRef
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._contract.text import printable
 from ttprobe._system.discovery import docstring_of, installed_probes
 from ttprobe._views.layout import terminal_style

@@ -12,27 +12,13 @@ from typing import Any, Generic, Literal, TypeVar
 
 from ttprobe._contract.device import Setup
 from ttprobe._contract.nouns import Target
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._contract.records import Digests, Outcome, Params
 from ttprobe._contract.settings import Settings
 from ttprobe._contract.span import Span
 from ttprobe._contract.statuses import Status
 
 Reply = TypeVar("Reply")
-
-
-@dataclass(frozen=True)
-class ProbeRef:
-    """Where a probe is: in an installed `module`, or in a `file`."""
-
-    id: str
-    module: str | None = None
-    file: str | None = None
-    package: str | None = None
-    version: str | None = None
-
-    @property
-    def label(self) -> str:
-        return f"{self.id} (package {self.package})" if self.package else self.id
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from ttprobe._contract.errors import UsageError
-from ttprobe._contract.messages import ProbeRef
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._pytest_plugin.runner import ProbeRunner
 from ttprobe._system.discovery import installed_probes, select_probes
 

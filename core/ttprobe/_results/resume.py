@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ttprobe._contract.errors import UsageError
-from ttprobe._contract.messages import ProbeRef
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._contract.settings import RECORDED_SETTINGS
 from ttprobe._contract.text import value_text
 from ttprobe._results.fields import items

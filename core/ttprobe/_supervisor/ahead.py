@@ -17,7 +17,8 @@ from pathlib import Path
 
 from ttprobe._contract.device import Device
 from ttprobe._contract.errors import UsageError
-from ttprobe._contract.messages import Event, Finished, Outcomes, ProbeRef, ReadClusterDescriptor, RunCase
+from ttprobe._contract.messages import Event, Finished, Outcomes, ReadClusterDescriptor, RunCase
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._supervisor.lane import Display, Lane
 from ttprobe._supervisor.process import Aborted, RequestFailed
 from ttprobe._supervisor.schedule import Batch, Job

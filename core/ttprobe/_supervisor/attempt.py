@@ -10,7 +10,8 @@ from ttprobe._contract import messages
 from ttprobe._contract.device import Setup
 from ttprobe._contract.errors import NotReady
 from ttprobe._contract.instrument import hazard_text
-from ttprobe._contract.messages import Event, NeedsOptions, PlannedCase, ProbeRef, RunCase
+from ttprobe._contract.messages import Event, NeedsOptions, PlannedCase, RunCase
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._contract.records import CaseRecord, DeviceRecord, Digests, Outcome
 from ttprobe._contract.statuses import FATAL
 from ttprobe._contract.text import printable

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from ttprobe._contract.device import Device, Setup
-from ttprobe._contract.messages import Describe, Description, ProbeRef
+from ttprobe._contract.messages import Describe, Description
 from ttprobe._contract.nouns import BLACKHOLE_L1_BYTES, Target
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._supervisor.lane import Lane
 from ttprobe._supervisor.options import Options
 from ttprobe._supervisor.process import RequestFailed

@@ -12,8 +12,9 @@ from typing import cast
 from ttprobe._contract import messages
 from ttprobe._contract.device import Device, Setup
 from ttprobe._contract.errors import NotReady
-from ttprobe._contract.messages import Loaded, ProbeRef, Reply, Request
+from ttprobe._contract.messages import Loaded, Reply, Request
 from ttprobe._contract.nouns import Skip, Target
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._contract.progress import Progress
 from ttprobe._contract.records import Digests
 from ttprobe._contract.statuses import Status

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ttprobe._contract.errors import NotReady, UsageError
-from ttprobe._contract.messages import NeedsTarget, PlanCases, PlannedCase, ProbeRef, Selection, decode
+from ttprobe._contract.messages import NeedsTarget, PlanCases, PlannedCase, Selection, decode
 from ttprobe._contract.nouns import Target
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._contract.records import Params
 from ttprobe._contract.span import Grid
 from ttprobe._contract.text import printable, value_text

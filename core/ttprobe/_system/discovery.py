@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ttprobe._contract.errors import UsageError, suggest
-from ttprobe._contract.messages import ProbeRef
+from ttprobe._contract.probe_ref import ProbeRef
 
 PROBE_GROUP = "ttprobe.probes"
 PLUGIN_GROUP = "ttprobe.plugins"

@@ -12,7 +12,7 @@ from ttprobe._contract.device import Device
 from ttprobe._contract.errors import UsageError, suggest
 from ttprobe._contract.format import Format
 from ttprobe._contract.instrument import Instrument
-from ttprobe._contract.messages import ProbeRef
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._contract.records import AnyRecord
 from ttprobe._system.discovery import PLUGIN_GROUP, PROBE_GROUP, Entry, entry_points, installed_probes
 

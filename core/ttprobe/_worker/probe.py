@@ -11,7 +11,7 @@ from typing import Any
 
 from ttprobe._contract import hooks
 from ttprobe._contract.errors import ContractError
-from ttprobe._contract.messages import ProbeRef
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._system.discovery import probe_root
 
 

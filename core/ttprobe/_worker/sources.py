@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ttprobe._contract.messages import ProbeRef
+from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._system.discovery import locate_module, probe_root
 from ttprobe._system.paths import unlinked
 from ttprobe._system.source_files import NOTES, SourceFiles, SourceLogs
