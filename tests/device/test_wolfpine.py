@@ -1,4 +1,4 @@
-"""The fixes, the shortcuts and the limits of the wolfpine device."""
+"""The shortcuts and the limits of the wolfpine device."""
 
 import subprocess
 import sys
@@ -11,21 +11,12 @@ from ttprobe.plugin import Setup
 from ttprobe_wolfpine.device import Wolfpine
 
 
-@pytest.fixture(scope="module")
-def fixed(module_run):
-    return module_run("stock_ops.py")
-
-
-def test_a_multicast_that_includes_its_sender_ends_only_with_the_fix(fixed, run):
-    assert fixed.statuses == ["pass"]
-    assert run("stock_ops.py", "--timeout", "20", device="wolfpine-without:multicast").statuses == ["hang"]
-
-
-def test_the_shortcuts_change_no_value_and_no_cycle(fixed, run):
-    plain = run("stock_ops.py", device="wolfpine-without:shortcuts")
-    assert plain.statuses == ["pass"]
-    assert [(r["metrics"], r["time"]) for r in plain.cases] == [
-        (r["metrics"], r["time"]) for r in fixed.cases
+def test_neither_the_shortcuts_nor_the_order_changes_a_value_or_a_cycle(run):
+    forwards = run("stock_ops.py", "k=128,64")
+    backwards = run("stock_ops.py", "k=64,128", device="wolfpine-without:shortcuts")
+    assert forwards.statuses == backwards.statuses == ["pass"] * 2
+    assert [(r["metrics"], r["time"]) for r in backwards.cases[::-1]] == [
+        (r["metrics"], r["time"]) for r in forwards.cases
     ]
 
 

@@ -36,6 +36,8 @@ class Chip:
         buffer = NUI.RequestInitiator(self.tiles[start])
         corner = (first[0] | first[1] << 6) << 12 if first else 0
         buffer.target_addr_hi = buffer.ret_addr_hi = end[0] | end[1] << 6 | corner
+        if control == READ:
+            buffer.ret_addr_hi = start[0] | start[1] << 6
         buffer.ctrl, buffer.at_len_be, buffer.at_data, buffer.cmd_ctrl = control, size, operand, 1
         buffer.target_addr_low, buffer.ret_addr_low = source, target
         self.tiles[start].interface.submit(buffer)

@@ -1,4 +1,4 @@
-"""A stock op that needs wolfpine's multicast fix, and that keeps every unit of a core busy."""
+"""A stock op that multicasts, and that keeps every unit of a core busy."""
 
 import zlib
 
@@ -9,8 +9,13 @@ from ttprobe import hookimpl, tt
 
 
 @hookimpl
-def setup_tensors(device):
-    return tt.upload(torch.randn(32, 128), device), tt.upload(torch.randn(128, 128), device)
+def parameters():
+    return {"k": 128}
+
+
+@hookimpl
+def setup_tensors(device, case):
+    return tt.upload(torch.randn(32, case.k), device), tt.upload(torch.randn(case.k, 128), device)
 
 
 @hookimpl

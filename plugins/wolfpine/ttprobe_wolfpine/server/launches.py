@@ -111,6 +111,12 @@ def count_cycles(log: Path) -> None:
             core.wake()
         device.write_without_pump(place, address, data)
 
+    @around(Device, "settle_go_message")
+    def boot(original: Any, device: Any, *arguments: Any, **options: Any) -> Any:
+        if not launch.running:
+            _rest(device.tt_device)  # or each core's start would also simulate all those before it
+        return original(device, *arguments, **options)
+
     @around(Device, "read")
     def read(pumping_read: Any, device: Any, place: Place, address: int, size: int) -> bytes:
         nonlocal launch
@@ -139,6 +145,8 @@ def _drain(chip: Any) -> None:
         chip.run(_DRAIN_CYCLES)
         if _rest(chip) and chip.network.is_idle:
             break
+    while not chip.network.is_idle:  # a kernel may end with many writes under way
+        chip.run(_DRAIN_CYCLES)
     chip.run(_QUIET_CYCLES)
 
 

@@ -66,8 +66,10 @@ def read_command(buffer: Any) -> Command:
     local, remote = (source, target) if kind == WRITE else (target, source)
     _refuse_what_is_not_modelled(kind, control, buffer.at_len_be, max(local, remote))
     field = buffer.ret_addr_hi if kind == WRITE else buffer.target_addr_hi
-    places = _rectangle(buffer, field) if control & _MULTICAST else [(field & 63, field >> 6 & 63)]
+    places = _rectangle(buffer, field) if control & _MULTICAST else [_place(field)]
     peers = tuple(map(buffer.nui.resolve_destination, places))
+    if kind == READ and (to := _place(buffer.ret_addr_hi)) != buffer.nui.id_pair:
+        raise NotImplementedError(f"a NoC read whose data goes to another tile, {to}")
     for place, peer in zip(places, peers, strict=True):
         if not hasattr(peer, "interface"):
             raise NotImplementedError(f"a NoC transfer with {place}, where it has no tile")
@@ -80,6 +82,10 @@ def read_command(buffer: Any) -> Command:
             buffer._check_alignment(L1_CONGRUENCE, source, target, path=f"L1 -> {name} write")
     transaction = buffer.packet_tag >> 10 & 15
     return Command(kind, peers, local, remote, buffer.at_len_be, buffer.at_data, control, transaction)
+
+
+def _place(field: int) -> tuple[int, int]:
+    return field & 63, field >> 6 & 63
 
 
 def _refuse_what_is_not_modelled(kind: int, control: int, operation: int, address: int) -> None:

@@ -63,6 +63,7 @@ class Processor:
         self._line, self._line_came = -1, 0
         self._code_lines: dict[int, None] = {}
         self._predictions: dict[int, int] = {}
+        self._returns_to = 0
         self._read_configuration()
         self.stop_watching()
 
