@@ -40,7 +40,7 @@ def test_every_record_names_the_cost_model(outcome):
 
 
 def test_a_server_that_dies_as_it_starts_is_a_crash(run):
-    outcome = run("stock_ops.py", "op=division", device="wolfpine-without:no-such-fix")
+    outcome = run("stock_ops.py", device="wolfpine-without:no-such-fix")
     assert (outcome.statuses, outcome.code) == (["crash"], 1)
     assert "the simulator wolfpine died with exit status 1" in outcome.cases[0]["message"]
 

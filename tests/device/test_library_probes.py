@@ -5,8 +5,11 @@ def test_weights_in_l1_are_bit_equal_and_give_the_ceiling(run):
     outcome = run("matmul.fc1_l1w", "shape=qkv")
     assert (outcome.code, outcome.statuses) == (0, ["pass"] * 4)
     assert [record["metrics"]["cores"] for record in outcome.cases[::2]] == ["4 of 2x2", "6 of 3x2"]
-    dram, l1 = (record["time"]["value"] for record in outcome.cases[:2])
-    assert f"at most {dram - l1} cycles, {(dram - l1) / dram:.1%} of the call" in outcome.stdout
+    cycles = [record["time"]["value"] for record in outcome.cases]
+    findings = outcome.results.reports[0]["findings"]
+    for dram, l1, finding in zip(cycles[::2], cycles[1::2], findings, strict=True):
+        gain = f"at most {dram - l1} cycles, {(dram - l1) / dram:.1%} of the call"
+        assert (gain if dram > l1 else f"nothing; weights in L1 save {dram - l1} cycles") in finding
 
 
 def test_the_interleaved_bias_is_a_known_fault_in_the_inner_tile_columns(run):
