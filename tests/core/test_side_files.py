@@ -33,7 +33,7 @@ def test_an_attachment_that_does_not_fit_leaves_the_recorded_one(tmp_path):
 def test_a_failure_that_does_not_fit_leaves_no_stump(tmp_path):
     values, remarks, path = np.random.default_rng(0).random(1000), [], tmp_path / "case.npz"
     trial = SimpleNamespace(
-        outputs=[SimpleNamespace(values=values)], expected=[-values], remark=remarks.append
+        outputs=[SimpleNamespace(values=values, spread=None)], expected=[-values], remark=remarks.append
     )
     with full_disk():
         saved = _save(trial, path)

@@ -24,9 +24,9 @@ def devices():
 
 
 if __name__ == "__main__":
-    from ttprobe_wolfpine.server.main import FIXES, SHORTCUTS, main
+    from ttprobe_wolfpine.server.main import COSTS, FIXES, SHORTCUTS, main
 
-    patches = (*SHORTCUTS, *FIXES)
+    patches = (*SHORTCUTS, *FIXES, *COSTS)
     kept = [patch for patch in patches if os.environ["LEFT_OUT"] not in patch.__module__.split(".")]
     assert len(kept) < len(patches)
     main(kept)

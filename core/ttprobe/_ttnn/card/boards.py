@@ -7,8 +7,6 @@ import fcntl
 import os
 from collections.abc import Iterable, Sequence
 
-import psutil
-
 from ttprobe._ttnn.card import pci
 from ttprobe._ttnn.card.pci import Slot
 
@@ -50,6 +48,8 @@ def _user_of(slot: Slot) -> str | None:
     with contextlib.suppress(OSError):  # the driver's list has other users' processes too
         for listed in (pci.ROOT / "proc/driver/tenstorrent" / slot.node.name / "pids").read_text().split():
             return "a process outside this container" if listed == "0" else f"process {listed}"
+    import psutil  # here, since a worker loads this module and its Python may lack psutil
+
     for pid in psutil.pids():
         try:
             with os.scandir(f"/proc/{pid}/fd") as descriptors:
