@@ -5,7 +5,7 @@ None of it imports ttnn. The session of a device that runs real ttnn does, and i
 
 from ttprobe._contract.device import Device, Session, Setup
 from ttprobe._contract.format import Format
-from ttprobe._contract.instrument import Attachment, Hazard, Instrument, Measurement
+from ttprobe._contract.instrument import Attachment, Call, Detail, Hazard, Instrument, Measurement, Remark
 from ttprobe._contract.progress import Progress
 from ttprobe._system.download import Unreachable, download
 from ttprobe._system.paths import cache_dir
@@ -14,12 +14,15 @@ from ttprobe._ttnn.install import TtnnInstall
 
 __all__ = [
     "Attachment",
+    "Call",
+    "Detail",
     "Device",
     "Format",
     "Hazard",
     "Instrument",
     "Measurement",
     "Progress",
+    "Remark",
     "Session",
     "Setup",
     "TtnnDevice",

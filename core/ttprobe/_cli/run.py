@@ -25,7 +25,7 @@ from ttprobe._supervisor.supervisor import Supervisor
 @compile_ahead_option
 @click.option("--save-failures", is_flag=True, help="Keep each wrong output and its reference as .npz.")
 @click.pass_context
-def command(ctx: click.Context, /, strict: bool, kernel_time: bool, **arguments: Any) -> None:
+def command(ctx: click.Context, /, kernel_time: bool, **arguments: Any) -> None:
     """Run, check and time a probe's cases.
 
     PROBE is an id, a glob or a .py file. Several values sweep, and several swept names form a product. A bare
@@ -37,4 +37,4 @@ def command(ctx: click.Context, /, strict: bool, kernel_time: bool, **arguments:
     """
     if kernel_time:
         arguments["with_"] = [*(arguments["with_"] or ()), "kernel-time"]
-    ctx.exit(execute(options_from(arguments), Supervisor.run, strict=strict))
+    ctx.exit(execute(options_from(arguments), Supervisor.run, strict=arguments["strict"]))

@@ -46,6 +46,10 @@ class Session:
         """Make one call of the variant `name`, wait for the device, and return the call's result."""
         return call()
 
+    def elapsed(self) -> int | None:
+        """Where cycles are counted: those of the call that `run` is making, so far."""
+        return None
+
     def spoil(self, result: Any) -> None:
         """Overwrite what the last `run` allocated, so that no later call can pass on a stale answer."""
 

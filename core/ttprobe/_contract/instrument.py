@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+import contextlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from ttprobe._contract.device import Device
+from ttprobe._contract.device import Device, Session
+from ttprobe._contract.nouns import Variant, Work
 from ttprobe._contract.plain import plain
 from ttprobe._contract.records import HazardRecord, MeasurementRecord, Outcome
 
@@ -71,7 +73,59 @@ class Attachment:
             raise TypeError("An Attachment takes a file's name, and its content as bytes or text.")
 
 
-Finding = Measurement | Hazard | Attachment
+@dataclass(frozen=True)
+class Remark:
+    """Something worth knowing that is no fault. It joins the record's message."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Detail:
+    """The record's `ops` or `profile`, as plain data. The views draw both."""
+
+    field: Literal["ops", "profile"]
+    content: Any
+
+    def __post_init__(self) -> None:
+        if self.field not in ("ops", "profile"):
+            raise ValueError(f"A Detail's field is 'ops' or 'profile', not {self.field!r}.")
+
+
+Finding = Measurement | Hazard | Attachment | Remark | Detail
+
+
+class Judgement(NamedTuple):
+    wrong: str | None
+    """Why it is out of tolerance, if it is."""
+    accuracy: dict[str, Any] | None
+
+
+class Call:
+    """The variant that an instrument examines."""
+
+    name: str
+    variant: Variant
+    session: Session
+    strict: bool
+    """Whether `--strict` was given."""
+    wrong: str | None
+    """Why its output was out of tolerance, in the checks so far."""
+
+    def __call__(self, *, reset: bool = True) -> Any:
+        raise NotImplementedError
+
+    def judge(self, result: Any, expected: Any, ops: Sequence[Any] = ()) -> Judgement:
+        """Judge other tensors by the default rule. `ops` are the `tt.Op`s that computed them."""
+        raise NotImplementedError
+
+    def time(self, part: Callable[[], Any]) -> dict[str, Any] | None:
+        """The `time` of another call, taken as a variant's is. It is made many times on a card."""
+        raise NotImplementedError
+
+    def roofline(self, work: Work, time: dict[str, Any]) -> dict[str, Any] | None:
+        """The `roofline` of one chip that did this work in this time."""
+        raise NotImplementedError
 
 
 class Instrument:
@@ -80,6 +134,9 @@ class Instrument:
     name = ""
     changes_times = False
     """Whether its `environment` compiles code into the kernels. The run and its views then say so."""
+
+    needs_values = True
+    """False if it also works on the mock, which computes nothing. It can then be on in `probe check`."""
 
     # In the supervisor
 
@@ -100,11 +157,15 @@ class Instrument:
 
     # In the worker
 
-    def watch(self, device: Any, call: Callable[[], Any]) -> Iterable[Finding]:
+    def around_case(self, device: Any) -> contextlib.AbstractContextManager[Any]:
+        """Stand around a case's hooks and calls, up to its timing."""
+        return contextlib.nullcontext()
+
+    def watch(self, device: Any, call: Call) -> Iterable[Finding]:
         """Stand around a checked call. `call` makes it, once; what it returns is then judged."""
         return ()
 
-    def inspect(self, device: Any, call: Callable[..., Any]) -> Iterable[Finding]:
+    def inspect(self, device: Any, call: Call) -> Iterable[Finding]:
         """Examine a variant after it was checked and timed.
 
         `call()` resets it, calls it, waits for the device and returns its result. `call(reset=False)` leaves

@@ -93,6 +93,10 @@ class Variant:
     """Runs before each checked call, to restore an in-place input or poison a reused output."""
     readback: Callable[[Any], Any] | None = None
     """Turns what the call returned into the tensors to check. It is not timed."""
+    writes: Sequence[Any] = ()
+    """Device tensors that the call changes on purpose, and does not return."""
+    dtype: Any = None
+    """The dtype that the output must have; for several outputs, one each."""
 
 
 class Case(Mapping[str, Any]):

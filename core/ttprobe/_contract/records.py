@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypedDict
 
+from ttprobe._contract.profile import OpRecord, ProfileRecord
 from ttprobe._contract.statuses import Status
 
 FORMAT = 1
@@ -108,6 +109,8 @@ class Outcome(_OutcomeBasics, total=False):
     hazards: list[HazardRecord]
     attachments: list[AttachmentRecord]
     failed_instruments: list[str]
+    ops: list[OpRecord]
+    profile: ProfileRecord
 
 
 class _CaseBasics(TypedDict):

@@ -16,6 +16,7 @@ class Settings:
     quick: bool = False
     with_: list[str] | None = None
     """The instruments that are on."""
+    strict: bool = False
 
     def recorded(self) -> dict[str, Any]:
         return {name.rstrip("_"): value for name, value in vars(self).items()}
@@ -25,4 +26,5 @@ class Settings:
 
 
 SETTING_FIELDS = tuple(field.name for field in fields(Settings))
-RECORDED_SETTINGS = tuple(Settings().recorded())
+RECORDED_SETTINGS = tuple(name for name in Settings().recorded() if name != "strict")
+"""Those in which two parts of one experiment must agree. A run may be resumed with or without `--strict`."""

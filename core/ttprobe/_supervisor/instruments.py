@@ -36,7 +36,8 @@ class Instruments:
         for name in sorted(plugins.instruments.keys() - refused):
             with self._guarded(name, refusals_pass=True):
                 instrument = plugins.instruments[name]()
-                if name in asked or (device._computes and instrument.is_default(device)):
+                usable = device._computes or not instrument.needs_values
+                if name in asked or (usable and instrument.is_default(device)):
                     instrument.prepare(device)
                     self._on[name] = instrument
         self.failed = {name: why for name, why in self.failed.items() if name in asked}

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ttprobe._contract.device import Device
 from ttprobe._contract.errors import UsageError
 from ttprobe._contract.hooks import hookimpl
-from ttprobe._contract.instrument import Instrument, Measurement
+from ttprobe._contract.instrument import Call, Instrument, Measurement
 from ttprobe._contract.nouns import Skip
 from ttprobe._contract.records import Outcome
 
@@ -42,7 +42,7 @@ class KernelTime(Instrument):
     def environment(self, scratch: Path) -> dict[str, str]:
         return dict.fromkeys(_PROFILER, "1")
 
-    def inspect(self, device: Any, call: Callable[..., Any]) -> Iterator[Measurement]:
+    def inspect(self, device: Any, call: Call) -> Iterator[Measurement]:
         import ttnn
 
         samples = []

@@ -42,6 +42,13 @@ class CaseRun:
 
     def run(self) -> list[Outcome]:
         """The outcome of each variant. Nothing that it returns holds a tensor."""
+        self._instruments.begin_case()
+        try:
+            return self._outcomes()
+        finally:
+            self._instruments.end_checks()
+
+    def _outcomes(self) -> list[Outcome]:
         self._seed()
         try:
             self._stage("making tensors")
@@ -107,7 +114,7 @@ class CaseRun:
         for trial in live:
             with trial.attempt():
                 trial.reset()
-                tensors = filter(outputs.is_ttnn, outputs.leaves(self._session.run(trial.name, trial.call)))
+                tensors = filter(outputs.is_ttnn, outputs.leaves(self._instruments.checked_call(trial)))
                 trial.output_forms = [
                     OutputRecord(shape=shape_of(tensor), dtype=tensor.dtype.name.lower())
                     for tensor in tensors
@@ -129,6 +136,7 @@ class CaseRun:
         for trial in live:
             with trial.attempt():
                 self._check_two_calls(trial, tensors)
+        self._instruments.end_checks()
         self._stage("timing")
         return self._session.measure([trial for trial in live if not trial.broken], self._settings.quick)
 

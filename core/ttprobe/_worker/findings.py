@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from ttprobe._contract.errors import ContractError
-from ttprobe._contract.instrument import Attachment, Hazard, Measurement
+from ttprobe._contract.instrument import Attachment, Detail, Hazard, Measurement
+from ttprobe._contract.plain import plain
 from ttprobe._contract.records import AttachmentRecord, HazardRecord, MeasurementRecord, Outcome
 from ttprobe._results.rewriting import write_whole
 
@@ -22,6 +24,7 @@ class Findings:
         self._attachments: dict[str, AttachmentRecord] = {}
         self._measured_by: dict[str, str] = {}
         self._owners: dict[str, str] = {}
+        self._details: dict[str, Any] = {}
 
     def add(self, instrument: str, finding: object, file_prefix: Path) -> None:
         """An instrument's later finding replaces its earlier one of the same name."""
@@ -36,6 +39,8 @@ class Findings:
         elif isinstance(finding, Attachment):
             name = self._own_name(instrument, finding.name)
             self._attachments[name] = {"name": name, "path": _save(finding.content, file_prefix, name)}
+        elif isinstance(finding, Detail):
+            self._details[finding.field] = plain(finding.content)
         else:
             raise ContractError(f"it must yield a Measurement, Hazard or Attachment, not {finding!r:.80}")
 
@@ -47,6 +52,10 @@ class Findings:
             outcome["hazards"] = self.hazards
         if self._attachments:
             outcome["attachments"] = list(self._attachments.values())
+        if "ops" in self._details:
+            outcome["ops"] = self._details["ops"]
+        if "profile" in self._details:
+            outcome["profile"] = self._details["profile"]
         if self.failed:
             outcome["failed_instruments"] = self.failed
 

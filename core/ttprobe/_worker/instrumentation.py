@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable
 from pathlib import Path
@@ -9,13 +10,15 @@ from typing import Any
 
 from ttprobe._contract.device import Session
 from ttprobe._contract.errors import ContractError
-from ttprobe._contract.instrument import Instrument
+from ttprobe._contract.instrument import Instrument, Remark
 from ttprobe._contract.messages import AtInstrument, Event, Notice, RunCase
 from ttprobe._contract.nouns import Skip
 from ttprobe._contract.records import Outcome
+from ttprobe._contract.settings import Settings
 from ttprobe._system.discovery import locate_module
 from ttprobe._system.error_text import describe, exit_if_hung
 from ttprobe._system.plugins import Offer
+from ttprobe._worker.examined import ExaminedCall
 from ttprobe._worker.trial import Trial
 
 _instances: dict[str, Instrument] = {}
@@ -27,6 +30,31 @@ class Instrumentation:
         self._session = session
         self._order = order
         self._tell = tell
+        self._case = contextlib.ExitStack()
+        self._failed_early: dict[str, str] = {}
+
+    def begin_case(self) -> None:
+        for name, module in self._order.instruments.items():
+            self._tell(AtInstrument(name))
+            try:
+                if name not in _instances:
+                    _instances[name] = Offer.of(module).instruments[name]()
+                standing = contextlib.ExitStack()
+                standing.enter_context(_instances[name].around_case(self._session.handle))
+                self._case.callback(self._leave, name, standing)
+            except (Exception, SystemExit) as error:
+                self._failed_early[name] = self._cause(name, error)
+            self._tell(AtInstrument(None))
+
+    def end_checks(self) -> None:
+        """Nothing stands around the timed calls."""
+        self._case.close()
+
+    def _leave(self, name: str, standing: contextlib.ExitStack) -> None:
+        try:
+            standing.close()
+        except (Exception, SystemExit) as error:
+            self._failed_early[name] = self._cause(name, error)
 
     def checked_call(self, trial: Trial) -> Any:
         """One call, with each instrument that watches standing around it."""
@@ -36,11 +64,7 @@ class Instrumentation:
         return call()
 
     def inspect(self, trial: Trial) -> None:
-        def call(*, reset: bool = True) -> Any:
-            if reset:
-                trial.reset()
-            return self._session.run(trial.name, trial.call)
-
+        call = ExaminedCall(trial, self._session, self._order.settings)
         for name in self._using("inspect", trial):
             self._consult(name, trial, _instances[name].inspect, call)
 
@@ -51,8 +75,8 @@ class Instrumentation:
 
     def _using(self, method: str, trial: Trial) -> list[str]:
         """The instruments that have a `method` of their own, and have not failed on this variant."""
-        for name in self._order.instruments.keys() - _instances.keys() - {*trial.findings.failed}:
-            self._consult(name, trial, functools.partial(self._load, name), None)
+        for name in self._failed_early.keys() - {*trial.findings.failed}:
+            self._fail(name, trial, self._failed_early[name])
         return [
             name
             for name in self._order.instruments
@@ -60,11 +84,8 @@ class Instrumentation:
             and getattr(type(_instances.get(name)), method, None) not in (None, getattr(Instrument, method))
         ]
 
-    def _load(self, name: str, *_: object) -> None:
-        _instances[name] = Offer.of(self._order.instruments[name]).instruments[name]()
-
     def _watch(self, name: str, trial: Trial, call: Callable[[], Any]) -> Any:
-        watched = _WatchedCall(call, name, self._tell)
+        watched = _WatchedCall(trial, self._session, self._order.settings, call, name, self._tell)
         self._consult(name, trial, _instances[name].watch, watched)
         return watched.take()
 
@@ -73,7 +94,10 @@ class Instrumentation:
         prefix = Path(self._order.attach_to, f"{self._order.id}-{trial.index}")
         try:
             for finding in method(self._session.handle, call) or ():
-                trial.findings.add(name, finding, prefix)
+                if isinstance(finding, Remark):
+                    trial.remark(str(finding.text))
+                else:
+                    trial.findings.add(name, finding, prefix)
         except (Exception, SystemExit) as error:
             exit_if_hung(error)
             if not (isinstance(call, _WatchedCall) and call.error is error):  # else it is the variant's
@@ -83,18 +107,33 @@ class Instrumentation:
     def _name_failure(self, name: str, trial: Trial, error: BaseException) -> None:
         if isinstance(error, Skip):
             trial.remark(f"{name}: {error}")
-            return
+        else:
+            self._fail(name, trial, self._cause(name, error))
+
+    def _cause(self, name: str, error: BaseException) -> str:
+        exit_if_hung(error)
         source = locate_module(self._order.instruments[name])
-        cause = describe(error, Path(source).parent if source else None)
+        return describe(error, Path(source).parent if source else None)
+
+    def _fail(self, name: str, trial: Trial, cause: str) -> None:
         trial.findings.failed.append(name)
         trial.remark(f"the instrument {name} raised: {cause}")
         self._tell(Notice(f"The instrument {name} raised, which costs no result: {cause}"))
 
 
-class _WatchedCall:
+class _WatchedCall(ExaminedCall):
     """It is made exactly once, and its result is judged, whatever the instrument does."""
 
-    def __init__(self, call: Callable[[], Any], instrument: str, tell: Callable[[Event], None]) -> None:
+    def __init__(
+        self,
+        trial: Trial,
+        session: Session,
+        settings: Settings,
+        call: Callable[[], Any],
+        instrument: str,
+        tell: Callable[[Event], None],
+    ) -> None:
+        super().__init__(trial, session, settings)
         self._call = call
         self._instrument = instrument
         self._tell = tell
@@ -102,7 +141,7 @@ class _WatchedCall:
         self._result: Any = None
         self.error: BaseException | None = None
 
-    def __call__(self) -> Any:
+    def __call__(self, *, reset: bool = True) -> Any:
         if self._made:
             raise ContractError("watch() may make the call once. Make further calls in inspect()")
         self._made = True

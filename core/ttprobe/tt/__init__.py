@@ -1,5 +1,6 @@
 """Thin helpers over ttnn, for probes and for models that use a probe's kernel. See docs/helpers.md."""
 
+from ttprobe._ttnn.in_worker.ops import Op, around_ops
 from ttprobe._ttnn.in_worker.session import TtnnSession
 from ttprobe._ttnn.in_worker.writing import poison, refill, upload
 from ttprobe.tt._kernel_api import has_compute_api
@@ -18,8 +19,10 @@ from ttprobe.tt._tensors import (
 
 __all__ = [
     "TILE",
+    "Op",
     "Program",
     "TtnnSession",
+    "around_ops",
     "block_sharded",
     "compute_config",
     "cores",

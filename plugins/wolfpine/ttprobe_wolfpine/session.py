@@ -17,6 +17,7 @@ class WolfpineSession(tt.TtnnSession):
     def __init__(self, setup: Setup, scratch: Path) -> None:
         self._launches = (scratch / limits.LAUNCH_LOG).open("a+")
         self._last_call: dict[str, list[list[int]]] = {}
+        self._this_call: list[list[int]] = []
         super().__init__(setup, simulated=True)
 
     def admit(self) -> None:
@@ -27,16 +28,22 @@ class WolfpineSession(tt.TtnnSession):
     def run(self, name: str, call: Callable[[], Any]) -> Any:
         ttnn.synchronize_device(self.handle)
         self._launches.read()  # what set-up, reset or read-back launched is not the call's
+        self._this_call = []
         result = super().run(name, call)
-        self._last_call[name] = [[*map(int, line.split())] for line in self._launches.read().splitlines()]
+        self.elapsed()
+        self._last_call[name] = self._this_call
         return result
 
+    def elapsed(self) -> int:
+        ttnn.synchronize_device(self.handle)
+        self._this_call += [[*map(int, line.split())] for line in self._launches.read().splitlines()]
+        return _cycles(self._this_call)
+
     def measure(self, trials: Sequence[Any], quick: bool) -> Mapping[str, dict[str, Any]]:
-        # Cycles repeat, so the second call, which was checked too, is the measurement. It runs from the start
-        # of its first kernel to the end of its last, which for one program is what a card's profiler counts.
+        # Cycles repeat, so the second call, which was checked too, is the measurement.
         return {
             trial.name: {
-                "value": sum(map(sum, launches)) - launches[0][0] - launches[-1][2],
+                "value": _cycles(launches),
                 "unit": "cycles",
                 "method": "simulated",
                 "programs": len(launches),
@@ -48,3 +55,8 @@ class WolfpineSession(tt.TtnnSession):
 
     def close(self) -> None:
         """The server ends with the worker. A polite close would only wait four seconds for a thread."""
+
+
+def _cycles(launches: list[list[int]]) -> int:
+    """From the first kernel's start to the last one's end. For one program, a card's profiler counts that."""
+    return sum(map(sum, launches)) - launches[0][0] - launches[-1][2] if launches else 0

@@ -1,0 +1,107 @@
+"""Shows each ttnn op that some code calls to a function, which makes the call."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ttnn
+
+_OUR_FOLDERS = tuple(
+    f"{folder}{os.sep}" for folder in (Path(ttnn.__file__).parent, Path(__file__).parents[2])
+)
+_OPERATION_CLASSES = (ttnn.decorators.FastOperation, ttnn.decorators.Operation)
+
+
+@dataclass(frozen=True)
+class Op:
+    """One call of a ttnn op. It holds its tensors, so keep none longer than you must."""
+
+    name: str
+    """Such as `ttnn.linear`."""
+    operation: Any
+    args: tuple[Any, ...]
+    kwargs: Mapping[str, Any]
+    file: str
+    line: int
+    """Of the innermost caller outside ttnn and ttprobe."""
+    run: Callable[[], Any]
+
+    @property
+    def source(self) -> str:
+        return f"{os.path.basename(self.file)}:{self.line}"
+
+    @property
+    def tensors(self) -> list[ttnn.Tensor]:
+        """Those among its arguments, in lists too."""
+        return list(_tensors([self.args, self.kwargs]))
+
+
+class _State(threading.local):
+    def __init__(self) -> None:
+        self.handlers: list[Callable[[Op], Any]] = []
+        self.inside = False
+
+
+_state = _State()
+
+
+@contextlib.contextmanager
+def around_ops(handler: Callable[[Op], Any]) -> Iterator[None]:
+    """Within it, each ttnn op becomes `handler(op)`, which returns `op.run()`.
+
+    The ops that an op or a handler calls are not shown. Of two handlers, the later is nearer to the op.
+    """
+    _install()
+    _state.handlers.append(handler)
+    try:
+        yield
+    finally:
+        _state.handlers.remove(handler)
+
+
+@functools.cache
+def _install() -> None:
+    for kind in _OPERATION_CLASSES:
+        kind.__call__ = _shown(kind.__call__)
+
+
+def _shown(original: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def call(operation: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if _state.inside or not _state.handlers:
+            return original(operation, *args, **kwargs)
+        run: Callable[[], Any] = functools.partial(original, operation, *args, **kwargs)
+        caller = _caller()
+        for handler in reversed(_state.handlers):
+            op = Op(operation.python_fully_qualified_name, operation, args, kwargs, *caller, run)
+            run = functools.partial(handler, op)
+        _state.inside = True
+        try:
+            return run()
+        finally:
+            _state.inside = False
+
+    return call
+
+
+def _caller() -> tuple[str, int]:
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(_OUR_FOLDERS):
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno
+
+
+def _tensors(value: Any) -> Iterator[ttnn.Tensor]:
+    if isinstance(value, ttnn.Tensor):
+        yield value
+    elif isinstance(value, (list, tuple, dict)):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _tensors(member)

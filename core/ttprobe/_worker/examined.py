@@ -1,0 +1,51 @@
+"""The `call` that an instrument is handed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ttprobe._contract.device import Session
+from ttprobe._contract.instrument import Call, Judgement
+from ttprobe._contract.nouns import Variant, Work
+from ttprobe._contract.plain import plain
+from ttprobe._contract.settings import Settings
+from ttprobe._contract.tolerance import Tolerance
+from ttprobe._measure.roofline import roofline
+from ttprobe._worker import outputs
+from ttprobe._worker.trial import FIRST_CALL, Trial
+
+
+class ExaminedCall(Call):
+    def __init__(self, trial: Trial, session: Session, settings: Settings) -> None:
+        self._trial, self._settings = trial, settings
+        self.name, self.variant, self.session = trial.name, trial.variant, session
+        self.strict = settings.strict
+        self.wrong = trial.wrongness()
+
+    def __call__(self, *, reset: bool = True) -> Any:
+        if reset:
+            self._trial.reset()
+        return self.session.run(self.name, self._trial.call)
+
+    def judge(self, result: Any, expected: Any, ops: Sequence[Any] = ()) -> Judgement:
+        trial = self._part(lambda: result)
+        trial.expected = [outputs.as_reference(tensor) for tensor in outputs.leaves(expected)]
+        trial.check(result, FIRST_CALL)
+        return Judgement(trial.wrongness(), plain(trial.verdict and trial.verdict.accuracy))
+
+    def time(self, part: Callable[[], Any]) -> dict[str, Any] | None:
+        trial = self._part(part)
+        self.session.run(trial.name, part)
+        time = self.session.measure([trial], self._settings.quick).get(trial.name)
+        if trial.broken:
+            raise RuntimeError(trial.broken[1])
+        timed: dict[str, Any] | None = plain(time)
+        return timed
+
+    def roofline(self, work: Work, time: dict[str, Any]) -> dict[str, Any] | None:
+        return roofline(work, time, replace(self.session.target(), chips=1))
+
+    def _part(self, call: Callable[[], Any]) -> Trial:
+        return Trial(f"a part of {self.name}", 0, Variant(call), Tolerance(), lambda name: None, None)

@@ -1,0 +1,1 @@
+"""A call op by op: the `ops` instrument, and `probe capture`."""
