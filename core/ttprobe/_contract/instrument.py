@@ -144,6 +144,10 @@ class Instrument:
         """Whether it is on for this device without `--with`."""
         return False
 
+    def profiles(self, device: Device) -> bool:
+        """Whether `probe profile` turns it on for this device."""
+        return False
+
     def prepare(self, device: Device) -> None:
         """Raise `UsageError` if it cannot work on this device."""
 

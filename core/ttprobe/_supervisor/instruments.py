@@ -15,6 +15,9 @@ from ttprobe._contract.text import printable
 from ttprobe._system.error_text import reason
 from ttprobe._system.plugins import Plugins
 
+PROFILERS = "(each, if it profiles)"
+"""Among the wanted names, it stands for the instruments that profile on the device."""
+
 
 class Instruments:
     """One that raises is named, and is off from then on."""
@@ -25,6 +28,8 @@ class Instruments:
         self._modules: dict[str, str] = {}
         self.failed: dict[str, str] = {}
         """Name -> why it is off."""
+        self.profilers: set[str] = set()
+        """Those that `PROFILERS` stood for."""
 
     def choose(
         self, plugins: Plugins, device: Device, wanted: Sequence[str], unwanted: Sequence[str]
@@ -37,6 +42,9 @@ class Instruments:
             with self._guarded(name, refusals_pass=True):
                 instrument = plugins.instruments[name]()
                 usable = device._computes or not instrument.needs_values
+                if PROFILERS in wanted and usable and instrument.profiles(device):
+                    self.profilers.add(name)
+                    asked.add(name)
                 if name in asked or (usable and instrument.is_default(device)):
                     instrument.prepare(device)
                     self._on[name] = instrument
@@ -80,6 +88,7 @@ class Instruments:
 
 
 def _known(plugins: Plugins, names: Sequence[str]) -> set[str]:
+    names = [name for name in names if name != PROFILERS]
     for name in names:
         if name.casefold() not in plugins.instruments:
             raise UsageError(f"There is no instrument {name!r}. {suggest(name, plugins.instruments)}")
