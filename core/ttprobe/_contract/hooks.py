@@ -58,6 +58,14 @@ class ProbeHooks:
         """Further figures to record, untimed. `output` is on the host."""
 
     @_hookspec(firstresult=True)
+    def estimate(self, case: Case, target: Target) -> float | None:
+        """A rough cost, from which `probe tune` starts. Lower is more promising."""
+
+    @_hookspec(firstresult=True)
+    def as_python(self, case: Case, variant: str) -> str | None:
+        """The winner of `probe tune`, as Python to paste into a model."""
+
+    @_hookspec(firstresult=True)
     def report(self, results: list[dict[str, Any]]) -> Any:
         """The probe's own `tables`, `figures` and `findings`, as plain data, from its stored records."""
 

@@ -40,6 +40,8 @@ class PlannedCase:
     setup: Setup | None = None
     status: Status = "error"
     message: str | None = None
+    without_shared: bool = False
+    """A search has measured the problem's shared variants already."""
 
 
 # Replies
@@ -182,6 +184,7 @@ class RunCase(Request[Finished | NeedsOptions]):
     """Name -> the module of its plugin."""
     attach_to: str = ""
     save_to: str | None = None
+    without_shared: bool = False
 
 
 @dataclass(frozen=True)
@@ -230,6 +233,7 @@ class Offered(Event):
 class Chosen(Event):
     names: list[str]
     baselines: list[str]
+    shared: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -32,11 +32,13 @@ class Param:
     """`name=A,B` is the one value `("A", "B")` and not a sweep."""
     file: bool = False
     """The value is the path of an input file, whose content is part of the case's id."""
+    problem: bool = False
+    """It changes what is computed, as a shape does. `probe tune` tunes each such problem by itself."""
 
     @classmethod
     def size(cls, target: Target, help: str = "the model's own, or cut down for a simulator") -> Param:
         """The choice of `model` or `small`. The default is `small` on a simulator."""
-        return cls("small" if target.simulated else "model", help, ["model", "small"])
+        return cls("small" if target.simulated else "model", help, ["model", "small"], problem=True)
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ class Variant:
     _: KW_ONLY
     baseline: bool = False
     """The case's other variants show their time as a ratio to this one."""
+    shared: bool = False
+    """The same call in every case of a problem. `probe tune` compares with it, and does not repeat it."""
     tolerance: Tolerance | float | str | None = None
     known_fault: str | None = None
     """Why the output is wrong today. Wrong is then `xfail`, and right is `xpass`."""

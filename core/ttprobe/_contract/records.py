@@ -126,6 +126,7 @@ class _CaseBasics(TypedDict):
 
 class CaseRecord(_CaseBasics, Outcome, total=False):
     log: str
+    shared: bool
 
 
 class Shard(TypedDict):

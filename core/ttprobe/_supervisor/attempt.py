@@ -81,6 +81,7 @@ class Attempt:
             self._device["fabric"] = self._setup.fabric
         self._reopenings = 0
         self._baselines: list[str] = []
+        self._shared: list[str] = []
         self._lost_instruments: dict[str, str] = {}
         """Name -> how it cost a worker."""
         self.records: list[CaseRecord] = []
@@ -148,12 +149,13 @@ class Attempt:
             instruments={name: modules[name] for name in modules if name not in self._lost_instruments},
             attach_to=str(self._recorder.folder_beside("attachments")),
             save_to=str(self._recorder.folder_beside("failures")) if options.save_failures else None,
+            without_shared=self._planned.without_shared,
         )
 
     def _hear(self, event: Event) -> None:
         match event:
-            case messages.Chosen(names, baselines):
-                self._variants, self._baselines = names, baselines
+            case messages.Chosen(names, baselines, shared):
+                self._variants, self._baselines, self._shared = names, baselines, shared
             case messages.Offered(names):
                 self.offered = names
             case messages.Notice(text):
@@ -235,6 +237,8 @@ class Attempt:
             metrics={},
         )
         record = cast(CaseRecord, {**blank, **outcome})
+        if outcome["variant"] in self._shared:
+            record["shared"] = True
         if "outputs" in record and (lost := {**self._lane.instruments.failed, **self._lost_instruments}):
             record["failed_instruments"] = [*record.get("failed_instruments", []), *lost]
             record["message"] = "; ".join(filter(None, [record["message"], *lost.values()]))

@@ -8,7 +8,7 @@ import math
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +63,7 @@ class Axis:
         if not defaults:
             raise ContractError(f"The parameter {name!r} has an empty list of values. Give it at least one.")
         if spec.parser is Path or any(isinstance(value, Path) for value in defaults):
-            spec = Param(spec.default, spec.help, spec.choices, comma_list=spec.comma_list, file=True)
+            spec = replace(spec, parser=None, file=True)
         choices = None if spec.choices is None else [as_json(name, choice) for choice in spec.choices]
         return cls(name, spec, [as_json(name, value) for value in defaults], choices, long_default)
 

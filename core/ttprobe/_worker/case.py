@@ -64,7 +64,8 @@ class CaseRun:
             return [Outcome(variant=None, status=status, message=message)]
 
         baselines = [trial.name for trial in chosen if trial.variant.baseline]
-        self._tell(Chosen([trial.name for trial in chosen], baselines))
+        shared = [trial.name for trial in chosen if trial.variant.shared]
+        self._tell(Chosen([trial.name for trial in chosen], baselines, shared))
         live = [trial for trial in chosen if trial.name not in self._order.leave_out]
         times: Mapping[str, dict[str, Any]] = {}
         try:
@@ -107,6 +108,9 @@ class CaseRun:
         if self._settings.variants and not chosen:
             wanted = self._settings.variants[0]
             raise Skip(f"there is no variant {wanted!r} in this case. {suggest(wanted, trials)}")
+        if self._order.without_shared:
+            twins = {trial.tolerance.same_as for trial in chosen}
+            return [trial for trial in chosen if not trial.variant.shared or trial.name in twins] or chosen
         return chosen
 
     def _compile(self, live: list[Trial]) -> None:
