@@ -136,6 +136,10 @@ class Device:
         """How a process that serves that worker has died, if one has. The case is then a `crash` at once."""
         return None
 
+    def progress(self, scratch: Path) -> str | None:
+        """How far that worker's case has come, in a few words. A text that changes shows that it moves."""
+        return None
+
     def holder(self, log: str) -> str | None:
         """Who holds the device, if the log shows that opening it waits for another process."""
         return None

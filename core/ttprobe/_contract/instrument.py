@@ -159,6 +159,10 @@ class Instrument:
         """Say why a case hangs, before its worker is ended."""
         return ()
 
+    def explain_crash(self, scratch: Path, log: str) -> Iterable[Hazard]:
+        """Say what a call did that ended its worker. With a hazard, the `crash` is a `fail`."""
+        return ()
+
     # In the worker
 
     def around_case(self, device: Any) -> contextlib.AbstractContextManager[Any]:

@@ -234,6 +234,8 @@ class Chosen(Event):
     names: list[str]
     baselines: list[str]
     shared: list[str] = field(default_factory=list)
+    known_faults: dict[str, str] = field(default_factory=dict)
+    """Variant -> its declared fault."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
@@ -16,6 +17,7 @@ from ttprobe._contract.records import CaseRecord, DeviceRecord, Digests, Outcome
 from ttprobe._contract.statuses import FATAL
 from ttprobe._contract.text import printable
 from ttprobe._results.recorder import Recorder
+from ttprobe._supervisor.headway import Headway
 from ttprobe._supervisor.lane import Display, Lane
 from ttprobe._supervisor.process import RequestFailed
 from ttprobe._supervisor.provenance import chip_fields, device_fields, with_facts
@@ -38,10 +40,16 @@ class _CaseDisplay(Display):
         self._logs = lane.source_logs()
         self._files = SourceFiles(probe_root(probe))
         self._sources: Digests = {}
+        self.headway = Headway(time.monotonic())
 
     def tick(self, compiling: bool, log: str) -> float | None:
         self.sources()  # hashed as they come into use, since a kernel may be edited while it hangs
-        return super().tick(compiling, log)
+        self.headway.note(self._lane.device_progress(), now := time.monotonic())
+        if compiling or not self.headway.text:
+            return super().tick(compiling, log)
+        text = f"{self.doing}: {self.headway.text}"
+        self._lane.progress.detail(text, lasting=self.headway.is_worth_a_line(now))
+        return None
 
     def sources(self) -> Digests:
         """The files that the case has used so far."""
@@ -82,6 +90,7 @@ class Attempt:
         self._reopenings = 0
         self._baselines: list[str] = []
         self._shared: list[str] = []
+        self._known_faults: dict[str, str] = {}
         self._lost_instruments: dict[str, str] = {}
         """Name -> how it cost a worker."""
         self.records: list[CaseRecord] = []
@@ -154,8 +163,9 @@ class Attempt:
 
     def _hear(self, event: Event) -> None:
         match event:
-            case messages.Chosen(names, baselines, shared):
+            case messages.Chosen(names, baselines, shared, known_faults):
                 self._variants, self._baselines, self._shared = names, baselines, shared
+                self._known_faults = known_faults
             case messages.Offered(names):
                 self.offered = names
             case messages.Notice(text):
@@ -176,15 +186,27 @@ class Attempt:
         if display.has_outcomes:
             self._notice(f"its results stand, but tidying up failed: {failure.message}")
         elif display.instrument and failure.fatal:
-            why = f"a {failure.status} while it was at {display.variant} ({failure.message})"
+            cause = hazard_text(failure.hazards[0]) if failure.hazards else failure.message
+            why = f"a {failure.status} while it was at {display.variant} ({cause})"
             self._lost_instruments[display.instrument] = (
                 f"the instrument {display.instrument} is off after {why}"
             )
             self._notice(f"running again without the instrument {display.instrument}, after {why}")
         else:
-            self._record_failure(replace(failure, message=_in_context(failure, display)), display.variant)
+            message = _in_context(failure, display) + self._advice(failure, display)
+            self._record_failure(replace(failure, message=message), display.variant)
         if failure.status == "hang":
             self._lane.recover(self._probe)
+
+    def _advice(self, failure: RequestFailed, display: _CaseDisplay) -> str:
+        """For a case that ran out of time."""
+        if failure.status != "hang" or failure.explained:
+            return ""
+        headway = display.headway
+        if headway.is_moving(time.monotonic(), self._lane.timeout):
+            return f". It was slow, not stuck ({headway.text}): raise --timeout"
+        last = f". Its last progress: {headway.text}" if headway.text else ""
+        return last if failure.hazards else f"{last}. If it is only slow, raise --timeout"
 
     def _reopen(self, needed: NeedsOptions) -> None:
         self._reopenings += 1
@@ -208,9 +230,12 @@ class Attempt:
         outcome = Outcome(variant=None, status=failure.status, message=failure.message)
         if failure.hazards:
             outcome["hazards"] = failure.hazards
-        self._record([{**outcome, "variant": name} for name in blamed])
+        if failure.status == "fail" and (known := self._known_faults.get(variant or "")):
+            outcome["status"], outcome["message"] = "xfail", f"known fault ({known}): {failure.message}"
+        records = [self._complete({**outcome, "variant": name}) for name in blamed]
+        self._keep([{**each, "log": str(self._lane.log.path)} if failure.fatal else each for each in records])
         if failure.fatal:
-            self._notice(f"{failure.status}: {failure.message}")
+            self._notice(f"{outcome['status']}: {outcome['message']}")
 
     def _record(self, outcomes: list[Outcome]) -> None:
         self._keep([self._complete(outcome) for outcome in outcomes])
@@ -250,10 +275,11 @@ class Attempt:
 def _in_context(failure: RequestFailed, display: _CaseDisplay) -> str:
     """The failure's message, with what the worker was at."""
     if failure.hazards:
-        return f"{hazard_text(failure.hazards[0])}; {failure.message} while {display.doing}"
-    if failure.status == "hang":
-        advice = "" if failure.message.startswith("ttnn: ") else ". If it is only slow, raise --timeout"
-        return f"{failure.message} while {display.doing}{advice}"
+        # How the worker died adds nothing to the hazard that ended it.
+        ending = failure.message if failure.explained or failure.status == "hang" else "it was stopped"
+        return f"{hazard_text(failure.hazards[0])}; {ending} while {display.doing}"
+    if failure.status in ("hang", "fail"):
+        return f"{failure.message} while {display.doing}"
     if failure.status == "crash" and display.variant is None:
         return f"while {display.doing}, {failure.message}"
     return failure.message

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from ttprobe._contract.records import HazardRecord
 from ttprobe._contract.text import printable
 from ttprobe._system.error_text import reason
 from ttprobe._system.plugins import Plugins
+
+_MOST_HAZARDS = 100
 
 PROFILERS = "(each, if it profiles)"
 """Among the wanted names, it stands for the instruments that profile on the device."""
@@ -68,12 +71,15 @@ class Instruments:
                 }
         return changes
 
-    def explain_hang(self, scratch: Path, log: str) -> list[HazardRecord]:
+    def explain(self, scratch: Path, log: str, *, hung: bool) -> list[HazardRecord]:
+        """What they know of a hang, or else of a crash."""
         hazards = []
         for name, instrument in list(self._on.items()):
             with self._guarded(name):
-                hazards += [hazard._recorded() for hazard in instrument.explain_hang(scratch, log) or ()]
-        return hazards
+                found = (instrument.explain_hang if hung else instrument.explain_crash)(scratch, log)
+                for hazard in itertools.islice(found or (), _MOST_HAZARDS):
+                    hazards.append(hazard._recorded())
+        return hazards[:_MOST_HAZARDS]
 
     @contextlib.contextmanager
     def _guarded(self, name: str, *, refusals_pass: bool = False) -> Iterator[None]:

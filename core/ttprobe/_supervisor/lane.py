@@ -18,6 +18,7 @@ from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._contract.progress import Progress
 from ttprobe._contract.records import Digests
 from ttprobe._contract.statuses import Status
+from ttprobe._contract.text import printable
 from ttprobe._supervisor.foreign import shared_modules_environment
 from ttprobe._supervisor.instruments import Instruments
 from ttprobe._supervisor.log import Log
@@ -202,15 +203,21 @@ class Lane:
                 raise
             log = self.log.since_mark()
             if explained := self.device.explain(failure.status, log):
-                failure = type(failure)(cast(Status, explained[0]), explained[1])
-            if failure.status == "hang" and isinstance(request, messages.RunCase):
-                failure.hazards = self.instruments.explain_hang(held.scratch, log)
+                failure = type(failure)(cast(Status, explained[0]), explained[1], explained=True)
+            if failure.fatal and isinstance(request, messages.RunCase):
+                failure.hazards = self.instruments.explain(held.scratch, log, hung=failure.status == "hang")
+                if failure.hazards and failure.status == "crash":
+                    failure.status = "fail"
             held.process.kill()
             self._held = None  # its scratch folder stays, with whatever ttnn's watcher wrote there
             raise failure from None
         finally:
             if cut := self.log.cut_notice:
                 self.progress.notice(cut, once=True)
+
+    def device_progress(self) -> str | None:
+        text = self._held and self.device.progress(self._held.scratch)
+        return printable(" ".join(text.split())) if text else None
 
     def source_logs(self) -> SourceLogs:
         """The files that the present worker uses from now on."""

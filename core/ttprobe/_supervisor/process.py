@@ -36,11 +36,14 @@ class RequestFailed(Exception):
     status: Status
     message: str
     hazards: list[HazardRecord] = field(default_factory=list)
-    """What instruments know of a hang."""
+    """What instruments know of a hang or a crash."""
+    explained: bool = False
+    """The device named the cause."""
 
     @property
     def fatal(self) -> bool:
-        return self.status in FATAL
+        """Whether it cost the worker. A request ends in `fail` only when a fault has stopped the call."""
+        return self.status in (*FATAL, "fail")
 
 
 class DeviceDied(RequestFailed):

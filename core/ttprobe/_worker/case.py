@@ -65,7 +65,12 @@ class CaseRun:
 
         baselines = [trial.name for trial in chosen if trial.variant.baseline]
         shared = [trial.name for trial in chosen if trial.variant.shared]
-        self._tell(Chosen([trial.name for trial in chosen], baselines, shared))
+        known_faults = {
+            trial.name: known if isinstance(known, str) else "declared"
+            for trial in chosen
+            if (known := trial.variant.known_fault)
+        }
+        self._tell(Chosen([trial.name for trial in chosen], baselines, shared, known_faults))
         live = [trial for trial in chosen if trial.name not in self._order.leave_out]
         times: Mapping[str, dict[str, Any]] = {}
         try:
