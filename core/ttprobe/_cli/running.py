@@ -21,7 +21,7 @@ from ttprobe._cli.common import complete_probe
 from ttprobe._contract.errors import NotReady, UsageError
 from ttprobe._contract.records import CaseRecord
 from ttprobe._contract.settings import SETTING_FIELDS, Settings
-from ttprobe._contract.statuses import WENT_WRONG, succeeded
+from ttprobe._contract.statuses import FATAL, WENT_WRONG, succeeded
 from ttprobe._contract.text import count_text
 from ttprobe._results.reading import ResultFile, ResultSet
 from ttprobe._supervisor.options import Options
@@ -130,8 +130,13 @@ def program() -> str:
     return shlex.quote(os.environ.get("TTPROBE_COMMAND", "probe"))
 
 
-def execute(options: Options, work: Callable[[Supervisor], None], *, strict: bool = False) -> int:
-    """Do the work, show what is done however it ends, and return the exit status."""
+def execute(
+    options: Options, work: Callable[[Supervisor], None], *, strict: bool = False, lenient: bool = False
+) -> int:
+    """Do the work, show what is done however it ends, and return the exit status.
+
+    `lenient` is for a search, where a case that is refused or wrong is no failure.
+    """
     progress = StderrProgress(plain=options.debug or options.live)
     supervisor = Supervisor(options, progress)
     interruption = 0
@@ -164,6 +169,8 @@ def execute(options: Options, work: Callable[[Supervisor], None], *, strict: boo
         return 2
     if supervisor.stopped:
         return 2 if statuses.isdisjoint(WENT_WRONG) else 1
+    if lenient:
+        return 0 if statuses.isdisjoint(FATAL) else 1
     return 0 if succeeded(statuses, strict=strict) and not supervisor.report_failed else 1
 
 
@@ -181,7 +188,7 @@ def _show(supervisor: Supervisor) -> set[str]:
 
     statuses = Counter[str](record["status"] for record in records())
     if sum(statuses.values()) <= _MOST_ROWS:
-        results, left_out = ResultSet.read(path), ""
+        results, left_out = replace(ResultSet.read(path), _tunings=[]), ""  # `probe tune` adds its own
         if only is not None:
             results = replace(results, cases=list(records()), reports=reports)
     else:

@@ -85,6 +85,14 @@ class Planned:
 
 
 @dataclass(frozen=True)
+class Advice:
+    problem: list[str]
+    """The parameters that the probe marks as defining a problem."""
+    has_estimate: bool
+    has_python: bool
+
+
+@dataclass(frozen=True)
 class NeedsTarget:
     """Planning must be asked for again, with the target of this dispatch."""
 
@@ -154,6 +162,26 @@ class Spell(Request[list[str] | None]):
     """What the case was found among."""
     targets: dict[str, Target | str]
     dispatch: str
+
+
+@dataclass(frozen=True)
+class Advise(Request[Advice]):
+    """Asks what the probe offers to a search."""
+
+    targets: dict[str, Target | str]
+    dispatch: str
+
+
+@dataclass(frozen=True)
+class Estimate(Request[list[float | None]]):
+    cases: list[Params]
+    targets: dict[str, Target | str]
+
+
+@dataclass(frozen=True)
+class AsPython(Request[str | None]):
+    params: Params
+    variant: str
 
 
 @dataclass(frozen=True)

@@ -189,8 +189,20 @@ class _TuneBasics(TypedDict):
     params: Params
 
 
+class Gain(TypedDict):
+    variant: str | None
+    time: Time
+    gain: float
+    """Its time over the winner's."""
+
+
 class TuneRecord(_TuneBasics, total=False):
     among: str
+    problem: Params
+    case_ids: list[str]
+    gains: list[Gain]
+    python: str
+    unlike: bool
 
 
 AnyRecord = RunRecord | CaseRecord | ReportRecord | SourcesRecord | TuneRecord

@@ -57,6 +57,8 @@ class ResultSet:
     """From the earliest run."""
     _replaced: dict[tuple[str, str], set[str]] = field(default_factory=dict, compare=False)
     """(A run, an earlier one) -> the cases that both hold."""
+    _tunings: list[TuneRecord] = field(default_factory=list, compare=False)
+    """From the earliest run."""
 
     @classmethod
     def read(cls: type[Self], *paths: str | os.PathLike[str]) -> Self:
@@ -78,6 +80,8 @@ class ResultSet:
                     attempts[case_id] = run, attempt
         sources = [(file.run(record), record) for file in files for record in file.sources]
         results._sources = [record for _, record in sorted(sources, key=lambda pair: pair[0].moment)]
+        tunings = [(file.run(record), record) for file in files for record in file.tunings]
+        results._tunings = [record for _, record in sorted(tunings, key=lambda pair: pair[0].moment)]
         for run, attempt in attempts.values():
             if not (_is_unplanned(attempt[0]) and _planned_since(run, attempt[0]["probe"], sources)):
                 results.cases += attempt

@@ -21,7 +21,7 @@ from ttprobe._contract.plain import report_fields
 from ttprobe._results.reading import ResultFile
 from ttprobe._system.discovery import probe_root
 from ttprobe._system.error_text import describe, exit_if_hung
-from ttprobe._worker import stopping
+from ttprobe._worker import advice, stopping
 from ttprobe._worker.description import description_of
 from ttprobe._worker.planning import MissingTarget, Planner, space_of
 from ttprobe._worker.probe import Probe
@@ -98,6 +98,18 @@ class Worker:
     @_do.register
     def _spell(self, request: messages.Spell) -> list[str] | None:
         return words_for(lambda: space_of(self._probe, request.targets, request.dispatch), request)
+
+    @_do.register
+    def _advise(self, request: messages.Advise) -> messages.Advice:
+        return advice.advice_of(self._probe, request)
+
+    @_do.register
+    def _estimate(self, request: messages.Estimate) -> list[float | None]:
+        return advice.estimates_of(self._probe, request)
+
+    @_do.register
+    def _as_python(self, request: messages.AsPython) -> str | None:
+        return advice.python_of(self._probe, request)
 
     @_do.register
     def _open(self, request: messages.Open) -> Target:
