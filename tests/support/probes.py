@@ -29,6 +29,8 @@ _HOOKS = {
     "reference": ("case, tensors", "return 2 * tensors"),
     "metrics": ("case, tensors, variant, output", None),
     "report": ("results", None),
+    "estimate": ("case, target", None),
+    "as_python": ("case, variant", None),
 }
 
 

@@ -48,7 +48,7 @@ def lines(outcome, kind):
 @pytest.mark.slow
 def test_the_winner_passes_is_measured_twice_and_can_be_pasted(probe):
     outcome = tune(probe, "b=1..3", "label=y z", "--budget", "100")
-    assert outcome.code == 1  # the quick ones are wrong
+    assert outcome.code == 0  # though the quick ones are wrong
     assert "The fastest of 42 cases, out of 48: mine at 1,000 cycles (estimated by host)." in outcome.stdout
     command = shlex.split(outcome.stdout.splitlines()[-1])
     assert command == ["probe", "run", "a bowl.py", "a=5", "b=2", "fast=no", "label=y z", "--device", "host"]

@@ -21,6 +21,7 @@ from ttprobe._views.sections import Section, failure_lines, more_failures_text, 
 
 if TYPE_CHECKING:
     from ttprobe._views.charts.canvas import Chart
+    from ttprobe._views.tuning import Tuning
 
 _FAILURES_SHOWN = 100
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -88,6 +89,7 @@ def _section(section: Section, number: int) -> Iterator[str]:
             caveat = [_tag("p", report.caveat, "note")] if report.caveat else []
             findings = [_tag("p", line) for line in report.findings]
             yield f'<div class="findings">{"".join(caveat + findings)}</div>'
+    yield from (line for tuned in section.tunings for line in _tuning(tuned))
     records = section.records
     charts = [
         *sweep_charts(records),
@@ -111,6 +113,20 @@ def _section(section: Section, number: int) -> Iterator[str]:
             yield "<h3>Report</h3>" + (_tag("p", report.caveat, "note") if report.caveat else "")
             yield from map(_table, report.tables)
     yield "</section>"
+
+
+def _tuning(tuned: Tuning) -> Iterator[str]:
+    from ttprobe._views.charts.front import front_chart
+
+    yield _tag("h3", f"Tuning {tuned.title}".strip())
+    yield f'<div class="findings">{"".join(_tag("p", line) for line in tuned.verdict())}</div>'
+    yield from (_tag("p", line, "caveat") for line in tuned.cautions())
+    if code := tuned.python():
+        yield _tag("pre", code)
+    if chart := front_chart(tuned):
+        yield f'<div class="charts">{_figure(chart)}</div>'
+    if table := tuned.front_table():
+        yield _table(table)
 
 
 def _failures(section: Section) -> Iterator[str]:

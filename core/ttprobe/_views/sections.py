@@ -48,6 +48,7 @@ from ttprobe._views.findings import (
     series_of,
 )
 from ttprobe._views.message import Message
+from ttprobe._views.tuning import Tuning, tunings_of
 
 _STATUS_ORDER = ("pass", "compiled", "unchecked", "xfail", "skip", "fail", "xpass", "error", "crash", "hang")
 _REPORT_FIELDS = ("type", "run_id", "probe", "findings", "tables", "figures", "error")
@@ -81,6 +82,7 @@ class Section:
     legend: list[str]
     messages: list[Message]
     reports: list[Report] = field(default_factory=list)
+    tunings: list[Tuning] = field(default_factory=list)
 
     @property
     def failures(self) -> list[tuple[str, CaseRecord]]:
@@ -100,6 +102,7 @@ def sections(results: ResultSet) -> list[Section]:
     folders = folders_by_run(results)
     found = {key: _section(records, results.runs, folders) for key, records in groups.items()}
     for (_, kind, own), section in found.items():
+        section.tunings = tunings_of(results, section.records)
         if any(other_kind == kind and other != own for _, other_kind, other in found):
             section.device += f", cost model revision {own}"
     last_of_probe = {probe: section for (probe, *_), section in found.items()}

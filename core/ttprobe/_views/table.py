@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from ttprobe._results.reading import ResultSet
 from ttprobe._views.layout import fitted, styled, wrapped
 from ttprobe._views.sections import Section, failure_lines, more_failures_text, sections, summary
+from ttprobe._views.tuning import tuning_blocks
 
 _FAILURES_SHOWN = 3
 
@@ -45,3 +46,5 @@ def _blocks(section: Section, width: int, colour: bool) -> Iterator[str]:
         yield paragraph([report.caveat])
         yield from (fitted(table, width, colour) for table in report.tables)
         yield paragraph(report.findings)
+    for tuned in section.tunings:
+        yield from tuning_blocks(tuned, width, colour)

@@ -47,6 +47,9 @@ class Factor:
     def points(self) -> Iterator[Point]:
         return iter(self._points)
 
+    def any(self, chance: random.Random) -> Point:
+        return chance.choice(self._points)
+
     def setting(self, point: Point) -> Params:
         return self._settings[point]
 
@@ -92,6 +95,9 @@ class LongFactor:
 
     def points(self) -> Iterator[Point]:
         return map(self._point, range(-self._span.has_none, self._span.numbers))
+
+    def any(self, chance: random.Random) -> Point:
+        return self._point(chance.randrange(-self._span.has_none, self._span.numbers))
 
     def setting(self, point: Point) -> Params:
         return {self.names[0]: None if point[-1] == UNUSED else self._span.at(point[-1])}

@@ -1,4 +1,4 @@
-"""Proposes the next configuration to try, with Optuna's TPE sampler and then a local descent."""
+"""Proposes the next configuration to try: by a probe's estimate, or with Optuna's TPE and a local descent."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import itertools
 import math
 import random
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, cast
 
@@ -16,6 +16,7 @@ from ttprobe._contract.span import Span, Sweep
 
 if TYPE_CHECKING:
     from ttprobe._supervisor.tune.factor import Factor, LongFactor, Point
+    from ttprobe._supervisor.tune.guide import Guide
 
 RANDOM_TRIALS = 8
 _POLISH_FROM = 0.4
@@ -30,6 +31,9 @@ _CONTINUOUS = 10**6
 """Levels beyond which the sampler gets a share of the way, as its arithmetic is in floats."""
 _MOST_REPEATS = 8
 """Proposals of what is already known, before a neighbour of the best is taken instead."""
+_MOST_ESTIMATED = 100_000
+_SAMPLE = 2000
+"""Of a larger space, these many are estimated, and the best of them stand in for the random trials."""
 
 
 def _factors(grids: Sequence[Mapping[str, Sweep]], names: list[str]) -> list[Factor | LongFactor]:
@@ -70,6 +74,10 @@ class Search:
         self.searched = [name for factor in self._factors if factor.dimensions for name in factor.names]
         self._times: dict[Point, float] = {}
         """Infinite where it did not pass, or has not run yet."""
+        self._waiting: list[Point] = []
+        self._first: list[Point] = []
+        self._guide: Guide | None = None
+        self._seed = seed
         self._moved: dict[tuple[Point, int, int], Point] = {}
         self._long = [i for i, each in enumerate(self._dimensions) if each.ordered and each.size > _LONG]
         self._polished = 0
@@ -90,12 +98,38 @@ class Search:
             )
         self._study = self._optuna.create_study(sampler=sampler)
 
+    def follow(self, estimate: Callable[[list[Params]], list[float | None]]) -> bool:
+        """Go by the rough costs that `estimate` gives for configurations. False if they say nothing."""
+        from ttprobe._supervisor.tune.guide import Guide
+
+        is_whole = self.size <= _MOST_ESTIMATED
+        if is_whole:
+            points = list(map(_joined, itertools.product(*(factor.points() for factor in self._factors))))
+        else:
+            points = [_joined([each.any(self._random) for each in self._factors]) for _ in range(_SAMPLE)]
+        costs = estimate(list(map(self._configuration, points)))
+        known = {point: cost for point, cost in zip(points, costs, strict=True) if cost is not None}
+        if len(set(known.values())) < 2:
+            return False
+        if is_whole:
+            self._guide = Guide(self._dimensions, points, costs, self._seed)
+        else:
+            self._first = sorted(known, key=known.__getitem__)[:RANDOM_TRIALS]
+        return True
+
+    def start_with(self, params: Params) -> None:
+        """Propose that first, if it is in the space. `params` needs only the names that are searched."""
+        fixed = self._configuration(_joined([next(factor.points()) for factor in self._factors]))
+        if (point := self._locate({**fixed, **params})) is not None:
+            self._first = [point]
+
     def ask(self, spent: float) -> Params | None:
         """A configuration that is new; None when there is none left. `spent` is the budget's share so far."""
         if len(self._times) == self.size:
             return None
         point = next(point for point in self._candidates(spent >= _POLISH_FROM) if point not in self._times)
         self._times[point] = math.inf
+        self._waiting.append(point)
         self._polished += spent >= _POLISH_FROM
         return self._configuration(point)
 
@@ -123,6 +157,7 @@ class Search:
         if (point := self._locate(params)) is None:
             return False
         self._times[point] = math.inf if time is None else time
+        self._waiting = [each for each in self._waiting if each != point]
         levels = [  # an unused number gets any level, so that the sampler favours none for it
             level if level >= 0 else self._random.randrange(dimension.size)
             for level, dimension in zip(point, self._dimensions, strict=True)
@@ -140,6 +175,9 @@ class Search:
         return True
 
     def _candidates(self, polishing: bool) -> Iterator[Point]:
+        yield from self._first
+        if self._guide:
+            yield self._guide.next(self._times, self._waiting)
         known = sorted(self._times, key=self._times.__getitem__)
         for point in known if polishing else ():
             if self._times[point] < math.inf:
