@@ -1,0 +1,1 @@
+"""The program configs of `ttnn.linear` and `ttnn.matmul`, as arithmetic. Nothing here imports ttnn."""
