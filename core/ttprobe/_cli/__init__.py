@@ -43,7 +43,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except click.NoSuchOption as error:
-            if ctx.invoked_subcommand not in ("run", "check", "tune"):
+            if ctx.invoked_subcommand not in ("run", "check", "profile", "tune"):
                 raise
             form = f"A probe's own parameter is written {error.option_name.lstrip('-')}=VALUE."
             raise click.UsageError(f"{error.format_message()} {form}", error.ctx) from None

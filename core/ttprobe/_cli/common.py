@@ -17,6 +17,7 @@ BUNDLED_COMMANDS = {
     "new": "new",
     "run": "run",
     "check": "check",
+    "profile": "profile",
     "tune": "tune",
     "report": "report",
     "compare": "compare",

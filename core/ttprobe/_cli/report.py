@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 from collections import Counter
 from pathlib import Path
@@ -10,12 +9,11 @@ from pathlib import Path
 import click
 
 from ttprobe._api import Results
+from ttprobe._cli.destination import refuse_result_file, write
 from ttprobe._cli.output import show
 from ttprobe._contract.errors import UsageError, suggest
 from ttprobe._contract.format import Format
 from ttprobe._contract.text import printable
-from ttprobe._results.lines import read_lines
-from ttprobe._results.rewriting import write_whole
 from ttprobe._system.plugins import Plugins
 
 _ALIASES = {"md": "markdown", "xml": "junit", ".htm": ".html", ".markdown": ".md"}
@@ -42,7 +40,7 @@ def command(files: tuple[str, ...], name: str | None, out: Path | None) -> None:
     _warn(plugins.problems)
     if out is not None:
         out = Path(os.path.expanduser(out))
-        _refuse_result_file(out)
+        refuse_result_file(out, "--out", "report")
     chosen = _choose(plugins.formats, name, out)
     results = Results(**vars(read_parts(files)))
     results.reports = sweep_reports(results)
@@ -53,11 +51,7 @@ def command(files: tuple[str, ...], name: str | None, out: Path | None) -> None:
         # Other formats are files, whose encoding must not depend on the terminal's.
         show(content if chosen.name == "table" else content.encode(errors="backslashreplace"))
         return
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(out, content.encode(errors="backslashreplace"))
-    except OSError as error:
-        raise UsageError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+    write(out, content.encode(errors="backslashreplace"), "--out")
     click.echo(printable(f"Wrote {out}."), err=True)
 
 
@@ -79,25 +73,6 @@ def _choose(formats: dict[str, Format], name: str | None, out: Path | None) -> F
         if spelling in formats:
             return formats[spelling]
     raise UsageError(f"There is no format {wanted!r}. {suggest(wanted, formats)}")
-
-
-def _refuse_result_file(out: Path) -> None:
-    try:
-        if not out.is_file():
-            return
-        with out.open("rb") as stream:
-            lines = itertools.islice(read_lines(stream), 100)
-            holds_results = any(_is_record(value) for line in lines for _, value in line.values)
-    except OSError as error:
-        raise UsageError(f"Cannot open {out}: {error.strerror}. Choose another --out.") from None
-    except UsageError as error:
-        raise UsageError(f"{error} It is left as it is: remove it, or choose another --out.") from None
-    if holds_results:
-        raise UsageError(f"{out} is a result file, and the report would overwrite it. Choose another --out.")
-
-
-def _is_record(record: object) -> bool:
-    return isinstance(record, dict) and record.get("type") in ("run", "case")
 
 
 def _table(results: Results, to_stdout: bool) -> str:

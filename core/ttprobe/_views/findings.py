@@ -8,8 +8,9 @@ from pathlib import Path
 
 from ttprobe._contract.records import CaseRecord, MeasurementRecord
 from ttprobe._contract.text import count_text
-from ttprobe._results.fields import distinct, figure_text, interval, label
+from ttprobe._results.fields import distinct, figure_text, interval, label, part
 from ttprobe._results.findings import attachments, hazard_line, hazards, measurements, rests_on_a_clock
+from ttprobe._results.profile_files import SOURCES, TIMELINE
 from ttprobe._views.columns import Column, is_simulated
 from ttprobe._views.message import Message
 
@@ -103,6 +104,8 @@ def attachment_messages(
     grouped: dict[str, list[str]] = {}
     for record in records:
         for name, path in attachments(record, folders[record["run_id"]]).items():
+            if name in (TIMELINE, SOURCES) and part(record, "profile"):
+                continue  # the page draws them
             grouped.setdefault(name, []).append(f"{label(record, swept)}: {path}".removeprefix(": "))
     shown = {name: grouped[name][:_FILES_SHOWN] for name in list(grouped)[:_ATTACHMENTS_SHOWN]}
     yield from (Message("attachment", name, files=files) for name, files in shown.items())

@@ -9,14 +9,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from html import escape
 from importlib import resources
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ttprobe._contract.errors import NotReady
 from ttprobe._contract.records import RunRecord
 from ttprobe._contract.text import count_text, printable
 from ttprobe._results.fields import distinct, items, part, text, words
-from ttprobe._results.reading import ResultSet
-from ttprobe._views.columns import Column, Table, tone
+from ttprobe._results.reading import ResultSet, folders_by_run
+from ttprobe._views.columns import tone
+from ttprobe._views.elements import table_element, tag
 from ttprobe._views.sections import Section, failure_lines, more_failures_text, sections, summary
 
 if TYPE_CHECKING:
@@ -32,62 +34,57 @@ def render_html(results: ResultSet) -> str:
         raise NotReady("The HTML page needs matplotlib. Install it with: pip install 'ttprobe[html]'")
     from ttprobe._views.charts.canvas import house_style
 
-    found = sections(results)
+    found, folders = sections(results), folders_by_run(results)
     probes = distinct(section.probe for section in found)
     title = probes[0] if len(probes) == 1 else count_text(len(probes), "probe")
     with house_style():
         body = [
             *_header(results, found),
-            *(line for number, section in enumerate(found) for line in _section(section, number)),
+            *(line for number, section in enumerate(found) for line in _section(section, number, folders)),
             *_runs(results.runs),
         ]
     head = [
         '<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-        _tag("title", f"ttprobe: {title}"),
+        tag("title", f"ttprobe: {title}"),
         f"<style>\n{resources.files('ttprobe._views').joinpath('page.css').read_text('utf-8')}</style>",
     ]
     lines = ["<!doctype html>", '<html lang="en">', "<head>", *head, "</head>", "<body>", *body, "</body>"]
     return "\n".join([*lines, "</html>\n"])
 
 
-def _tag(name: str, content: str, style: str = "") -> str:
-    """An element that holds plain text. All of the page's text comes through here."""
-    attribute = f' class="{style}"' if style else ""
-    return f"<{name}{attribute}>{escape(content)}</{name}>"
-
-
 def _definitions(pairs: Iterable[tuple[str, str]]) -> str:
-    return f"<dl>{''.join(_tag('dt', name) + _tag('dd', value) for name, value in pairs if value)}</dl>"
+    return f"<dl>{''.join(tag('dt', name) + tag('dd', value) for name, value in pairs if value)}</dl>"
 
 
 def _header(results: ResultSet, found: list[Section]) -> Iterator[str]:
     yield "<h1>Probe results</h1>"
     statuses = Counter(record["status"] for record in results.cases)
-    badges = [_tag("span", summary({name: n}), f"badge {tone(name)}") for name, n in statuses.most_common()]
+    badges = [tag("span", summary({name: n}), f"badge {tone(name)}") for name, n in statuses.most_common()]
     notes = distinct(text(run["note"]) for run in results.runs if run.get("note"))
-    yield f"<p>{' '.join([*badges, *(_tag('span', note, 'note') for note in notes)]) or 'No cases.'}</p>"
+    yield f"<p>{' '.join([*badges, *(tag('span', note, 'note') for note in notes)]) or 'No cases.'}</p>"
     if len(found) > 1:
-        links = (f'<a href="#s{number}">{_tag("span", one.probe)}</a>' for number, one in enumerate(found))
+        links = (f'<a href="#s{number}">{tag("span", one.probe)}</a>' for number, one in enumerate(found))
         yield f"<nav>{' '.join(links)}</nav>"
-    yield from (_tag("p", printable(warning), "caveat") for warning in results.warnings)
+    yield from (tag("p", printable(warning), "caveat") for warning in results.warnings)
 
 
-def _section(section: Section, number: int) -> Iterator[str]:
+def _section(section: Section, number: int, folders: dict[str, Path]) -> Iterator[str]:
     from ttprobe._views.charts.heat_map import heat_maps
     from ttprobe._views.charts.roofline import roofline_charts
     from ttprobe._views.charts.sweep import measurement_charts, sweep_charts
+    from ttprobe._views.profile.page import profile_elements
 
     yield f'<section id="s{number}">'
-    yield f"<h2>{_tag('span', section.probe)} {_tag('small', f'on {section.device}')}</h2>"
+    yield f"<h2>{tag('span', section.probe)} {tag('small', f'on {section.device}')}</h2>"
     yield _definitions(section.constants)
     if section.time_caveat:
-        yield _tag("p", section.time_caveat, "caveat")
+        yield tag("p", section.time_caveat, "caveat")
     for report in section.reports:
         if report.findings:
-            caveat = [_tag("p", report.caveat, "note")] if report.caveat else []
-            findings = [_tag("p", line) for line in report.findings]
+            caveat = [tag("p", report.caveat, "note")] if report.caveat else []
+            findings = [tag("p", line) for line in report.findings]
             yield f'<div class="findings">{"".join(caveat + findings)}</div>'
     yield from (line for tuned in section.tunings for line in _tuning(tuned))
     records = section.records
@@ -99,34 +96,35 @@ def _section(section: Section, number: int) -> Iterator[str]:
     ]
     if charts:
         yield f'<div class="charts">{"".join(map(_figure, charts))}</div>'
-    yield _table(section.table)
-    yield from (_tag("p", line, "note") for line in section.legend)
+    yield table_element(section.table)
+    yield from (tag("p", line, "note") for line in section.legend)
     if section.messages:
         yield "<h3>Messages</h3><ul>"
         for message in section.messages:
-            files = "".join(_tag("div", file, "note") for file in message.files)
-            yield f"<li>{_tag('b', message.heading)} {_tag('span', message.text)}{files}</li>"
+            files = "".join(tag("div", file, "note") for file in message.files)
+            yield f"<li>{tag('b', message.heading)} {tag('span', message.text)}{files}</li>"
         yield "</ul>"
     yield from _failures(section)
+    yield from profile_elements(records, section.swept, folders)
     for report in section.reports:
         if report.tables:
-            yield "<h3>Report</h3>" + (_tag("p", report.caveat, "note") if report.caveat else "")
-            yield from map(_table, report.tables)
+            yield "<h3>Report</h3>" + (tag("p", report.caveat, "note") if report.caveat else "")
+            yield from map(table_element, report.tables)
     yield "</section>"
 
 
 def _tuning(tuned: Tuning) -> Iterator[str]:
     from ttprobe._views.charts.front import front_chart
 
-    yield _tag("h3", f"Tuning {tuned.title}".strip())
-    yield f'<div class="findings">{"".join(_tag("p", line) for line in tuned.verdict())}</div>'
-    yield from (_tag("p", line, "caveat") for line in tuned.cautions())
+    yield tag("h3", f"Tuning {tuned.title}".strip())
+    yield f'<div class="findings">{"".join(tag("p", line) for line in tuned.verdict())}</div>'
+    yield from (tag("p", line, "caveat") for line in tuned.cautions())
     if code := tuned.python():
-        yield _tag("pre", code)
+        yield tag("pre", code)
     if chart := front_chart(tuned):
         yield f'<div class="charts">{_figure(chart)}</div>'
     if table := tuned.front_table():
-        yield _table(table)
+        yield table_element(table)
 
 
 def _failures(section: Section) -> Iterator[str]:
@@ -136,35 +134,22 @@ def _failures(section: Section) -> Iterator[str]:
     for title, record in failures[:_FAILURES_SHOWN]:
         chart = error_map(part(record, "failure"))
         lines = "\n".join(failure_lines(record, with_map=chart is None))
-        yield _tag("h3", f"Where it is wrong: {title}")
-        yield f'<div class="failure">{_figure(chart) if chart else ""}{_tag("pre", lines)}</div>'
+        yield tag("h3", f"Where it is wrong: {title}")
+        yield f'<div class="failure">{_figure(chart) if chart else ""}{tag("pre", lines)}</div>'
     if len(failures) > _FAILURES_SHOWN:
-        yield _tag("p", more_failures_text(len(failures) - _FAILURES_SHOWN), "note")
+        yield tag("p", more_failures_text(len(failures) - _FAILURES_SHOWN), "note")
 
 
 def _figure(chart: Chart) -> str:
     # As an image, an SVG keeps its ids and styles to itself.
     source = f"data:image/svg+xml;base64,{base64.b64encode(chart.svg.encode()).decode()}"
-    caption = _tag("p", chart.caption, "note") if chart.caption else ""
+    caption = tag("p", chart.caption, "note") if chart.caption else ""
     image = f'<img alt="{escape(chart.title)}" src="{source}">'
-    return f"<figure>{_tag('figcaption', chart.title)}{image}{caption}</figure>"
-
-
-def _table(table: Table) -> str:
-    def cell(column: Column, content: str, tag: str = "td") -> str:
-        if column.verdict and tag == "td":
-            return f"<td>{_tag('span', content, f'badge {tone(content)}')}</td>"
-        return _tag(tag, content, "number" if column.numeric else "")
-
-    head = "".join(cell(column, column.name, "th") for column in table.columns)
-    body = "\n".join(f"<tr>{''.join(map(cell, table.columns, row))}</tr>" for row in table.rows)
-    title = _tag("p", table.title) if table.title else ""
-    content = f"<thead><tr>{head}</tr></thead><tbody>\n{body}</tbody>"
-    return f'{title}<div class="scroll"><table>{content}</table></div>'
+    return f"<figure>{tag('figcaption', chart.title)}{image}{caption}</figure>"
 
 
 def _runs(runs: list[RunRecord]) -> Iterator[str]:
-    yield f"<section><details{' open' * (len(runs) == 1)}>{_tag('summary', count_text(len(runs), 'run'))}"
+    yield f"<section><details{' open' * (len(runs) == 1)}>{tag('summary', count_text(len(runs), 'run'))}"
     for run in runs:
         yield _definitions(
             [

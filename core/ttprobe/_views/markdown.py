@@ -11,6 +11,8 @@ from tabulate import tabulate
 from ttprobe._contract.text import printable
 from ttprobe._results.reading import ResultSet
 from ttprobe._views.columns import Table
+from ttprobe._views.profile.blocks import MARKDOWN
+from ttprobe._views.profile.chapters import chapters
 from ttprobe._views.sections import Section, failure_lines, more_failures_text, sections, summary
 
 _FAILURES_SHOWN = 10
@@ -43,6 +45,11 @@ def _blocks(section: Section) -> Iterator[str]:
         yield f"### Where it is wrong: {escaped(title)}\n\n{fence}text\n{lines}\n{fence}"
     if len(failures) > _FAILURES_SHOWN:
         yield more_failures_text(len(failures) - _FAILURES_SHOWN)
+    for chapter in chapters(section.records, section.swept, MARKDOWN):
+        yield f"### {escaped(chapter.heading)}"
+        yield from (
+            _table(each) if isinstance(each, Table) else bullets(each.lines) for each in chapter.blocks
+        )
     for report in section.reports:
         yield "### Report"
         yield escaped(report.caveat)

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from ttprobe._results.reading import ResultSet
+from ttprobe._views.columns import Table
 from ttprobe._views.layout import fitted, styled, wrapped
+from ttprobe._views.profile.blocks import TERMINAL
+from ttprobe._views.profile.chapters import chapters
 from ttprobe._views.sections import Section, failure_lines, more_failures_text, sections, summary
 from ttprobe._views.tuning import tuning_blocks
 
@@ -13,7 +16,7 @@ _FAILURES_SHOWN = 3
 
 
 def render_table(results: ResultSet, *, width: int = 100, colour: bool = False) -> str:
-    """Each probe's table, messages, error maps and report. There is no final newline."""
+    """Each probe's table, messages, error maps, profiles and report. There is no final newline."""
     blocks = (block for section in sections(results) for block in _blocks(section, width, colour))
     return "\n\n".join(block for block in blocks if block)
 
@@ -42,6 +45,10 @@ def _blocks(section: Section, width: int, colour: bool) -> Iterator[str]:
     if len(failures) > _FAILURES_SHOWN:
         rest = more_failures_text(len(failures) - _FAILURES_SHOWN)
         yield wrapped(f"{rest} See `probe report --format html`.", width)
+    for chapter in chapters(section.records, section.swept, TERMINAL):
+        yield styled(wrapped(chapter.heading, width), "bold", colour)
+        for block in chapter.blocks:
+            yield fitted(block, width, colour) if isinstance(block, Table) else paragraph(block.lines)
     for report in section.reports:
         yield paragraph([report.caveat])
         yield from (fitted(table, width, colour) for table in report.tables)

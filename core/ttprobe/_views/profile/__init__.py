@@ -1,0 +1,1 @@
+"""The views of a record's `ops` and `profile`."""

@@ -1,0 +1,243 @@
+"""Where a variant's time differs from its baseline's. It sets figures side by side, and guesses no cause."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from ttprobe._contract.records import CaseRecord
+from ttprobe._results.fields import interval, names_in, number, part, text, time_of, unit_text
+from ttprobe._results.profiles import BUSY, Op, Profile, ops_of, profile_of
+from ttprobe._views.columns import Column, is_simulated
+from ttprobe._views.profile.blocks import (
+    Block,
+    listed,
+    percent,
+    sentences,
+    size,
+    table,
+    time_figure,
+    unit_name,
+    whole,
+)
+from ttprobe._views.profile.ops import calls, time_unit, total_time
+
+_MOST_STATES, _MOST_OPS, _MOST_NAMED = 8, 5, 3
+_WORTH_NAMING = 0.1
+"""Of the largest difference."""
+_SIDE_BY_SIDE = (
+    "A processor's rows are simulated cycles of the mean core. Processors run side by side, so their "
+    "differences do not add up."
+)
+_BOUNDS = {"compute": "compute", "launch": "the launch", "reader": "its reader", "writer": "its writer"}
+
+
+@dataclass
+class _Side:
+    record: CaseRecord
+    name: str
+    ops: list[Op]
+    profile: Profile | None
+
+    @classmethod
+    def of(cls, record: CaseRecord) -> _Side:
+        return cls(record, text(record["variant"]), ops_of(record), profile_of(record))
+
+    @property
+    def cores(self) -> float | None:
+        return self.profile.cores if self.profile else None
+
+    @property
+    def programs(self) -> float | None:
+        stored = number(part(self.record, "time").get("programs"))
+        return self.profile.programs if stored is None and self.profile else stored
+
+
+class _Row(NamedTuple):
+    name: str
+    own: float | None
+    other: float | None
+    show: Callable[[float | None], str] = whole
+
+    @property
+    def change(self) -> float:
+        return (self.own or 0) - (self.other or 0)
+
+
+def difference_blocks(record: CaseRecord, baseline: CaseRecord) -> Iterator[Block]:
+    own, other = _Side.of(record), _Side.of(baseline)
+    said, slower = _times(own, other)
+    said += [
+        f"The status of {side.name} is {text(side.record['status'])}."
+        for side in (own, other)
+        if side.record["status"] not in ("pass", "unchecked")
+    ]
+    if slower:
+        faster = other if slower is own else own
+        said += [_layout(slower, faster), _in_ops(slower, faster), _in_processor(slower, faster)]
+    yield from sentences(said, leading=True)
+    states = _largest([row for rows in _states(own, other).values() for row in rows], _MOST_STATES)
+    rows = [*_totals(own, other), *_largest(_op_times(own, other), _MOST_OPS), *states]
+    rows = [row for row in rows if row.own is not None and row.other is not None]
+    yield from table(
+        Column("figure", [row.name for row in rows], key=True),
+        Column(own.name, [row.show(row.own) for row in rows], numeric=True),
+        Column(other.name, [row.show(row.other) for row in rows], numeric=True),
+        Column("difference", [_signed(row) for row in rows], numeric=True),
+    )
+    yield from sentences([_SIDE_BY_SIDE] if states else [])
+
+
+def _signed(row: _Row) -> str:
+    if row.show(row.own) == row.show(row.other):
+        return ""
+    return f"{'+' if row.change > 0 else '-'}{row.show(abs(row.change))}"
+
+
+def _largest(rows: list[_Row], most: int) -> list[_Row]:
+    """Those that differ most, in their own order."""
+    ranked = sorted((row for row in rows if _signed(row)), key=lambda row: -abs(row.change))
+    return sorted(ranked[:most], key=rows.index)
+
+
+def _times(own: _Side, other: _Side) -> tuple[list[str], _Side | None]:
+    """Also the slower side, if one is."""
+    times = [part(side.record, "time") for side in (own, other)]
+    mine, theirs = time_of(own.record), time_of(other.record)
+    if mine is None or theirs is None:
+        return ["They were not both timed, so neither is known to be faster."], None
+    if any(times[0].get(name) != times[1].get(name) for name in ("method", "unit")):
+        return ["They were timed in different ways, so their times cannot be compared."], None
+    unit = unit_text(times[0].get("unit"))
+    said = (
+        f"{own.name} takes {time_figure(mine, unit)} {unit_name(unit, is_simulated([own.record]))} and "
+        f"{other.name} {time_figure(theirs, unit)}"
+    )
+    first, second = map(interval, times)
+    if mine == theirs:
+        return [f"{said}: the same."], None
+    if first and second and first[0] <= second[1] and second[0] <= first[1]:
+        return [f"{said}. Their intervals overlap, so neither is known to be faster."], None
+    slower, faster = (own, other) if mine > theirs else (other, own)
+    return [f"{said}: {faster.name} is faster by {time_figure(abs(mine - theirs), unit)}."], slower
+
+
+def _counts(own: _Side, other: _Side) -> list[_Row]:
+    return [
+        _Row("ops", calls(own.ops) or None, calls(other.ops) or None),
+        _Row("programs", own.programs, other.programs),
+        _Row("cores", own.cores, other.cores),
+    ]
+
+
+def _bytes(own: Profile | None, other: Profile | None) -> list[_Row]:
+    if not (own and other):
+        return []
+    return [
+        _Row("NoC traffic", own.noc_bytes, other.noc_bytes, size),
+        _Row("DRAM traffic", own.dram_bytes, other.dram_bytes, size),
+    ]
+
+
+def _totals(own: _Side, other: _Side) -> Iterator[_Row]:
+    yield from _counts(own, other)
+    yield from _bytes(own.profile, other.profile)
+    if (mine := own.profile) and (theirs := other.profile):
+        for name, share in list(mine.engines.items())[:_MOST_STATES]:
+            yield _Row(f"{name} engine busy", share, theirs.engines.get(name), percent)
+        yield _Row("slowest core, simulated cycles", mine.slowest_cycles, theirs.slowest_cycles)
+        yield _Row("mean core, simulated cycles", mine.mean_cycles, theirs.mean_cycles)
+
+
+def _layout(slower: _Side, faster: _Side) -> str:
+    rows = [*_counts(slower, faster), *_bytes(slower.profile, faster.profile)]
+    differing = [
+        f"{row.name} ({row.show(row.own)} against {row.show(row.other)})"
+        for row in rows
+        if row.own is not None and row.other is not None and _signed(row)
+    ]
+    return f"{slower.name} differs from {faster.name} in {listed(differing)}." if differing else ""
+
+
+def _times_by_op(own: _Side, other: _Side) -> dict[str, tuple[float, float]]:
+    """An op's name -> the time of its calls on each side. Empty unless every op has a time."""
+    unit = time_unit(own.ops)
+    if not (own.ops and other.ops) or any(op.time is None or op.unit != unit for op in own.ops + other.ops):
+        return {}
+    groups: dict[str, tuple[list[Op], list[Op]]] = {}
+    for at, side in enumerate((own, other)):
+        for op in side.ops:
+            groups.setdefault(op.name, ([], []))[at].append(op)
+    return {
+        name: (total_time(mine, unit) or 0, total_time(theirs, unit) or 0)
+        for name, (mine, theirs) in groups.items()
+    }
+
+
+def _op_times(own: _Side, other: _Side) -> list[_Row]:
+    unit = time_unit(own.ops)
+    show, called = partial(time_figure, unit=unit), unit_name(unit, is_simulated([own.record]))
+    return [_Row(f"{name}, {called}", *times, show) for name, times in _times_by_op(own, other).items()]
+
+
+def _in_ops(slower: _Side, faster: _Side) -> str:
+    if max(len(slower.ops), len(faster.ops)) < 2:
+        return ""
+    unit = time_unit(slower.ops)
+    show = partial(time_figure, unit=unit)
+    rows = [_Row(f"in {name}", *times, show) for name, times in _times_by_op(slower, faster).items()]
+    changes, called = _changes(rows), unit_name(unit, is_simulated([slower.record]))
+    return changes and f"By op, in {called}, {slower.name} spends {changes}."
+
+
+def _states(own: _Side, other: _Side) -> dict[str, list[_Row]]:
+    """A processor that both have -> a row for each way of spending its cycles."""
+    if not (own.profile and other.profile):
+        return {}
+    theirs = {processor.name: processor.states for processor in other.profile.processors}
+    mine = {each.name: each.states for each in own.profile.processors if each.name in theirs}
+    return {
+        name: [
+            _Row(
+                f"{name} {state if state == BUSY else f'waiting for {state}'}",
+                states.get(state, 0),
+                theirs[name].get(state, 0),
+            )
+            for state in names_in([states, theirs[name]])
+        ]
+        for name, states in mine.items()
+    }
+
+
+def _in_processor(slower: _Side, faster: _Side) -> str:
+    """Every processor's cycles span the call. The others wait on the limiting one, so that one is named."""
+    if not (slower.profile and faster.profile):
+        return ""
+    bounds = [_BOUNDS.get(profile.bound, profile.bound) for profile in (slower.profile, faster.profile)]
+    said = ""
+    if all(bounds):
+        second = f"so is {faster.name}" if bounds[0] == bounds[1] else f"{faster.name} by {bounds[1]}"
+        said = f"{slower.name} is limited by {bounds[0]}, and {second}."
+    states = _states(slower, faster)
+    candidates = [slower.profile.bound, *(line.processor for line in slower.profile.lines[:1]), *states]
+    if (name := next((name for name in candidates if name in states), None)) is None:
+        return said
+    changes = _changes([row._replace(name=row.name.removeprefix(f"{name} ")) for row in states[name]])
+    processor = name if name in ("reader", "writer") else f"{name} processor"
+    spent = changes and f"In simulated cycles, the {processor} of {slower.name} spends {changes}."
+    return f"{said} {spent}".strip()
+
+
+def _changes(rows: list[_Row]) -> str:
+    """Such as "500 more busy and 80 less waiting for NoC reads"."""
+    ranked = sorted(_largest(rows, _MOST_NAMED), key=lambda row: -row.change)
+    floor = _WORTH_NAMING * max((abs(row.change) for row in ranked), default=0)
+    return listed(
+        [
+            f"{row.show(abs(row.change))} {'more' if row.change > 0 else 'less'} {row.name}"
+            for row in ranked
+            if abs(row.change) >= floor
+        ]
+    )
