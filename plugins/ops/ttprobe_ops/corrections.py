@@ -225,6 +225,7 @@ _MOVES = (
 )
 OWN: dict[str, Callable[..., Any]] = {
     **{f"ttnn.{name}": _moved for name in _MOVES.split()},
+    "ttnn.Tensor.__getitem__": lambda tensor, slices: tensor[slices],
     "ttnn.layer_norm": _norm(centred=True),
     "ttnn.linear": _matmul,
     "ttnn.matmul": _matmul,

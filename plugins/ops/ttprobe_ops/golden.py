@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -17,6 +17,7 @@ import ttnn
 from ttprobe_ops import corrections
 from ttprobe_ops.corrections import INTEGERS, NoGolden
 from ttprobe_ops.signatures import as_ttnn_reads
+from ttprobe_ops.tensors import tensors_in, with_tensors
 
 __all__ = ["NoGolden", "free_places", "golden", "tensors_in", "values_of", "with_tensors"]
 
@@ -89,26 +90,7 @@ def values_of(tensor: Any) -> torch.Tensor:
     return tensor.detach().double() if tensor.is_floating_point() else tensor
 
 
-def tensors_in(value: Any) -> Iterator[Any]:
-    if isinstance(value, (ttnn.Tensor, torch.Tensor)):
-        yield value
-    elif isinstance(value, (list, tuple, Mapping)):
-        for member in value.values() if isinstance(value, Mapping) else value:
-            yield from tensors_in(member)
-
-
-def with_tensors(value: Any, replace: Callable[[Any], Any]) -> Any:
-    """A copy of some arguments, with `replace(tensor)` for each tensor."""
-    if isinstance(value, (ttnn.Tensor, torch.Tensor)):
-        return replace(value)
-    if isinstance(value, Mapping):
-        return {name: with_tensors(member, replace) for name, member in value.items()}
-    if isinstance(value, (list, tuple)):
-        members = [with_tensors(member, replace) for member in value]
-        return members if isinstance(value, list) else tuple(members)
-    return value
-
-
+@functools.cache
 def _ttnn_golden(operation: Any) -> Callable[..., Any]:
     function: Callable[..., Any] | None = operation.golden_function
     if function is None:
@@ -130,7 +112,7 @@ def _accounted_for(
 ) -> tuple[list[Any], dict[str, Any]]:
     """The arguments to call `function` with. Raises if it would ignore one that may change the values."""
     given = {corrections.RENAMED.get(word, word): value for word, value in given.items()}
-    parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
+    parameters = _parameters(function)
     by_place = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
     by_name = {each.name for each in parameters if each.kind is each.KEYWORD_ONLY} | {*by_place[len(args) :]}
     if name not in _READS_ITS_STAR_ARGS and name not in corrections.OWN:
@@ -149,6 +131,11 @@ def _accounted_for(
             word: value for word, value in known.items() if not (word in _DTYPE_WORDS and _is_float(value))
         }
     return [*map(_unrounded, args)], {word: _unrounded(value) for word, value in known.items()}
+
+
+@functools.cache
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    return list(inspect.signature(function, follow_wrapped=False).parameters.values())
 
 
 def _is_float(value: Any) -> bool:

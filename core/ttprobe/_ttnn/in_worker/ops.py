@@ -86,6 +86,14 @@ def _shown(original: Callable[..., Any]) -> Callable[..., Any]:
         _state.inside = True
         try:
             return run()
+        except Exception as error:
+            # An op's own error is the caller's, and must not seem to come from a handler's file.
+            frames = error.__traceback__
+            while frames and frames.tb_frame.f_code is not original.__code__:
+                frames = frames.tb_next
+            error.__traceback__ = frames or error.__traceback__
+            del frames  # it would tie this frame, and its tensors, into a cycle
+            raise
         finally:
             _state.inside = False
 
