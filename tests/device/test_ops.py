@@ -98,7 +98,7 @@ from ttprobe import hookimpl, tt
 
 @hookimpl
 def parameters():
-    return {"when": ["clash", "call", "setup", "never"]}
+    return {"when": ["clash", "in_way", "call", "setup", "never"]}
 
 def filler(device, size):
     rows = size // 2048 * 32
@@ -108,25 +108,25 @@ def filler(device, size):
 @hookimpl
 def setup_tensors(device, case):
     x = tt.upload(torch.zeros(32, 64), device, memory=ttnn.L1_MEMORY_CONFIG)  # first
-    spare = {"clash": 4096, "never": 65536}.get(case.when, 0)
+    spare = {"clash": 4096, "in_way": 4096, "never": 65536}.get(case.when, 0)
     held = filler(device, tt.free_l1_bytes(device) - spare - 2048)
     return x, held, filler(device, 8192) if case.when == "setup" else None
 
 @hookimpl
 def build_op(case, tensors):
-    x = tensors[0]
+    x, out = tensors[0], ttnn.DRAM_MEMORY_CONFIG if case.when == "in_way" else None
     def call():
         for _ in range(50 if case.when == "never" else 0):
             ttnn.add(x, x)
         moved = ttnn.to_device(x.cpu(), x.device(), ttnn.L1_MEMORY_CONFIG)  # moves
-        return ttnn.add(moved, x)  # fails
+        return ttnn.add(moved, x, memory_config=out)  # fails
     return call
 """
 
 
 def test_an_op_that_finds_no_room_is_told_what_holds_l1(probe):
     cases = probe("check", probe.write("full.py", FULL), timeout=900).by("when")
-    assert [record["status"] for record in cases.values()] == ["error", "error", "error", "compiled"]
+    assert [record["status"] for record in cases.values()] == 4 * ["error"] + ["compiled"]
     first, fills, moves, fails = (
         f"full.py:{line_of(f'# {word}', FULL)}" for word in ("first", "fills", "moves", "fails")
     )
@@ -137,4 +137,6 @@ def test_an_op_that_finds_no_room_is_told_what_holds_l1(probe):
         assert cause in cases[when]["message"]
         assert f"2 KiB from {moves} (32x64 bfloat16" in cases[when]["message"]
         assert f"[{fails} in call" in cases[when]["message"]
+    assert "is the op's own" in cases["clash"]["message"]
+    assert f"tensors hold 2 KiB from {moves} (32x64 bfloat16, in the way); 1," in cases["in_way"]["message"]
     assert cases["never"]["message"] is None

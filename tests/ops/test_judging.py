@@ -91,6 +91,8 @@ def test_no_op_is_blamed_for_nan_that_it_gets_or_must_make():
 
     computes("add", lambda a, b: (a + b).nan_to_num(0).roll(1))
     assert examined(lambda: ttnn.add(x.log(), x)).statuses == ["unchecked"]
+    computes("add", lambda a, b, output_tensor: output_tensor.copy_(a - b))
+    assert examined(lambda: ttnn.add(x, x, output_tensor=x * torch.nan)).statuses == ["fail"]
     computes("neg", lambda values: torch.where(values > 2, torch.nan, -values))
     assert examined(lambda: ttnn.neg(x)).statuses == ["fail"]
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -27,14 +28,15 @@ _HOW_NOT_WHAT = frozenset(
     applied_shard_scheme blocking compute_config compute_kernel_config compute_with_storage_grid_size
     config_tensor_in_dram core_grid cq_id deallocate_input device disable_compensated_sum dram_slice_config
     dtype enable_secondary_dm fast_and_approximate_mode inplace input_mask keep_l1_aligned layout
-    memory_config mesh_device num_out_blocks numeric_stable optional_output_tensor optional_tensor out output
-    output_dtype output_layout output_memory_config output_tensor output_tensors output_tile pad_value
-    preallocated_output program_config queue_id reallocate_halo_output reallocate_output recip_tensor
+    memory_config mesh_device num_out_blocks numeric_stable output_dtype output_layout output_memory_config
+    output_tile pad_value program_config queue_id reallocate_halo_output reallocate_output recip_tensor
     reshape_tile_mode skip_padding_fill slice_config sub_core_grids sub_device_id tile use_low_perf
     use_multicore use_welford
     """.split()  # noqa: SIM905
 )
 """Arguments that say where or how an op works, and not what it computes."""
+_DESTINATIONS = re.compile(r"(optional_|preallocated_)?(out|output|output_tensors?)|optional_tensor")
+"""Arguments that are only written, so what they held is no input."""
 _PLACEMENTS = (type(None), ttnn.MemoryConfig, ttnn.DataType, ttnn.Layout, ttnn.MeshDevice)
 _READS_ITS_STAR_ARGS = ("ttnn.arange", "ttnn.assign", "ttnn.div", "ttnn.pad")
 
@@ -55,6 +57,7 @@ def golden(
             operation = functools.reduce(getattr, operation.removeprefix("ttnn.").split("."), ttnn)
         name = operation.python_fully_qualified_name
         args, given, defaults = as_ttnn_reads(operation, args, kwargs)
+        given = {word: value for word, value in given.items() if not _DESTINATIONS.fullmatch(word)}
         corrections.refuse_misleading(name, args, given)
         function = corrections.OWN.get(name) or _ttnn_golden(operation)
         read = values or values_of
@@ -125,7 +128,6 @@ def _accounted_for(
 
     # A golden function's defaults are not always the op's.
     known = {word: value for word, value in {**defaults, **given}.items() if word in by_name}
-    known.pop("out", None)
     if any(tensor.is_floating_point() for tensor in tensors_in([args, given])):
         known = {
             word: value for word, value in known.items() if not (word in _DTYPE_WORDS and _is_float(value))

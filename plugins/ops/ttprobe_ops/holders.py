@@ -14,7 +14,7 @@ from ttprobe_ops.tensors import is_on_device, tensors_in
 
 _NO_ROOM = re.compile(r"clash with L1 buffers|Out of Memory: .* L1 buffer")
 _IN_THE_WAY = re.compile(r"L1 buffer allocated at (\d+)")
-_LONGEST_LIST = 280
+_LONGEST_LIST = 260
 """A result's message is cut at 600 characters, of which ttnn's own words take up to 250."""
 _UNKNOWN = "in buffers of no known op"
 
@@ -77,7 +77,9 @@ class Holders:
                 parts.append(f"{_size(sum(rest))} in {len(rest)} more")
                 break
             parts.append(part)
-        return f"Of each core's L1, tensors hold {'; '.join(parts)}."
+        is_own = blocker is not None and blocker not in ranked[0][1]  # it went when the op failed
+        own = f"The buffer at {blocker} is the op's own. " if is_own else ""
+        return f"{own}Of each core's L1, tensors hold {'; '.join(parts)}."
 
 
 def _is_in_l1(tensor: Any) -> bool:

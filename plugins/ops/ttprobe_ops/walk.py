@@ -21,6 +21,7 @@ from ttprobe_ops.tensors import described, is_on_device, tensors_in
 
 _MOST_REMEMBERED = 1000
 _MOST_TIMED = 200
+_TRANSFERS = ("ttnn.to_device", "ttnn.from_device", "ttnn.to_torch")
 _OUTSIDE = "(outside any op)"
 
 
@@ -81,6 +82,8 @@ class Walk:
         if kind.dry:
             row["l1_bytes"] = max(held + kind.dry.l1_bytes, self._l1_bytes())
             row |= _matmul_fields(op, row, kind.dry, result)
+        elif op.name in _TRANSFERS:
+            row["l1_bytes"] = max(held, self._l1_bytes())
         self.table.add(row)
         return result
 
