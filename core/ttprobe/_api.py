@@ -53,6 +53,9 @@ def run(
     quiet: bool = False,
     instruments: Sequence[str] = (),
     without: Sequence[str] = (),
+    repeat: int | None = None,
+    strict: bool = False,
+    sanitize: bool = False,
 ) -> Results:
     """Do what `probe run` does, and return the results. The probe runs in a worker, never in this process.
 
@@ -79,7 +82,9 @@ def run(
             tolerance=None if tolerance is None else str(tolerance),
             variants=_listed(variants or ()) or None,
             quick=quick,
-            with_=_listed(instruments),
+            with_=_listed(instruments) + ["watcher"] * bool(sanitize),
+            strict=bool(strict),
+            repeat=repeat,
         ),
         without=_listed(without),
         note=note,

@@ -11,7 +11,7 @@ PROBE = """
 
     @hookimpl
     def parameters():
-        return {"path": ["plain", "untraceable", "raises", "large", "small_region"]}
+        return {"path": ["plain", "untraceable", "raises", "large", "small_region", "tires"]}
 
     @hookimpl
     def requires(case):
@@ -33,9 +33,15 @@ PROBE = """
             return tensors
 
         special = {"untraceable": call(5, reads_back=True), "raises": raises, "large": call(5, 4 << 20)}
+        late = CLOCK.microseconds + 10_000
+        special["tires"] = Variant(call(2), readback=lambda: torch.ones(4) + (CLOCK.microseconds > late))
         work = Work(2 * 32**3 * 2700, 512_000, cores=1, fidelity="HiFi2")
         slow = Variant(call(200), baseline=True, work=work)
         return {"special": special.get(case.path, call(2)), "slow": slow}
+
+    @hookimpl
+    def reference(case):
+        return {"special": torch.ones(4)} if case.path == "tires" else {}
     """
 
 
@@ -72,6 +78,11 @@ def test_an_exception_in_a_capture_is_the_variants_error(special):
     assert special["raises"]["status"] == "error"
 
 
+def test_an_op_that_goes_wrong_while_it_is_timed_fails(special):
+    assert (special["tires"]["status"], special["tires"]["time"]["value"]) == ("fail", pytest.approx(2))
+    assert "wrong on the check after timing" in special["tires"]["message"]
+
+
 def test_the_trace_region_grows_to_fit(outcome, special):
     assert [special[path]["time"]["value"] for path in ("large", "small_region")] == pytest.approx([5, 2])
     assert outcome.stderr.count("Opening the device again") == 2
@@ -79,7 +90,7 @@ def test_the_trace_region_grows_to_fit(outcome, special):
 
 def test_the_other_variant_is_timed_whatever_happens_to_one(outcome):
     slow = [record for record in outcome.cases if record["variant"] == "slow"]
-    assert [record["time"]["value"] for record in slow] == pytest.approx([200] * 5)
+    assert [record["time"]["value"] for record in slow] == pytest.approx([200] * 6)
     # 2,700 tile products of 32 cycles at 1,350 MHz are 64 us, and 512 kB at 512 GB/s are 1 us.
     assert slow[0]["roofline"] == pytest.approx(
         {

@@ -32,7 +32,7 @@ def through_a_shell(commands):
 
 def parsed(words):
     arguments = run.command.make_context("run", words[1:]).params
-    return options_from({name: arguments[name] for name in arguments.keys() - {"kernel_time"}})
+    return options_from({name: arguments[name] for name in arguments.keys() - {"kernel_time", "sanitize"}})
 
 
 def some_space(chance):
@@ -96,7 +96,13 @@ def test_a_given_value_that_the_rows_replace_is_left_out_or_no_command_is_claime
 
 def test_every_setting_is_in_the_command():
     settings = Settings(
-        seed=3, tolerance="5%", variants=["-it's", "a\x1b %s b"], quick=True, with_=["x", "y"], strict=True
+        seed=3,
+        tolerance="5%",
+        variants=["-it's", "a\x1b %s b"],
+        quick=True,
+        with_=["x", "y"],
+        strict=True,
+        repeat=7,
     )
     unset = [
         each.name for each in dataclasses.fields(Settings) if getattr(settings, each.name) == each.default

@@ -22,10 +22,11 @@ from ttprobe._supervisor.supervisor import Supervisor
 @device_options
 @sweep_options
 @click.option("--kernel-time", is_flag=True, help="Also record device kernel time (needs a profiler build).")
+@click.option("--sanitize", is_flag=True, help="Run under ttnn's watcher, and take no time.")
 @compile_ahead_option
 @click.option("--save-failures", is_flag=True, help="Keep each wrong output and its reference as .npz.")
 @click.pass_context
-def command(ctx: click.Context, /, kernel_time: bool, **arguments: Any) -> None:
+def command(ctx: click.Context, /, kernel_time: bool, sanitize: bool, **arguments: Any) -> None:
     """Run, check and time a probe's cases.
 
     PROBE is an id, a glob or a .py file. Several values sweep, and several swept names form a product. A bare
@@ -37,4 +38,6 @@ def command(ctx: click.Context, /, kernel_time: bool, **arguments: Any) -> None:
     """
     if kernel_time:
         arguments["with_"] = [*(arguments["with_"] or ()), "kernel-time"]
+    if sanitize:
+        arguments["with_"] = [*(arguments["with_"] or ()), "watcher"]
     ctx.exit(execute(options_from(arguments), Supervisor.run, strict=arguments["strict"]))

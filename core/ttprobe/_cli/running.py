@@ -104,6 +104,7 @@ device_options = _stacked(
         "--with", "with_", multiple=True, callback=_names, metavar="NAME", help="Turn an instrument on."
     ),
     click.option("--without", multiple=True, callback=_names, metavar="NAME", help="Turn one off."),
+    click.option("--repeat", type=click.IntRange(1), metavar="N", help="Check N calls of each variant."),
     click.option("--quick", is_flag=True, help="On a card, trade precision for time."),
     click.option("--reset", is_flag=True, help="Allow a reset of the card in use after a hang."),
     click.option(

@@ -138,6 +138,15 @@ class Instrument:
     needs_values = True
     """False if it also works on the mock, which computes nothing. It can then be on in `probe check`."""
 
+    allows_timing = True
+    """False if times mean nothing while it is on. None is then taken."""
+
+    allows_compiling_ahead = True
+    """False if the mock, which compiles coming cases, does not open in its `environment`."""
+
+    hang_advice = ""
+    """A sentence on how to turn it on. A hang that nothing explains gets it, where `prepare` would agree."""
+
     # In the supervisor
 
     def is_default(self, device: Device) -> bool:
@@ -154,6 +163,9 @@ class Instrument:
     def environment(self, scratch: Path) -> Mapping[str, str | None]:
         """Changes to a worker's environment; None removes a variable. `scratch` is that worker's folder."""
         return {}
+
+    def poll(self, scratch: Path) -> None:
+        """Called a few times a second while that worker is busy, such as to keep a log small."""
 
     def explain_hang(self, scratch: Path, log: str) -> Iterable[Hazard]:
         """Say why a case hangs, before its worker is ended."""

@@ -212,6 +212,7 @@ class RunCase(Request[Finished | NeedsOptions]):
     """Name -> the module of its plugin."""
     attach_to: str = ""
     save_to: str | None = None
+    timed: bool = True
     without_shared: bool = False
 
 
@@ -242,6 +243,14 @@ class AtStage(Event):
 @dataclass(frozen=True)
 class AtVariant(Event):
     name: str
+
+
+@dataclass(frozen=True)
+class AtCall(Event):
+    """Under `--repeat`. The case's time limit starts anew."""
+
+    number: int
+    count: int
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,12 @@ class AttachmentRecord(TypedDict):
     path: str
 
 
+class RepeatRecord(TypedDict):
+    calls: int
+    wrong: int | None
+    differed: int | None
+
+
 class _OutcomeBasics(TypedDict):
     variant: str | None
     status: Status
@@ -103,6 +109,7 @@ class Outcome(_OutcomeBasics, total=False):
     roofline: dict[str, Any] | None
     metrics: dict[str, Any]
     saved: str | None
+    repeat: RepeatRecord
     measurements: list[MeasurementRecord]
     measured_by: dict[str, str]
     """A measurement's name -> its instrument."""

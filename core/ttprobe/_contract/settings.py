@@ -17,6 +17,8 @@ class Settings:
     with_: list[str] | None = None
     """The instruments that are on."""
     strict: bool = False
+    repeat: int | None = None
+    """How many calls of each variant are checked, and counted."""
 
     def recorded(self) -> dict[str, Any]:
         return {name.rstrip("_"): value for name, value in vars(self).items()}

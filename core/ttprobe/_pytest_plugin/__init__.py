@@ -28,6 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--probe-timeout", type=float, metavar="S", help="A case's time limit, compiling aside.")
     add("--probe-python", metavar="PATH", help="Run the worker in this environment, with its ttnn.")
     add("--probe-quick", action="store_true", help="On a card, trade precision for time.")
+    add("--probe-repeat", type=int, metavar="N", help="Check N calls of each variant.")
     add("--probe-strict", action="store_true", help="Count skip and unchecked as failures.")
 
 

@@ -15,13 +15,13 @@ from ttprobe._contract.text import printable
 from ttprobe._views.table import render_summary, render_table
 
 _REASONS_SHOWN = 3
+_OPTIONS = ("device", "timeout", "python", "quick", "repeat", "strict")
 
 
 class ProbeRunner:
     def __init__(self, config: pytest.Config) -> None:
-        self._strict: bool = config.getoption("probe_strict")
         self._options = {
-            **{name: config.getoption(f"probe_{name}") for name in ("device", "timeout", "python", "quick")},
+            **{name: config.getoption(f"probe_{name}") for name in _OPTIONS},
             "quiet": config.getoption("capture", None) != "no",
         }
 
@@ -30,11 +30,12 @@ class ProbeRunner:
     ) -> Results:
         """Takes the arguments of `ttprobe.run`. With `check=False`, any results come back."""
         __tracebackhide__ = True
+        options = {**self._options, **options}
         try:
-            results = run(probe, *words, **{**self._options, **options})
+            results = run(probe, *words, **options)
         except UsageError as error:  # NotReady too: a skip would let CI pass on a machine that ran nothing
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        if check and (complaint := self._complaint(results)):
+        if check and (complaint := self._complaint(results, strict=options["strict"])):
             pytest.fail(f"{complaint}\n\n{_table(results)}", pytrace=False)
         print(_table(results))
         statuses = {record["status"] for record in results.cases}
@@ -44,11 +45,11 @@ class ProbeRunner:
             pytest.xfail(_reasons(results, "xfail"))
         return results
 
-    def _complaint(self, results: Results) -> str | None:
+    def _complaint(self, results: Results, *, strict: bool) -> str | None:
         statuses = Counter(record["status"] for record in results.cases)
-        is_skipped = statuses.keys() == {"skip"} and not self._strict
-        if not (is_skipped or succeeded(statuses, strict=self._strict)):
-            return render_summary(statuses) + (" (with --probe-strict)" if self._strict else "")
+        is_skipped = statuses.keys() == {"skip"} and not strict
+        if not (is_skipped or succeeded(statuses, strict=strict)):
+            return render_summary(statuses) + (" (with --probe-strict)" if strict else "")
         if any(report.get("error") for report in results.reports):
             return "the report hook failed"
         return None

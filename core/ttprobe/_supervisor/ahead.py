@@ -93,7 +93,7 @@ class CompileAhead:
 
     def __init__(self, lanes: list[Lane], python: str, folder: Path) -> None:
         self._lanes, self._python, self._folder = lanes, python, folder
-        count = _compilers_wanted(self._lane)
+        count = _compilers_wanted(self._lane) if self._lane.instruments.allow_compiling_ahead else 0
         self._key = (self._lane.device._kernel_cache_key() if count else None) or []
         self._count = count if self._key else 0
         self._twin: Device | None = None

@@ -34,6 +34,7 @@ class _CaseDisplay(Display):
         super().__init__(lane, "starting")
         self._hear = hear
         self._stage = ""
+        self._has_new_call = False
         self.variant: str | None = None
         self.instrument: str | None = None
         self.has_outcomes = False
@@ -46,10 +47,12 @@ class _CaseDisplay(Display):
         self.sources()  # hashed as they come into use, since a kernel may be edited while it hangs
         self.headway.note(self._lane.device_progress(), now := time.monotonic())
         if compiling or not self.headway.text:
-            return super().tick(compiling, log)
-        text = f"{self.doing}: {self.headway.text}"
-        self._lane.progress.detail(text, lasting=self.headway.is_worth_a_line(now))
-        return None
+            super().tick(compiling, log)
+        else:
+            text = f"{self.doing}: {self.headway.text}"
+            self._lane.progress.detail(text, lasting=self.headway.is_worth_a_line(now))
+        has_new_call, self._has_new_call = self._has_new_call, False
+        return self._lane.timeout if has_new_call else None
 
     def sources(self) -> Digests:
         """The files that the case has used so far."""
@@ -64,6 +67,9 @@ class _CaseDisplay(Display):
             case messages.AtVariant(name):
                 self.variant = name
                 self.doing = f"{self._stage} {name}"
+            case messages.AtCall(number, count):
+                self._has_new_call = True
+                self.doing = f"{self._stage} {self.variant} (call {number:,} of {count:,})"
             case messages.AtInstrument(instrument):
                 self.instrument = instrument
             case _:
@@ -88,6 +94,7 @@ class Attempt:
         if self._setup.fabric:
             self._device["fabric"] = self._setup.fabric
         self._reopenings = 0
+        self._one_by_one = False
         self._baselines: list[str] = []
         self._shared: list[str] = []
         self._known_faults: dict[str, str] = {}
@@ -149,12 +156,14 @@ class Attempt:
 
     def _order(self) -> RunCase:
         options, modules = self._lane.options, self._lane.instruments.modules
+        done = [record["variant"] for record in self.records if record["variant"] is not None]
         return RunCase(
             self._planned.id,
             self._planned.params,
             options.settings,
             computes=self._lane.device._computes,
-            leave_out=[record["variant"] for record in self.records if record["variant"] is not None],
+            timed=self._lane.instruments.allow_timing,
+            leave_out=done + self._remaining()[1:] if self._one_by_one else done,
             instruments={name: modules[name] for name in modules if name not in self._lost_instruments},
             attach_to=str(self._recorder.folder_beside("attachments")),
             save_to=str(self._recorder.folder_beside("failures")) if options.save_failures else None,
@@ -175,6 +184,12 @@ class Attempt:
                 if self._variants and outcomes and outcomes[0]["variant"] is None:  # on a second go
                     outcomes = [{**outcomes[0], "variant": name} for name in self._remaining()]
                 self._record(outcomes)
+                if (undecided := self._remaining()) and not self._one_by_one:
+                    self._one_by_one = True
+                    self._notice(
+                        f"running {', '.join(undecided)} again, one at a time: wrong after timing, "
+                        "perhaps because another variant changed the tensors"
+                    )
 
     def _note_sources(self, files: Digests) -> None:
         for name in self._recorder.note_sources(self._probe.id, files):
@@ -185,7 +200,7 @@ class Attempt:
     def _after_failure(self, failure: RequestFailed, display: _CaseDisplay) -> None:
         if display.has_outcomes:
             self._notice(f"its results stand, but tidying up failed: {failure.message}")
-        elif display.instrument and failure.fatal:
+        elif display.instrument and failure.fatal and display.instrument not in failure.witnesses:
             cause = hazard_text(failure.hazards[0]) if failure.hazards else failure.message
             why = f"a {failure.status} while it was at {display.variant} ({cause})"
             self._lost_instruments[display.instrument] = (
@@ -199,14 +214,20 @@ class Attempt:
             self._lane.recover(self._probe)
 
     def _advice(self, failure: RequestFailed, display: _CaseDisplay) -> str:
-        """For a case that ran out of time."""
-        if failure.status != "hang" or failure.explained:
+        """What else is known of a hang, and what to try."""
+        if failure.status != "hang":
             return ""
-        headway = display.headway
-        if headway.is_moving(time.monotonic(), self._lane.timeout):
-            return f". It was slow, not stuck ({headway.text}): raise --timeout"
-        last = f". Its last progress: {headway.text}" if headway.text else ""
-        return last if failure.hazards else f"{last}. If it is only slow, raise --timeout"
+        headway, sentences = display.headway, []
+        if not failure.explained:  # it ran out of time
+            if headway.is_moving(time.monotonic(), self._lane.timeout):
+                return f". It was slow, not stuck ({headway.text}): raise --timeout"
+            if headway.text:
+                sentences.append(f"Its last progress: {headway.text}")
+            if not failure.hazards:
+                sentences.append("If it is only slow, raise --timeout")
+        if not failure.hazards:
+            sentences += self._lane.instruments.hang_advice
+        return "".join(f". {sentence}" for sentence in sentences)
 
     def _reopen(self, needed: NeedsOptions) -> None:
         self._reopenings += 1

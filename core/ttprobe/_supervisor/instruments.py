@@ -31,6 +31,9 @@ class Instruments:
         self._modules: dict[str, str] = {}
         self.failed: dict[str, str] = {}
         """Name -> why it is off."""
+        self.allow_timing = self.allow_compiling_ahead = True
+        self.hang_advice: list[str] = []
+        """From those that are off, and could be on."""
         self.profilers: set[str] = set()
         """Those that `PROFILERS` stood for."""
 
@@ -51,6 +54,15 @@ class Instruments:
                 if name in asked or (usable and instrument.is_default(device)):
                     instrument.prepare(device)
                     self._on[name] = instrument
+                elif usable and instrument.hang_advice:
+                    with contextlib.suppress(UsageError):
+                        instrument.prepare(device)
+                        self.hang_advice.append(str(instrument.hang_advice))
+        untimed = [name for name, instrument in self._on.items() if not instrument.allows_timing]
+        self.allow_timing = not untimed
+        self.allow_compiling_ahead = all(each.allows_compiling_ahead for each in self._on.values())
+        if untimed and (costs := self.time_costs()):
+            raise UsageError(f"{costs[0]} is for times, and with {untimed[0]} none is taken. Leave one out.")
         self.failed = {name: why for name, why in self.failed.items() if name in asked}
 
     @property
@@ -71,14 +83,19 @@ class Instruments:
                 }
         return changes
 
-    def explain(self, scratch: Path, log: str, *, hung: bool) -> list[HazardRecord]:
-        """What they know of a hang, or else of a crash."""
+    def poll(self, scratch: Path) -> None:
+        for name, instrument in list(self._on.items()):
+            with self._guarded(name):
+                instrument.poll(scratch)
+
+    def explain(self, scratch: Path, log: str, *, hung: bool) -> list[tuple[str, HazardRecord]]:
+        """What they know of a hang, or else of a crash: each hazard with its instrument."""
         hazards = []
         for name, instrument in list(self._on.items()):
             with self._guarded(name):
                 found = (instrument.explain_hang if hung else instrument.explain_crash)(scratch, log)
                 for hazard in itertools.islice(found or (), _MOST_HAZARDS):
-                    hazards.append(hazard._recorded())
+                    hazards.append((name, hazard._recorded()))
         return hazards[:_MOST_HAZARDS]
 
     @contextlib.contextmanager

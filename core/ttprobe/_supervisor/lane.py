@@ -191,12 +191,14 @@ class Lane:
         held = self._held
         assert held
         needs_device = isinstance(request, (messages.Open, messages.RunCase, messages.Prove))
+
+        def poll() -> str | None:
+            self.instruments.poll(held.scratch)
+            return self.device.death(held.scratch) if needs_device else None
+
         try:
             return held.process.request(
-                request,
-                limit or max(self.timeout, CHORE_SECONDS),
-                display or Display(self),
-                lambda: self.device.death(held.scratch) if needs_device else None,
+                request, limit or max(self.timeout, CHORE_SECONDS), display or Display(self), poll
             )
         except RequestFailed as failure:
             if not failure.fatal:
@@ -205,7 +207,8 @@ class Lane:
             if explained := self.device.explain(failure.status, log):
                 failure = type(failure)(cast(Status, explained[0]), explained[1], explained=True)
             if failure.fatal and isinstance(request, messages.RunCase):
-                failure.hazards = self.instruments.explain(held.scratch, log, hung=failure.status == "hang")
+                found = self.instruments.explain(held.scratch, log, hung=failure.status == "hang")
+                failure.witnesses, failure.hazards = {name for name, _ in found}, [each for _, each in found]
                 if failure.hazards and failure.status == "crash":
                     failure.status = "fail"
             held.process.kill()

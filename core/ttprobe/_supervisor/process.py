@@ -37,6 +37,8 @@ class RequestFailed(Exception):
     message: str
     hazards: list[HazardRecord] = field(default_factory=list)
     """What instruments know of a hang or a crash."""
+    witnesses: set[str] = field(default_factory=set)
+    """The instruments that found them."""
     explained: bool = False
     """The device named the cause."""
 

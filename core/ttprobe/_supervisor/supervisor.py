@@ -311,6 +311,10 @@ def _check_options(options: Options) -> None:
         raise UsageError("--resume continues the --out file. Add --out with the file of the run to continue.")
     if type(seed := options.settings.seed) is not int or not 0 <= seed < 2**32:
         raise UsageError(f"The seed {seed!r} must be a whole number from 0 to {2**32 - 1}.")
+    if (repeat := options.settings.repeat) is not None and (type(repeat) is not int or repeat < 1):
+        raise UsageError(
+            f"--repeat is {repeat!r}. Give the number of calls to check, as a whole number from 1."
+        )
     if options.settings.tolerance is not None:
         parse_tolerance(options.settings.tolerance)
 

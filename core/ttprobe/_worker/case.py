@@ -11,7 +11,7 @@ import numpy as np
 
 from ttprobe._contract.device import Session
 from ttprobe._contract.errors import ContractError, suggest
-from ttprobe._contract.messages import AtStage, AtVariant, Chosen, Event, Offered, RunCase
+from ttprobe._contract.messages import AtCall, AtStage, AtVariant, Chosen, Event, Offered, RunCase
 from ttprobe._contract.nouns import Case, Skip, Target
 from ttprobe._contract.plain import plain
 from ttprobe._contract.records import Outcome, OutputRecord
@@ -20,7 +20,9 @@ from ttprobe._worker.instrumentation import Instrumentation
 from ttprobe._worker.outcome import outcome_of
 from ttprobe._worker.placement import shape_of
 from ttprobe._worker.probe import Probe
-from ttprobe._worker.trial import FIRST_CALL, Trial, status_of
+from ttprobe._worker.recheck import MUST_RUN_ALONE
+from ttprobe._worker.repeat import Tally, stage_of, tally_text
+from ttprobe._worker.trial import Trial, status_of
 from ttprobe._worker.variants import expect, make_trials
 
 _NO_ROOM = object()
@@ -38,6 +40,7 @@ class CaseRun:
         self._tell = tell
         self._case = Case(order.params)
         self._announced: str | None = None
+        self._tallies: dict[str, Tally] = {}
         self._instruments = Instrumentation(session, order, tell)
 
     def run(self) -> list[Outcome]:
@@ -82,6 +85,7 @@ class CaseRun:
             broken = status_of(error, self._probe.root)
             for trial in live:
                 trial.broken = trial.broken or broken
+        live = [trial for trial in live if trial.broken is not MUST_RUN_ALONE]
         if self._order.instruments:
             self._inspect(live)
         self._stage("tidying up")
@@ -90,6 +94,9 @@ class CaseRun:
         ]
         for trial, outcome in zip(live, outcomes, strict=True):
             self._instruments.amend(trial, outcome)
+            if trial.name in self._tallies:
+                outcome["repeat"] = counts = self._tallies[trial.name].record()
+                outcome["message"] = "; ".join(filter(None, [outcome["message"], tally_text(counts)]))
         return outcomes
 
     def _seed(self) -> None:
@@ -144,8 +151,10 @@ class CaseRun:
         self._stage("running")
         for trial in live:
             with trial.attempt():
-                self._check_two_calls(trial, tensors)
+                self._check_calls(trial, tensors)
         self._instruments.end_checks()
+        if not self._order.timed:
+            return {}
         self._stage("timing")
         return self._session.measure([trial for trial in live if not trial.broken], self._settings.quick)
 
@@ -156,27 +165,27 @@ class CaseRun:
                 trial.remark("reference() returned None")
         expect(reference, trials)
 
-    def _check_two_calls(self, trial: Trial, tensors: Any) -> None:
-        trial.reset()
-        first = self._instruments.checked_call(trial)
-        output = trial.check(first, FIRST_CALL)
-        self._session.spoil(first)
+    def _check_calls(self, trial: Trial, tensors: Any) -> None:
+        count = max(self._settings.repeat or 0, 2)
+        first = self._call(trial, 1, count)
+        output = self._check(trial, first, 1)
 
         # The first output stays allocated, so that a cached program must follow its output to a new address.
-        try:
-            trial.reset()
-            second = self._instruments.checked_call(trial)
-        except RuntimeError as error:
-            if "Out of Memory" not in str(error) and "clash with L1 buffers" not in str(error):
-                raise
-            second = _NO_ROOM
-        del first
-        if second is _NO_ROOM:
-            trial.reset()
-            second = self._instruments.checked_call(trial)
-        trial.check(second, "second call")
-        self._session.spoil(second)
-        del second
+        for number in range(2, count + 1):
+            try:
+                later = self._call(trial, number, count)
+            except RuntimeError as error:
+                is_full = "Out of Memory" in str(error) or "clash with L1 buffers" in str(error)
+                if first is _NO_ROOM or not is_full:
+                    raise
+                later = _NO_ROOM
+            if later is _NO_ROOM:
+                first = _NO_ROOM
+                later = self._call(trial, number, count)
+            if number == count:
+                del first  # a readback may need the room
+            self._check(trial, later, number)
+            del later
 
         figures = self._probe.call(
             "metrics", case=self._case, tensors=tensors, variant=trial.name, output=output
@@ -186,3 +195,19 @@ class CaseRun:
                 f"metrics() must return a dict of name -> figure, not {type(figures).__name__}."
             )
         trial.metrics = plain(figures or {})
+
+    def _call(self, trial: Trial, number: int, count: int) -> Any:
+        if self._settings.repeat:
+            self._tell(AtCall(number, count))
+        trial.reset()
+        return self._instruments.checked_call(trial)
+
+    def _check(self, trial: Trial, result: Any, number: int) -> Any:
+        if self._settings.repeat:
+            tally = self._tallies.get(trial.name) or Tally(trial)
+            output = tally.check(result, had_hazard=self._instruments.had_hazard)
+            self._tallies[trial.name] = tally
+        else:
+            output = trial.check(result, stage_of(number))
+        self._session.spoil(result)
+        return output

@@ -10,7 +10,7 @@ from typing import Any
 
 from ttprobe._contract.device import Session
 from ttprobe._contract.errors import ContractError
-from ttprobe._contract.instrument import Instrument, Remark
+from ttprobe._contract.instrument import Hazard, Instrument, Remark
 from ttprobe._contract.messages import AtInstrument, Event, Notice, RunCase
 from ttprobe._contract.nouns import Skip
 from ttprobe._contract.records import Outcome
@@ -21,6 +21,7 @@ from ttprobe._system.plugins import Offer
 from ttprobe._worker.examined import ExaminedCall
 from ttprobe._worker.trial import Trial
 
+_MOST_REMARKS = 100
 _instances: dict[str, Instrument] = {}
 """They last as long as the worker."""
 
@@ -32,6 +33,8 @@ class Instrumentation:
         self._tell = tell
         self._case = contextlib.ExitStack()
         self._failed_early: dict[str, str] = {}
+        self.had_hazard = False
+        """Whether the latest checked call had one."""
 
     def begin_case(self) -> None:
         for name, module in self._order.instruments.items():
@@ -58,13 +61,16 @@ class Instrumentation:
 
     def checked_call(self, trial: Trial) -> Any:
         """One call, with each instrument that watches standing around it."""
+        self.had_hazard = False
         call: Callable[[], Any] = functools.partial(self._session.run, trial.name, trial.call)
         for name in self._using("watch", trial):
             call = functools.partial(self._watch, name, trial, call)
         return call()
 
     def inspect(self, trial: Trial) -> None:
-        call = ExaminedCall(trial, self._session, self._order.settings)
+        call = (ExaminedCall if self._order.timed else _UntimedCall)(
+            trial, self._session, self._order.settings
+        )
         for name in self._using("inspect", trial):
             self._consult(name, trial, _instances[name].inspect, call)
 
@@ -95,8 +101,10 @@ class Instrumentation:
         try:
             for finding in method(self._session.handle, call) or ():
                 if isinstance(finding, Remark):
-                    trial.remark(str(finding.text))
+                    if len(trial.remarks) < _MOST_REMARKS:
+                        trial.remark(str(finding.text))
                 else:
+                    self.had_hazard |= isinstance(finding, Hazard)
                     trial.findings.add(name, finding, prefix)
         except (Exception, SystemExit) as error:
             exit_if_hung(error)
@@ -119,6 +127,11 @@ class Instrumentation:
         trial.findings.failed.append(name)
         trial.remark(f"the instrument {name} raised: {cause}")
         self._tell(Notice(f"The instrument {name} raised, which costs no result: {cause}"))
+
+
+class _UntimedCall(ExaminedCall):
+    def time(self, part: Callable[[], Any]) -> None:
+        return None
 
 
 class _WatchedCall(ExaminedCall):

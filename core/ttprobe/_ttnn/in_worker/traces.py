@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import time
@@ -17,6 +18,7 @@ from ttprobe._measure.roofline import full_megahertz
 from ttprobe._system.error_text import reason
 from ttprobe._ttnn.clock import ClockWatch
 from ttprobe._ttnn.in_worker.session import TtnnSession
+from ttprobe._worker.recheck import recheck
 from ttprobe._worker.trial import REPLAY, Reopen, Trial
 
 _LONGEST = 2000
@@ -60,10 +62,37 @@ class TraceTimer:
             full = full_megahertz(self._session.target().arch)
             clocks = {trial.name: ClockWatch(self._policy.warmup_s) for trial in pairs}
             times = self._sample({trial: _watched(pair, clocks[trial.name]) for trial, pair in pairs.items()})
-            return {
-                name: {**measured, "method": methods[name], **clocks[name].fields(full), **_profiler_state()}
-                for name, measured in times.items()
-            }
+
+        # The timed traces wrote to memory that they did not hold, so they go before any output is read.
+        for trial in (trial for trial in pairs if not trial.broken):
+            burst = functools.partial(
+                self._replayed if methods[trial.name] == "trace" else self._called, trial
+            )
+            with trial.attempt():
+                recheck(trial, self._session, burst, pairs[trial].long, alone=len(trials) == 1)
+        return {
+            name: {**measured, "method": methods[name], **clocks[name].fields(full), **_profiler_state()}
+            for name, measured in times.items()
+        }
+
+    @contextlib.contextmanager
+    def _replayed(self, trial: Trial, length: int) -> Iterator[Any]:
+        self._session._note_buffers()
+        with self._capture(trial, length) as (trace, result):
+            self._session.spoil(result)
+            trial.reset()
+            ttnn.execute_trace(self._device, trace, cq_id=0, blocking=True)
+            yield result
+
+    @contextlib.contextmanager
+    def _called(self, trial: Trial, length: int) -> Iterator[Any]:
+        def calls() -> Any:
+            for _ in range(length - 1):
+                trial.call()
+            return trial.call()
+
+        trial.reset()
+        yield self._session.run(trial.name, calls)
 
     def _check_replay(self, trial: Trial) -> int | None:
         """Check what a replay of one call writes. Returns the trace's size; None if it is untraceable."""
