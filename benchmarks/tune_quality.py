@@ -1,6 +1,11 @@
-"""How often does the search of `probe tune` come within 3% of the best? Its argument is the number of seeds.
+"""How often does the search of `probe tune` come within 3% of the best?
 
-It replays the real search on cmm_space.csv: the cycles on wolfpine of 120 configurations, recorded with
+    tune_quality.py [SEEDS] [FILE.jsonl ...]
+
+Given result files of whole sweeps, such as `probe run matmul.configs m=192 k=640 n=320 --out FILE.jsonl`, it
+replays the real search on each problem in them, with the probe's own estimate and a budget of 30.
+
+Otherwise it replays the search on cmm_space.csv: the cycles on wolfpine of 120 configurations, recorded with
 
     probe run matmul.cmm_sweep packed=no,yes rot=no,yes v1=no,yes lib=no \\
         cfgs=1x2,1x3,1x4,2x2,2x3,2x4,4x2,4x3,4x4,8x2,8x3,8x4,16x2,16x3,16x4
@@ -145,6 +150,18 @@ def long_ranges(seed, count, shape):
     return min(found)
 
 
+def with_estimates(seeds, files=()):
+    import tune_replay
+
+    for file in files:
+        tune_replay.score_file(file, seeds)
+    for error in () if files else (0.4, 0.8, 1.2):
+        print(
+            f"Made-up matmuls, with an estimate whose constants are off by about {math.exp(error):.1f} times:"
+        )
+        tune_replay.score(lambda seed, error=error: tune_replay.made_up(seed, error), seeds)
+
+
 def main(seeds=20):
     print(f"tune: the seeds, of {seeds}, that come within 3% of the best")
     # 30 is a quarter of the recorded product, and 23 a quarter of its constrained rows.
@@ -165,7 +182,12 @@ def main(seeds=20):
     for shape in ("parabola", "V", "by ratio"):
         near = [sum(long_ranges(seed, count, shape) <= NEAR for seed in range(seeds)) for count in (1, 3)]
         print(f"  {shape}: {near[0]} with one range, {near[1]} with three", flush=True)
+    with_estimates(seeds)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    counts = [int(word) for word in sys.argv[1:] if word.isdigit()]
+    if paths := [word for word in sys.argv[1:] if not word.isdigit()]:
+        with_estimates(counts[0] if counts else 10, paths)
+    else:
+        main(*counts)
