@@ -11,12 +11,14 @@ from ttprobe._system.download import Unreachable, download
 from ttprobe._system.paths import cache_dir
 from ttprobe._ttnn.device import TtnnDevice
 from ttprobe._ttnn.install import TtnnInstall
+from ttprobe._ttnn.own_process import Ended, run_module
 
 __all__ = [
     "Attachment",
     "Call",
     "Detail",
     "Device",
+    "Ended",
     "Format",
     "Hazard",
     "Instrument",
@@ -30,4 +32,5 @@ __all__ = [
     "Unreachable",
     "cache_dir",
     "download",
+    "run_module",
 ]
