@@ -47,7 +47,7 @@ def _define(text: str) -> str:
 @hookimpl
 def parameters(target: Target) -> dict[str, Param]:
     return {
-        "shape": Param("fc2", "the layer", list(SHAPES["model"])),
+        "shape": Param("fc2", "the layer", list(SHAPES["model"]), problem=True),
         "size": Param.size(target, "ViT-H's own, or 2x2 cores"),
         "cfgs": Param(
             ["2x4", "4x2", "4x4", "8x3"],
@@ -56,7 +56,7 @@ def parameters(target: Target) -> dict[str, Param]:
         ),
         "packed": Param(False, "lay the weights out so that a block is one contiguous read"),
         "rot": Param(False, "start each column at another K block, to spread the load on DRAM banks"),
-        "gelu": Param(False, "apply GELU to the activations: fused in cmm, ttnn.gelu in lib"),
+        "gelu": Param(False, "apply GELU to the activations: fused in cmm, ttnn.gelu in lib", problem=True),
         "layout": Param("out", "core rows carry M, or core columns do", ["out", "transposed"]),
         "v1": Param(False, "no multicast: every core reads its own operands"),
         "defs": Param(

@@ -35,7 +35,7 @@ class Tensors:
 @hookimpl
 def parameters(target: Target) -> dict[str, Param]:
     return {
-        "shape": Param([(1024, 512), (1024, 1024)], "K x N of the weights"),
+        "shape": Param([(1024, 512), (1024, 1024)], "K x N of the weights", problem=True),
         "bias": Param(
             ["none", "interleaved", "sharded"], "where the bias is", ["none", "interleaved", "sharded"]
         ),

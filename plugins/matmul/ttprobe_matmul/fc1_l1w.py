@@ -32,7 +32,7 @@ class Tensors:
 @hookimpl
 def parameters(target: Target) -> dict[str, Param]:
     return {
-        "shape": Param(["fc1", "qkv"], "the layer", ["fc1", "qkv"]),
+        "shape": Param(["fc1", "qkv"], "the layer", ["fc1", "qkv"], problem=True),
         "grid": Param(
             [(8, 10), (12, 10)], "columns x rows that the matmul may use; small has 1/4 x 1/5 of them"
         ),

@@ -1,4 +1,4 @@
-"""Program configs for `ttnn.linear`, derived from a shape and a grid. Every matmul probe's come from here."""
+"""`ttnn.linear` as the baseline of a matmul probe, with a config from the space of matmul.configs."""
 
 from __future__ import annotations
 
@@ -10,20 +10,28 @@ from typing import Any
 import ttnn
 
 from ttprobe.tt import largest_divisor
+from ttprobe_matmul.evaluation import evaluate
 from ttprobe_matmul.shapes import SHAPES, Shape
+from ttprobe_matmul.space import source
+from ttprobe_matmul.space.families import Wanted
+from ttprobe_matmul.space.nouns import Chip, Config, Matmul
+from ttprobe_matmul.space.shortlist import shortlist
 
-_SUBBLOCK_TILES = 4
-"""What the destination registers hold with fp32 accumulation."""
-_K_BLOCK_TILES = 8
-_SEARCHED = {
-    SHAPES["small"]["fc2"]: (8, 1),
-    SHAPES["small"]["proj"]: (8, 1),
-    SHAPES["small"]["qkv"]: (4, 3),
-    SHAPES["small"]["fc1"]: (4, 4),
+_SMALL = SHAPES["small"]
+_BEST_2D = {
+    _SMALL["fc2"]: Config("2d", (2, 2), (1, 2), True, k_block=8, block=(1, 2), subblock=(1, 1)),
+    _SMALL["proj"]: Config("2d", (2, 2), (1, 2), True, k_block=8, block=(1, 2), subblock=(1, 1)),
+    _SMALL["qkv"]: Config("2d", (2, 2), (1, 6), True, k_block=4, block=(1, 6), subblock=(1, 3)),
+    _SMALL["fc1"]: Config("2d", (2, 2), (1, 8), True, k_block=4, block=(1, 8), subblock=(1, 4)),
 }
-"""The best K block and subblock in benchmarks/library_search.py on wolfpine. A model size needs a card."""
-_WON_BY_1D = {SHAPES["small"]["fc1"]: 4}
-"""The K block, where a 1D config won that search although its output must be resharded."""
+"""The winners on wolfpine. docs/probes/cmm_sweep.md has the searches. A model size needs a card."""
+_WON_BY_1D = {
+    _SMALL["fc1"]: Config("1d_in0", (2, 2), (2, 4), True, k_block=4, block=(2, 4), subblock=(1, 4)),
+}
+"""Where the best 1D config is faster still, although its output must be resharded."""
+_L1_BYTES = 1 << 20
+"""Leaves room on any chip for the tensors of the probe's other variants."""
+_DRAM_BANKS = 8
 
 
 def best_linear(
@@ -31,15 +39,17 @@ def best_linear(
 ) -> Callable[..., ttnn.Tensor]:
     """`ttnn.linear` with the best config that is known for the shape, and its output in `memory`."""
     if shape in _WON_BY_1D and not transposed:
-        return linear_1d(shape, memory, k_block=_WON_BY_1D[shape])
+        return _resharded(_program_config(shape, _WON_BY_1D[shape]), memory)
     config = config_2d(shape, transposed=transposed)
     return functools.partial(ttnn.linear, program_config=config, memory_config=memory)
 
 
 def linear_1d(shape: Shape, memory: ttnn.MemoryConfig | None, *, k_block: int) -> Callable[..., ttnn.Tensor]:
     """A 1D config writes a width-sharded output. Unless `memory` is None, it is then moved there."""
-    config = config_1d(shape, shape.grid(), k_block=k_block)
+    return _resharded(config_1d(shape, shape.grid(), k_block=k_block), memory)
 
+
+def _resharded(config: Any, memory: ttnn.MemoryConfig | None) -> Callable[..., ttnn.Tensor]:
     def linear(*operands: ttnn.Tensor, **options: Any) -> ttnn.Tensor:
         out = ttnn.linear(
             *operands, program_config=config, memory_config=ttnn.L1_WIDTH_SHARDED_MEMORY_CONFIG, **options
@@ -53,17 +63,30 @@ def config_2d(
     shape: Shape, *, transposed: bool = False, k_block: int | None = None, subblock: int | None = None
 ) -> Any:
     """Activations multicast along one side of the grid, and weights along the other."""
-    by_rule = largest_divisor(shape.kt, _K_BLOCK_TILES), largest_divisor(shape.nt, _SUBBLOCK_TILES)
-    best_k_block, best_subblock = _SEARCHED.get(shape, by_rule)
-    return ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
-        compute_with_storage_grid_size=ttnn.CoreCoord(*shape.grid(transposed)),
-        in0_block_w=k_block or best_k_block,
-        out_subblock_h=1,
-        out_subblock_w=subblock or best_subblock,
-        per_core_M=1,
-        per_core_N=shape.nt,
-        transpose_mcast=transposed,
-    )
+    config = _BEST_2D.get(shape) or _most_promising(shape)
+    if k_block:
+        config = config._replace(k_block=k_block)
+    if subblock:
+        config = config._replace(block=config.per_core, subblock=(1, subblock))
+    if transposed:
+        config = config._replace(family="2d_transposed", cores=shape.grid(transposed))
+    return _program_config(shape, config)
+
+
+def _most_promising(shape: Shape) -> Config:
+    chip = Chip(shape.grid(), _DRAM_BANKS, _L1_BYTES, math.prod(shape.grid()))
+    found = shortlist(_matmul(shape), chip, Wanted("2d", per_core=(1, shape.nt)), 1)
+    # Where none fits that L1, the smallest blocks have the best chance.
+    return found[0] if found else Config("2d", shape.grid(), (1, shape.nt), True, 1, (1, 1), (1, 1))
+
+
+def _matmul(shape: Shape) -> Matmul:
+    placement: dict[str, Any] = {"a_memory": "l1", "out_memory": "block"}
+    return Matmul(shape.m, shape.k, shape.n, bias=True, w_dtype="bfloat8_b", fp32=True, **placement)
+
+
+def _program_config(shape: Shape, config: Config) -> Any:
+    return evaluate(source.program_config(_matmul(shape), config))
 
 
 def per_core_n(shape: Shape, grid: tuple[int, int]) -> int:
@@ -72,15 +95,7 @@ def per_core_n(shape: Shape, grid: tuple[int, int]) -> int:
 
 def config_1d(shape: Shape, grid: tuple[int, int], *, k_block: int) -> Any:
     """Activations multicast to every core, and each core reads its own columns of the weights."""
-    columns = per_core_n(shape, grid)
-    subblock_w = largest_divisor(columns, _SUBBLOCK_TILES)
-    return ttnn.MatmulMultiCoreReuseMultiCast1DProgramConfig(
-        compute_with_storage_grid_size=ttnn.CoreCoord(*grid),
-        in0_block_w=k_block,
-        out_subblock_h=largest_divisor(shape.m_cores, _SUBBLOCK_TILES // subblock_w),
-        out_subblock_w=subblock_w,
-        per_core_M=shape.m_cores,
-        per_core_N=columns,
-        fuse_batch=True,
-        mcast_in0=True,
-    )
+    per_core, most = (shape.m_cores, per_core_n(shape, grid)), _matmul(shape).dst_tiles
+    width = largest_divisor(per_core[1], most)
+    subblock = largest_divisor(shape.m_cores, most // width), width
+    return _program_config(shape, Config("1d_in0", grid, per_core, True, k_block, per_core, subblock))
