@@ -2,7 +2,7 @@
 
 A core works in steps of one K block. In each, one RISC-V fetches a block of the input, another a block of the
 weights, and the matrix unit multiplies the blocks before them, so the slowest of the three sets the pace.
-docs/simulator.md has the sources of the rates.
+The rates are those of docs/simulator.md. The fixed overheads are round guesses.
 """
 
 from __future__ import annotations
@@ -27,6 +27,8 @@ _SUBBLOCK = 50
 _STEP = 60
 _ACTIVATION_TILE = 500
 
+_NOT_HIDDEN = 0.1
+
 
 def cycles(matmul: Matmul, config: Config, chip: Chip) -> float:
     mt, kt, nt = matmul.tiles
@@ -49,7 +51,7 @@ def cycles(matmul: Matmul, config: Config, chip: Chip) -> float:
         a_tiles = parts(a_tiles, matmul.w_batch)
     from_dram = a_tiles * a_size * a_readers * (matmul.a_memory == "dram")
     from_dram += w_tiles * w_size * w_readers * matmul.w_memory.startswith("dram")
-    fetch = max(
+    fetch = _together(
         _fetch(matmul.a_memory, a_tiles, a_size, a_receivers),
         _fetch(matmul.w_memory, w_tiles, w_size, w_receivers),
         from_dram / (_BANK_BYTES * chip.dram_banks),
@@ -63,7 +65,7 @@ def cycles(matmul: Matmul, config: Config, chip: Chip) -> float:
     multiply, pack = _subblock(matmul, config.k_block, subblock)
     step = _STEP + count * (max(multiply, pack) + _SUBBLOCK)
     is_double_buffered = steps > 1 or config.family == "batched" or not config.fuse_batch
-    pace = max(fetch, step) if is_double_buffered else fetch + step
+    pace = _together(fetch, step) if is_double_buffered else fetch + step
     finish = pack + _finishing(matmul, tiles, count, steps)
     write = _write(matmul, tiles, count, cores, chip)
     # Subblocks are written while the rest of the last step is computed.
@@ -75,6 +77,11 @@ def cycles(matmul: Matmul, config: Config, chip: Chip) -> float:
         + (blocks - 1) * (steps * pace + max(finish, tail))
         + _later_ops(matmul, config, chip)
     )
+
+
+def _together(*cycles: float) -> float:
+    """Work that overlaps takes as long as its longest part, and a little of the rest."""
+    return max(cycles) + _NOT_HIDDEN * (sum(cycles) - max(cycles))
 
 
 def _fetch(memory: str, tiles: int, size: int, receivers: int) -> float:

@@ -30,7 +30,7 @@ from ttprobe_matmul.space.nouns import (
 from ttprobe_matmul.space.shortlist import legal, shortlist
 
 _FIELDS = [field.name for field in fields(Matmul)]
-_TOP = 1000
+TOP = 1000
 _TOP_OF_A_PROFILE = 20_000
 _TOP_OF_THE_EXAMPLE = 6
 _EXAMPLES = {True: {"m": 64, "k": 128, "n": 64}, False: {"m": 192, "k": 5120, "n": 1280}}
@@ -66,14 +66,14 @@ def declared() -> dict[str, Param]:
         "m": problem("rows of the input", parser=_count),
         "k": problem("the inner size", parser=_count),
         "n": problem("columns of the weights", parser=_count),
-        "batch": problem("matrices in the input; else 1", parser=_count),
-        "w_batch": problem("matrices in the weights; else 1", parser=_count),
-        "transpose_a": problem("the input is stored as K x M; else no", _YES_NO),
-        "transpose_b": problem("the weights are stored as N x K; else no", _YES_NO),
-        "bias": problem("add a row of bias; else no", _YES_NO),
+        "batch": Param(1, "matrices in the input", parser=_count, problem=True),
+        "w_batch": Param(1, "matrices in the weights", parser=_count, problem=True),
+        "transpose_a": Param(False, "the input is stored as K x M", _YES_NO, problem=True),
+        "transpose_b": Param(False, "the weights are stored as N x K", _YES_NO, problem=True),
+        "bias": Param(False, "add a row of bias", _YES_NO, problem=True),
         "activation": problem("applied to the output", ACTIVATIONS),
-        "a_dtype": problem("of the input; else bfloat16", dtypes),
-        "bias_dtype": problem("of the bias; else bfloat16", dtypes),
+        "a_dtype": Param("bfloat16", "of the input", dtypes, problem=True),
+        "bias_dtype": Param("bfloat16", "of the bias", dtypes, problem=True),
         "out_dtype": problem("of the output; else that of the input", dtypes),
         "grid": problem(
             "the most cores to use, as columns x rows; else all, or 2x2 on a simulator", parser=_pair
@@ -97,7 +97,7 @@ def declared() -> dict[str, Param]:
         "k_block": setting("in0_block_w", parser=_count),
         "block": setting("out_block_h x out_block_w", parser=_pair),
         "subblock": setting("out_subblock_h x out_subblock_w", parser=_pair),
-        "top": setting(f"keep so many of the most promising configs; else {_TOP}", parser=_count),
+        "top": setting(f"keep so many of the most promising configs; else {TOP}", parser=_count),
     }
 
 
@@ -155,14 +155,14 @@ def rows(given: Case, target: Target) -> Iterator[dict[str, Any]]:
     missing = [name for name in "mkn" if name not in typed]
     if 0 < len(missing) < 3:
         raise UsageError(f"Give {' and '.join(missing)} too, as in m=192 k=5120 n=1280.")
-    defaults: dict[str, Any] = {"out_dtype": typed.get("a_dtype", Matmul.a_dtype)}
+    defaults: dict[str, Any] = {"out_dtype": given.a_dtype}
     if missing:
-        defaults |= _EXAMPLES[target.simulated]
+        defaults |= _EXAMPLES[target.simulated] | ({"m": TILE} if given.family == "dram_sharded" else {})
     is_one_row = typed.get("m", math.inf) <= TILE and given.w_memory == "dram_sharded"
     if given.family == "dram_sharded" or (is_one_row and not given.family):
         defaults |= _DRAM_SHARDED
     matmul = Matmul(**(defaults | typed))
-    return _config_rows(given, matmul, chip_of(given, target), _TOP_OF_THE_EXAMPLE if missing else _TOP)
+    return _config_rows(given, matmul, chip_of(given, target), _TOP_OF_THE_EXAMPLE if missing else TOP)
 
 
 def _check(matmul: Matmul) -> None:
@@ -180,16 +180,16 @@ def _profile_rows(given: Case, target: Target, typed: dict[str, Any]) -> Iterato
     entries = entries_of(given.profile)
     if (given.rank or 0) > len(entries):
         raise Skip(f"the profile has {len(entries)} distinct matmuls")
-    picking = {name: typed[name] for name, spec in declared().items() if spec.problem and name in typed}
-    top = max(1, min(_TOP, _TOP_OF_A_PROFILE // len(entries)))
+    settings = {name: typed[name] for name, spec in declared().items() if name in typed and not spec.problem}
+    top = max(1, min(TOP, _TOP_OF_A_PROFILE // len(entries)))
     for rank, entry in enumerate(entries, 1):
         if given.rank not in (None, rank):
             continue
         if isinstance(entry.call, Unusable):
             yield {"rank": rank}  # `skip_unusable` gives the reason
-        elif all(getattr(entry.call.matmul, name) == value for name, value in picking.items()):
+        elif all(typed.get(name) in (None, getattr(entry.call.matmul, name)) for name in "mkn"):
             placement = _DRAM_SHARDED if given.family == "dram_sharded" else {}
-            matmul, case = replace(entry.call.matmul, **(placement | typed)), Case({**given, "rank": rank})
+            matmul, case = replace(entry.call.matmul, **(placement | settings)), Case({**given, "rank": rank})
             try:
                 chip = _beside(entry.call, matmul, chip_of(case, target))
                 yield from ({"rank": rank, **row} for row in _config_rows(given, matmul, chip, top))
