@@ -74,7 +74,7 @@ def test_a_large_mesh_does_not_hide_one_chips_error():
     assert judge([output((1, 8), (None, 1), held)], [whole], Tolerance()).passed
     held[5] *= 1.05
     found = output((1, 8), (None, 1), held)
-    assert judge([Output(found.values, "float32")], [whole], Tolerance()).passed
+    assert judge([Output(found.values, "float32")], [whole], Tolerance(rel_l2=0.03)).passed
     verdict = judge([found], [whole], Tolerance())
     assert verdict.message.startswith("within one chip's part, relative L2 error of 5% is over")
     assert (verdict.failure["chips"]["chips"], verdict.accuracy["elements"]) == ([5], whole.size)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from ttprobe._contract.errors import UsageError
@@ -12,13 +12,17 @@ from ttprobe._contract.errors import UsageError
 
 @dataclass(frozen=True, kw_only=True)
 class Tolerance:
-    """`Tolerance()` is the default, which follows from the output's dtype. Integers are always exact.
+    """`Tolerance()` is the default, which follows from the output's dtype and the call's arithmetic.
+
+    Integers are always exact.
 
     exact: every element equals the reference, rounded to the output's dtype.
     max_ulp: no element is further than this from the rounded reference. Replaces the default checks.
     ulp_floor: the magnitude below which a ULP shrinks no further, as a number or one for each element.
     rel_l2: the limit on the relative L2 error. Above the default, the other checks loosen with it.
     same_as: another variant, whose outputs must be bit-equal too.
+    indices_into: the input of a sort, topk or argmax. The last output's indices may pick any of tied values.
+    dim: the dimension of `indices_into` that they count along; None for the flattened input.
     """
 
     exact: bool = False
@@ -26,6 +30,8 @@ class Tolerance:
     ulp_floor: Any = field(default=None, compare=False, repr=False)
     rel_l2: float | None = None
     same_as: str | None = None
+    indices_into: Any = field(default=None, compare=False, repr=False)
+    dim: int | None = field(default=-1, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.exact, bool):
@@ -40,6 +46,11 @@ class Tolerance:
                 raise UsageError(f"An exact tolerance cannot have a {name} too. Give one of them.")
         if self.same_as is not None and not (isinstance(self.same_as, str) and self.same_as):
             raise UsageError(f"A tolerance's same_as must name a variant, not {self.same_as!r}.")
+        if self.dim is not None and (isinstance(self.dim, bool) or not isinstance(self.dim, Integral)):
+            raise UsageError(f"A tolerance's dim must be a whole number or None, not {self.dim!r}.")
+        if self.indices_into is not None and not hasattr(self.indices_into, "shape"):
+            kind = type(self.indices_into).__name__
+            raise UsageError(f"A tolerance's indices_into must be the op's input tensor, not {kind}.")
 
 
 def parse_tolerance(value: Tolerance | float | str) -> Tolerance:

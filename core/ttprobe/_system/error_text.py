@@ -14,6 +14,8 @@ from ttprobe._system.compiler_error import compiler_error
 _LONGEST = 600
 _TTNN_ERROR = re.compile(r"TT_(?:FATAL|THROW|ASSERT) @ \S+: (.*?)(?:\ninfo:\n(.*))?$", re.DOTALL)
 DEVICE_HUNG = re.compile(r"TIMEOUT: device timeout[\w ,]*hang detected|NOC\d* appears hung")
+_NO_L1_SMALL = re.compile(r"Out of Memory.* L1_SMALL buffer")
+_L1_SMALL_HINT = ' A probe sets that size in its requires hook, such as `return {"l1_small_size": 32768}`'
 _CORE = Path(__file__).resolve().parents[1]
 
 
@@ -30,7 +32,8 @@ def reason(error: BaseException) -> str:
         if compiled := compiler_error(text):
             return compiled
         if refused := _TTNN_ERROR.search(text.partition("backtrace:")[0].strip()):
-            return _one_line(f"ttnn: {refused[2] or refused[1]}")
+            line = _one_line(f"ttnn: {refused[2] or refused[1]}")
+            return line + (_L1_SMALL_HINT if _NO_L1_SMALL.search(line) else "")
     return _one_line(f"{type(error).__name__}: {text}" if text else type(error).__name__)
 
 

@@ -148,7 +148,7 @@ def identity_columns(records: list[CaseRecord], swept: list[str]) -> Iterator[Co
 
 def _accuracy_columns(records: list[CaseRecord]) -> Iterator[Column]:
     accuracies = [part(record, "accuracy") for record in records]
-    yield _numbers("PCC", (accuracy.get("pcc") for accuracy in accuracies), pcc_text)
+    yield _numbers("PCC", map(_pcc, accuracies), pcc_text)
     yield _numbers(
         "rel L2", (accuracy.get("rel_l2") for accuracy in accuracies), lambda x: f"{x:.1e}" if x else "0"
     )
@@ -156,6 +156,11 @@ def _accuracy_columns(records: list[CaseRecord]) -> Iterator[Column]:
     differing = _numbers("differing", (accuracy.get("differing") for accuracy in accuracies))
     differing.minor = True
     yield differing
+
+
+def _pcc(accuracy: dict[str, Any]) -> Any:
+    """An older file has 0.9999999999999999 for an output without any error."""
+    return 1 if accuracy.get("max_abs") == 0 and accuracy.get("pcc") is not None else accuracy.get("pcc")
 
 
 def _ulp_text(value: float) -> str:

@@ -14,6 +14,7 @@ from ttprobe._contract.settings import Settings
 from ttprobe._contract.tolerance import Tolerance
 from ttprobe._measure.roofline import roofline
 from ttprobe._worker import outputs
+from ttprobe._worker.steps import step_of
 from ttprobe._worker.trial import FIRST_CALL, Trial
 
 
@@ -32,6 +33,7 @@ class ExaminedCall(Call):
     def judge(self, result: Any, expected: Any, ops: Sequence[Any] = ()) -> Judgement:
         trial = self._part(lambda: result)
         trial.expected = [outputs.as_reference(tensor) for tensor in outputs.leaves(expected)]
+        trial.steps = [step_of(op) for op in ops]
         trial.check(result, FIRST_CALL)
         return Judgement(trial.wrongness(), plain(trial.verdict and trial.verdict.accuracy))
 

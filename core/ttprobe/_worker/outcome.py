@@ -18,6 +18,7 @@ from ttprobe._contract.statuses import Status
 from ttprobe._measure.roofline import roofline
 from ttprobe._measure.verdict import differences, disagreement
 from ttprobe._results.rewriting import write_whole
+from ttprobe._worker.dtypes import wrong_dtype
 from ttprobe._worker.trial import Trial
 
 
@@ -54,6 +55,9 @@ def _status(trial: Trial, trials: dict[str, Trial], *, computed: bool) -> tuple[
             compared, wrong = True, wrong or _inequality(trial, twin)
         else:
             trial.remark(f"not compared with {twin.name}, which gave no output")
+    forms = [] if trial.variant.readback else trial.output_forms
+    if forms and (misfit := wrong_dtype(trial.dtypes, [form["dtype"] for form in forms])):
+        compared, wrong = True, misfit
     if hazards := trial.findings.hazards:
         compared, wrong = True, "; ".join(filter(None, [hazard_text(hazards[0]), wrong]))
     if not trial.variant.checked or not compared:

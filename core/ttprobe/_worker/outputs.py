@@ -11,6 +11,7 @@ import numpy as np
 from ttprobe._contract.errors import ContractError
 from ttprobe._measure.verdict import Output, Shards, disagreement
 from ttprobe._measure.verdict.chips import joined
+from ttprobe._measure.verdict.output import TILE
 from ttprobe._worker.placement import is_spread, read_spread
 
 
@@ -66,7 +67,7 @@ def as_output(tensor: Any, on_host: Any) -> Output:
     dtype = tensor.dtype.name.lower() if is_ttnn(tensor) else _host_dtype(tensor, values)
     if dtype in ("uint16", "uint32"):  # torch may hand them over as signed
         values = values.astype(dtype, copy=False)
-    return Output(values, dtype, _shards(tensor))
+    return Output(values, dtype, _shards(tensor), tiled=_is_tiled(tensor))
 
 
 def as_array(value: Any, giver: str) -> Any:
@@ -90,6 +91,10 @@ def as_array(value: Any, giver: str) -> Any:
 
 def _host_dtype(tensor: Any, values: Any) -> str:
     return str(getattr(tensor, "dtype", values.dtype)).removeprefix("torch.")
+
+
+def _is_tiled(tensor: Any) -> bool:
+    return is_ttnn(tensor) and tensor.layout.name == "TILE" and list(tensor.tile.tile_shape) == [TILE, TILE]
 
 
 def _shards(tensor: Any) -> Shards | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,12 @@ from ttprobe._contract.nouns import Skip, Variant
 from ttprobe._contract.records import OutputRecord
 from ttprobe._contract.statuses import Status
 from ttprobe._contract.tolerance import Tolerance
-from ttprobe._measure.verdict import Output, Verdict, differences, disagreement, judge
+from ttprobe._measure.verdict import Output, Step, Verdict, arithmetic_of, differences, disagreement, judge
 from ttprobe._system.error_text import describe, exit_if_hung
 from ttprobe._worker import outputs
+from ttprobe._worker.dtypes import dtype_name, wanted_dtypes, wrong_dtype
 from ttprobe._worker.findings import Findings
+from ttprobe._worker.steps import recorded
 
 FIRST_CALL = "first call"
 REPLAY = "trace replay"
@@ -44,6 +47,9 @@ class Trial:
         self.index = index
         self.variant = variant
         self.tolerance = tolerance
+        self.dtypes = wanted_dtypes(variant.dtype)
+        self.steps: list[Step] = []
+        """The ops of the last checked call, where the session can see them."""
         self.expected: list[Any] | None = None
         self.outputs: list[Output] = []
         """Of the first check that failed, else of the first call."""
@@ -74,6 +80,8 @@ class Trial:
                 raise
 
     def call(self) -> Any:
+        if (steps := recorded()) is not None:
+            self.steps = steps
         return self.variant.call()
 
     def reset(self) -> None:
@@ -95,6 +103,7 @@ class Trial:
 
     def check(self, result: Any, stage: str) -> Any:
         """Judge one call's result, and return it as host tensors."""
+        returned = [dtype_name(leaf.dtype) for leaf in outputs.leaves(result) if outputs.is_ttnn(leaf)]
         result = self.read_back(result)
         if self.expected is None and not self._holds_tensors(result):
             return result
@@ -113,12 +122,21 @@ class Trial:
         )
         if stage != FIRST_CALL and not already_judged and self.tolerance.same_as:
             self.later_outputs = self.later_outputs or (stage, found)
-        if (self.expected is not None or dissent) and not already_judged:
+        # A readback's host tensors no longer show what the device held.
+        is_hidden = len(returned) == len(found) and not any(map(outputs.is_ttnn, tensors))
+        misfit = wrong_dtype(self.dtypes, returned if is_hidden else [output.dtype for output in found])
+        if (self.expected is not None or dissent or misfit) and not already_judged:
             verdict = (
                 Verdict(False, message=dissent)
                 if self.expected is None
-                else judge(found, self.expected, self.tolerance)
+                else judge(found, self.expected, self.tolerance, arithmetic_of(self.steps))
             )
+            if misfit:
+                verdict = replace(
+                    verdict, passed=False, message="; ".join(filter(None, [misfit, verdict.message]))
+                )
+            elif verdict.remark:
+                self.remark(verdict.remark)
             if self.verdict is None or not verdict.passed:
                 self.verdict = verdict
             if not verdict.passed:

@@ -50,7 +50,10 @@ def expect(reference: Any, trials: dict[str, Trial]) -> None:
         if tensors is not None:
             if id(tensors) not in converted:
                 converted[id(tensors)] = [outputs.as_reference(tensor) for tensor in outputs.leaves(tensors)]
-            trials[str(name)].expected = converted[id(tensors)]
+            trial = trials[str(name)]
+            trial.expected = converted[id(tensors)]
+            if (source := trial.tolerance.indices_into) is not None:
+                trial.tolerance = replace(trial.tolerance, indices_into=outputs.as_reference(source))
 
 
 def _variant(call: Any) -> Variant:
@@ -69,6 +72,7 @@ def _variant(call: Any) -> Variant:
 
 def _tolerance(variant: Variant, override: str | None) -> Tolerance:
     own = Tolerance() if variant.tolerance is None else parse_tolerance(variant.tolerance)
-    return (
-        replace(parse_tolerance(override), same_as=own.same_as, ulp_floor=own.ulp_floor) if override else own
-    )
+    if not override:
+        return own
+    given = parse_tolerance(override)
+    return replace(own, exact=given.exact, max_ulp=given.max_ulp, rel_l2=given.rel_l2)

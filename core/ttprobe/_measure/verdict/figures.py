@@ -62,6 +62,12 @@ class Figures:
     def record(self) -> dict[str, Any]:
         spread = math.sqrt(self._out_moment) * math.sqrt(self._ref_moment)
         pcc = finite_or_none(self._cross_moment / spread) if 0 < spread < math.inf else None
+        if pcc is not None and not self._error_squares:
+            pcc = 1.0
+        elif pcc is not None and self._error_squares < 1e-10 * self._ref_moment:
+            pcc = min(pcc, math.nextafter(1, 0))  # the sums cannot resolve so small an error
+        elif pcc is not None and pcc > 1 - 1e-15:
+            pcc = 1.0  # a multiple of the reference
         # A distance over the finite part alone would flatter an output that holds a stray NaN.
         defined = not self.non_finite
         max_ulp = finite_or_none(self.max_ulp)

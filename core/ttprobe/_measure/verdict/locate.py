@@ -62,6 +62,8 @@ def where(failure: dict[str, Any]) -> str:
 
 def _affected(scan: Scan) -> tuple[Array, bool]:
     """The elements to blame, and whether they are whole tiles over which the error is spread."""
+    if scan.blamed is not None:
+        return scan.blamed, True
     if scan.limits is None or scan.figures.non_finite:
         return scan.wrong, False
     severity = scan.severity

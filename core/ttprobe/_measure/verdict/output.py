@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 TILE = 32
+FACE = 16
 # A chunk's float64 temporaries stay in the processor's cache.
 _CHUNK = 16_384
 
@@ -51,6 +53,8 @@ class Output:
     shards: Shards | None = None
     spread: Spread | None = None
     """On a mesh. `values` then has the first replica of each part."""
+    tiled: bool = False
+    """Whether the device padded its last two dimensions to whole tiles."""
 
 
 def bits_differ(left: Array, right: Array) -> Array:
@@ -70,6 +74,14 @@ def without_leading_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def as_matrix(values: Array) -> Array:
     return values.reshape(-1, values.shape[-1] if values.ndim else 1)
+
+
+def band_starts(shape: tuple[int, ...], height: int) -> Array:
+    """The first row of each band of tiles or faces in the 2D form. Each matrix of a batch starts a band."""
+    rows = math.prod(shape[:-1])
+    each = shape[-2] if len(shape) > 1 and shape[-2] >= FACE else rows
+    starts: Array = (np.arange(0, rows, each)[:, None] + np.arange(0, each, height)).ravel()
+    return starts
 
 
 def index_of(flat: int, shape: tuple[int, ...]) -> list[int]:

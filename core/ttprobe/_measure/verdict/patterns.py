@@ -8,28 +8,40 @@ from typing import Any
 import numpy as np
 
 from ttprobe._measure.verdict.output import TILE, Array
+from ttprobe._measure.verdict.padding import in_padded_tiles, shares_exponent_with_padding
 from ttprobe._measure.verdict.scan import Scan
 from ttprobe._measure.verdict.survey import dot, spread
 
 Pattern = dict[str, Any]
 
 # A pattern must leave less than this share of the squared error unexplained.
-_UNEXPLAINED = 0.25
-# Fewer wrong elements than this fit a scale or an offset by chance.
+_UNEXPLAINED = 0.05
+# Fewer wrong elements than this fit a pattern by chance.
 _FEWEST_FITTED = 8
 _SIDE = 128
+# The NoC writes no less than this many values.
+_RUN = 8
 
 
 def find_pattern(scan: Scan, wrong: Array, wrong_tiles: Array) -> Pattern | None:
     """A `kind`, a `text` and the pattern's own figures, judged on a sample of the wrong elements."""
+    return (
+        shares_exponent_with_padding(scan, wrong)
+        or _of_values(scan, wrong, wrong_tiles)
+        or in_padded_tiles(scan, wrong)
+    )
+
+
+def _of_values(scan: Scan, wrong: Array, wrong_tiles: Array) -> Pattern | None:
     rows = _some(wrong.any(axis=1), _SIDE)
     columns = _some(wrong[rows].any(axis=0), _SIDE**2 // rows.size)
     window = np.ix_(rows, columns)
-    mask = wrong[window]
-    if pattern := _never_written(scan.actual[window][mask], scan):
+    if pattern := _filled(scan, window, wrong[window]):
         return pattern
-    if scan.figures.non_finite or np.count_nonzero(mask) < _FEWEST_FITTED:
+    if scan.figures.non_finite or np.count_nonzero(wrong[window]) < _FEWEST_FITTED:
         return None
+    # Elements that were picked for their large errors fit a gain too well, so their neighbours must fit too.
+    mask = wrong_tiles[np.ix_(rows // TILE, columns // TILE)]
     out, ref = (
         np.where(mask & np.isfinite(values[window]), values[window], 0).astype(np.float64)
         for values in (scan.actual, scan.expected)
@@ -40,12 +52,12 @@ def find_pattern(scan: Scan, wrong: Array, wrong_tiles: Array) -> Pattern | None
         return None
     if scan.actual.shape[0] == scan.actual.shape[1]:
         rest = (out - scan.expected.T[window])[mask]
-        if dot(rest, rest) < allowed / 10:
+        if dot(rest, rest) < allowed / 2:
             return {"kind": "transposed", "text": "transposed"}
     return (
         _tiles_permuted(scan, wrong_tiles)
         or _scaled_or_offset(error, ref[mask], allowed)
-        or _offset_by_line(out - ref, mask, allowed)
+        or _offset_by_line(out - ref, mask, min(allowed, _room(ref[mask])))
     )
 
 
@@ -55,20 +67,36 @@ def _some(marked: Array, most: int) -> Array:
     return picked
 
 
-def _never_written(values: Array, scan: Scan) -> Pattern | None:
+def _filled(scan: Scan, window: tuple[Array, ...], wrong: Array) -> Pattern | None:
+    """Whether the wrong elements all hold one filler. Scattered ones were computed, and not left out."""
     dtype = scan.output.dtype
-    if scan.form is not None:
-        # A block format has no NaN of its own: the poison may read back as inf.
-        poisoned = ~np.isfinite(values) if scan.form.shared_exponent else np.isnan(values)
-        fills = {"NaN": poisoned, "zero": values == 0}
-    elif dtype == "bool":
+    if dtype == "bool":
         return None
-    else:
-        fills = {"poison": values == int("5A" * np.dtype(dtype).itemsize, 16), "zero": values == 0}
-    for fill, matches in fills.items():
-        if matches.all():
+    rows, columns = (lines[at] for lines, at in zip(map(np.ravel, window), np.nonzero(wrong), strict=True))
+    runs = (columns[:, None] // _RUN * _RUN + np.arange(_RUN)).clip(max=scan.actual.shape[1] - 1)
+    around = scan.returned[rows[:, None], runs]
+    for fill in ("NaN" if scan.form else "poison", "zero"):
+        if not _holds(scan, scan.actual[rows, columns], fill):
+            continue
+        if fill == "poison" or (rows.size >= _FEWEST_FITTED and _holds(scan, around, fill)):
             return {"kind": "never_written", "fill": fill, "text": f"looks never written (all {fill})"}
+        if rows.size >= _FEWEST_FITTED:
+            return {"kind": "filled", "fill": fill, "text": f"the wrong values are all {fill}"}
     return None
+
+
+def _holds(scan: Scan, values: Array, fill: str) -> bool:
+    if fill == "zero":
+        return not values.any()
+    if scan.form is None:
+        return bool((values == int("5A" * np.dtype(scan.output.dtype).itemsize, 16)).all())
+    # A block format has no NaN of its own: the poison may read back as inf.
+    return bool((~np.isfinite(values) if scan.form.shared_exponent else np.isnan(values)).all())
+
+
+def _room(signal: Array) -> float:
+    """With the pattern undone the reference must show. Any small noise is nearly the reference times 0."""
+    return _UNEXPLAINED * dot(signal, signal) if signal.any() else math.inf
 
 
 def _scaled_or_offset(error: Array, ref: Array, allowed: float) -> Pattern | None:
@@ -84,14 +112,22 @@ def _scaled_or_offset(error: Array, ref: Array, allowed: float) -> Pattern | Non
         slope = dot(error, centred) / variance
         intercept = offset - slope * float(ref.mean())
         by_both = unexplained(error - slope * ref - intercept)
-        if by_both < allowed and min(by_gain, by_offset) > 2 * by_both + allowed / 100:
+        if min(by_gain, by_offset) > 2 * by_both + allowed / 20:
+            if not error.size > 2 * _FEWEST_FITTED or by_both > min(
+                allowed, (1 + slope) ** 2 * _room(centred)
+            ):
+                return None
             text = f"scaled by {1 + slope:.4g} and offset by {intercept:+.3g}"
             return {"kind": "scaled", "scale": 1 + slope, "offset": intercept, "text": text}
-    if by_gain < allowed and by_gain <= by_offset:
-        return {"kind": "scaled", "scale": 1 + gain, "text": f"scaled by {1 + gain:.4g}"}
-    if by_offset < allowed:
-        return {"kind": "offset", "offset": offset, "text": f"offset by {offset:+.3g}"}
-    return None
+    is_scaled = by_gain < min(allowed, (1 + gain) ** 2 * _room(ref))
+    is_offset = by_offset < min(allowed, _room(ref))
+    scaled, shifted = f"scaled by {1 + gain:.4g}", f"offset by {offset:+.3g}"
+    if is_scaled and is_offset and max(by_gain, by_offset) <= 1.5 * min(by_gain, by_offset) + allowed / 1e6:
+        # Values that are nearly equal cannot tell the two apart.
+        return {"kind": "scaled", "scale": 1 + gain, "text": f"{scaled} or {shifted}"}
+    if is_scaled and by_gain <= by_offset:
+        return {"kind": "scaled", "scale": 1 + gain, "text": scaled}
+    return {"kind": "offset", "offset": offset, "text": shifted} if is_offset else None
 
 
 def _offset_by_line(error: Array, mask: Array, allowed: float) -> Pattern | None:
@@ -99,8 +135,10 @@ def _offset_by_line(error: Array, mask: Array, allowed: float) -> Pattern | None
         counts = mask.sum(axis=axis, keepdims=True)
         if mask.sum() < _FEWEST_FITTED * np.count_nonzero(counts):
             continue
-        rest = (error - error.sum(axis=axis, keepdims=True) / counts.clip(1))[mask]
-        if dot(rest, rest) < allowed:
+        offsets = np.broadcast_to(error.sum(axis=axis, keepdims=True) / counts.clip(1), error.shape)[mask]
+        rest, varying = error[mask] - offsets, offsets - offsets.mean()
+        # What all lines share must not make up for a poor fit of what sets them apart.
+        if dot(rest, rest) < min(allowed, dot(varying, varying) / 4):
             return {"kind": f"{noun}_offset", "text": f"each {noun} is offset by a constant{hint}"}
     return None
 
@@ -122,7 +160,10 @@ def _tiles_permuted(scan: Scan, wrong_tiles: Array) -> Pattern | None:
         here = divmod(int(suspect), across)
         tile = out[here].astype(np.float64)
         source = divmod(int(np.square(diagonals - tile.diagonal()).sum(axis=2).argmin()), across)
-        if not np.square(tile - ref[source]).sum() < _UNEXPLAINED / 4 * np.square(tile - ref[here]).sum():
+        moved = ref[source].astype(np.float64).ravel()
+        allowed = min(_UNEXPLAINED * np.square(tile - ref[here]).sum(), _room(moved))
+        # A constant tile is like any other of that value.
+        if not (np.square(tile.ravel() - moved).sum() < allowed and np.ptp(moved)):
             return None
         moves.append({"tile": list(here), "holds": list(source)})
     text = f"tiles permuted (tile {moves[0]['tile']} holds the reference's {moves[0]['holds']})"

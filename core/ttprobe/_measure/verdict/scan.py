@@ -8,8 +8,9 @@ import numpy as np
 
 from ttprobe._contract.errors import UsageError
 from ttprobe._contract.tolerance import Tolerance
+from ttprobe._measure.verdict.arithmetic import Arithmetic
 from ttprobe._measure.verdict.figures import Figures
-from ttprobe._measure.verdict.limits import DEFAULT_LIMITS, Limits
+from ttprobe._measure.verdict.limits import DEFAULT_LIMITS, Limits, limits_for
 from ttprobe._measure.verdict.number_formats import FLOATS, NumberFormat
 from ttprobe._measure.verdict.output import Array, Output, as_matrix, chunks
 from ttprobe._measure.verdict.survey import line_factors, survey
@@ -17,7 +18,7 @@ from ttprobe._measure.verdict.survey import line_factors, survey
 # Below this share of the typical value, a ULP shrinks no further.
 ULP_FLOOR = 1 / 16
 # The median error is two thirds of a standard deviation, so this is eight of those.
-_NOISE_HEADROOM = 12
+NOISE_HEADROOM = 12
 
 Window = tuple[slice, slice]
 
@@ -25,14 +26,20 @@ Window = tuple[slice, slice]
 class Scan:
     """`wrong` marks the elements that break a limit; `severity` is each error over max(|value|, typical)."""
 
-    def __init__(self, output: Output, expected: Array, tolerance: Tolerance) -> None:
+    def __init__(self, output: Output, expected: Array, tolerance: Tolerance, arithmetic: Arithmetic) -> None:
         self.output = output
         self.actual = as_matrix(output.values)
+        self.returned = self.actual
+        """As the call returned it. `actual` may have zeros in place of a mask."""
         self.expected = expected.reshape(self.actual.shape)
         self.form = FLOATS.get(output.dtype)
         self.tolerance = tolerance
-        self.limits = _limits(output.dtype, tolerance)
+        self.arithmetic = arithmetic
+        self.by_default = not tolerance.exact and tolerance.max_ulp is None and tolerance.rel_l2 is None
         self.survey = survey(self.actual, self.expected, self.form)
+        self.limits = self._limits()
+        self.blamed: Array | None = None
+        """The regions that a local check found wrong."""
         typical = self.survey.typical
         self.figures = Figures(self.actual.size, unit=1.0 if 1e-60 < typical < 1e60 else max(typical, 1e-150))
         self._ulp_floor = _given_floor(tolerance.ulp_floor, expected.shape, self.actual.shape)
@@ -50,6 +57,13 @@ class Scan:
     def judged_rel_l2(self) -> float:
         """A limit that the user gave is held against the recorded figure; the default, net of rounding."""
         return self.figures.rel_l2(net_of_rounding=self.tolerance.rel_l2 is None)
+
+    def _limits(self) -> Limits | None:
+        if self.form is None:
+            return None
+        if self.tolerance.rel_l2 is not None:
+            return DEFAULT_LIMITS[self.output.dtype].with_rel_l2(self.tolerance.rel_l2)
+        return limits_for(self.output.dtype, self.arithmetic, self.survey) if self.by_default else None
 
     def _compare_integers(self, window: Window) -> None:
         actual, expected = self.actual[window], self.expected[window]
@@ -127,7 +141,7 @@ class Scan:
         # After exp or softmax all errors are relative, and the largest of millions is far above the median.
         # A coarse format hides that median under its rounding.
         least = limits.element / (2 if self.form and self.form.coarse else 4)
-        relative = min(limits.element, max(least, _NOISE_HEADROOM * self.survey.noise))
+        relative = min(limits.element, max(least, NOISE_HEADROOM * self.survey.noise))
         allowed = limits.element * self.survey.typical
         suspect: Array = error > np.maximum(np.maximum(relative * size, 0.5 * step), allowed)
         if suspect.any():
@@ -145,14 +159,6 @@ def _keep_freed_memory() -> None:
     # glibc hands each chunk's temporaries back to the kernel, and faulting them in again triples the time.
     # Freeing one larger block raises its threshold for doing so (see M_MMAP_THRESHOLD in mallopt(3)).
     np.empty(4 * 2**20, np.uint8)
-
-
-def _limits(dtype: str, tolerance: Tolerance) -> Limits | None:
-    if dtype not in FLOATS:
-        return None
-    if tolerance.rel_l2 is not None:
-        return DEFAULT_LIMITS[dtype].with_rel_l2(tolerance.rel_l2)
-    return None if tolerance.exact or tolerance.max_ulp is not None else DEFAULT_LIMITS[dtype]
 
 
 def _given_floor(floor: Any, expected: tuple[int, ...], matrix: tuple[int, ...]) -> Array | None:

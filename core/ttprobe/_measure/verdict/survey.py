@@ -14,8 +14,11 @@ _SIDE = 256
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Survey:
+    out: Array
+    ref: Array
+    """The sample, as finite float64 matrices."""
     typical: float
     """The upper quartile of the reference's non-zero magnitudes, or more if their tail is heavy."""
     truncated: bool = False
@@ -26,6 +29,14 @@ class Survey:
     """The mean error over the typical value; 0 where noise explains it."""
     noise: float = 0.0
     """The median relative error of the values above the typical one."""
+    scatter: float = 0.0
+    """The relative L2 error that the gain leaves."""
+    variation: float = math.inf
+    """The reference's standard deviation over the size of its mean."""
+    live: int = 0
+    """How many of the reference's values are not zero."""
+    weighty: float = 1.0
+    """How many of them carry its L2 norm."""
 
 
 def survey(actual: Array, expected: Array, form: NumberFormat | None) -> Survey:
@@ -33,7 +44,7 @@ def survey(actual: Array, expected: Array, form: NumberFormat | None) -> Survey:
     size = np.abs(ref)
     typical = _typical(size)
     if form is None:
-        return Survey(max(typical, 1.0))
+        return Survey(out, ref, max(typical, 1.0))
     # The device flushes float32's subnormals to zero, so nothing smaller counts as typical.
     typical = max(typical, 16 * min(form.smallest_normal, 2.0**-126))
     step = form.step(ref)
@@ -51,15 +62,38 @@ def survey(actual: Array, expected: Array, form: NumberFormat | None) -> Survey:
 
     error, signal, stored = ((values / unit).ravel() for values in (out - model, ref, model))
     large = size.ravel() >= typical
-    scale = _beyond_noise(error, signal, dot(signal, stored))
+    scale = beyond_noise(error, signal, dot(signal, stored))
     if form.packed_from_bits:
         # Overall, a gain of 1.2 before truncation looks like rounding, and 0.85 before rounding like
         # truncation. Large and small values, fitted apart, tell which it is.
-        scale = max(scale, _beyond_noise(error, signal * large, dot(signal * large, stored)), key=abs)
-        scale = max(scale, _beyond_noise(error, signal * ~large, dot(signal * ~large, signal)), key=abs)
-    offset = _beyond_noise(error, np.ones_like(error), error.size)
+        scale = max(scale, beyond_noise(error, signal * large, dot(signal * large, stored)), key=abs)
+        scale = max(scale, beyond_noise(error, signal * ~large, dot(signal * ~large, signal)), key=abs)
+    offset = beyond_noise(error, np.ones_like(error), error.size)
     resolved = large & (size >= 32 * step).ravel()
-    return Survey(typical, truncated, scale, offset, noise=_quantile(np.abs(error[resolved]), 0.5))
+    noise = _quantile(np.abs(error[resolved]), 0.5)
+    rest, energy = error - scale * signal, dot(signal, signal)
+    return Survey(
+        *(out, ref, typical, truncated, scale, offset, noise),
+        scatter=math.sqrt(dot(rest, rest) / energy) if energy else 0.0,
+        variation=_variation(ref.ravel() / typical),
+        live=np.count_nonzero(size),
+        weighty=carriers(size),
+    )
+
+
+def carriers(sizes: Array) -> float:
+    """How many equal values would share the sum of squares as evenly as these do."""
+    if not 0 < (largest := float(sizes.max())) < math.inf:
+        return 1.0
+    squares = np.square(sizes.ravel() / largest, dtype=np.float64)
+    return float(squares.sum()) ** 2 / dot(squares, squares)
+
+
+def _variation(values: Array) -> float:
+    mean = float(values.sum()) / values.size
+    values -= mean
+    variation = math.sqrt(dot(values, values) / values.size) / abs(mean) if mean else math.inf
+    return variation if variation >= 0 else math.inf  # NaN, of an overflow
 
 
 def line_factors(lines: Array, typical: float) -> Array:
@@ -140,10 +174,10 @@ def _quantile(scratch: Array, share: float) -> float:
     return float(scratch[rank])
 
 
-def _beyond_noise(error: Array, signal: Array, energy: float) -> float:
-    """How much of `signal` is in `error`, or 0 if that is under three standard errors."""
+def beyond_noise(error: Array, signal: Array, energy: float, errors: float = 3) -> float:
+    """How much of `signal` is in `error`, or 0 if that is under so many standard errors."""
     if not energy > 0:
         return 0.0
     fit = dot(error, signal) / energy
     scatter = (error - fit * signal) * signal
-    return fit if abs(fit) * energy >= 3 * math.sqrt(dot(scatter, scatter)) else 0.0
+    return fit if abs(fit) * energy >= errors * math.sqrt(dot(scatter, scatter)) else 0.0

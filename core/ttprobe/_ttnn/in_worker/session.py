@@ -14,8 +14,10 @@ import ttnn
 from ttprobe._contract.device import Session, Setup
 from ttprobe._contract.nouns import Target
 from ttprobe._ttnn.in_worker.mesh import open_mesh
+from ttprobe._ttnn.in_worker.ops import Op, around_ops
 from ttprobe._ttnn.in_worker.writing import poison, upload
 from ttprobe._worker.outputs import leaves
+from ttprobe._worker.steps import recording, step_of
 
 
 class TtnnSession(Session):
@@ -57,7 +59,14 @@ class TtnnSession(Session):
 
     def run(self, name: str, call: Callable[[], Any]) -> Any:
         self._note_buffers()
-        result = call()
+        with recording() as steps:
+
+            def note(op: Op) -> Any:
+                steps.append(step_of(op))
+                return op.run()
+
+            with around_ops(note):
+                result = call()
         ttnn.synchronize_device(self.handle)
         return result
 
