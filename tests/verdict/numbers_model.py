@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from ttprobe._contract.tolerance import parse_tolerance
-from ttprobe._measure.verdict import Output, judge
+from ttprobe._measure.verdict import Output, Step, arithmetic_of, judge
 
 
 def bfloat16(values):
@@ -13,6 +13,12 @@ def bfloat16(values):
     return ((bits + np.uint32(0x7FFF) + (bits >> np.uint32(16) & np.uint32(1))) & np.uint32(0xFFFF0000)).view(
         np.float32
     )
+
+
+def cut(values, bits):
+    """As the matrix engine takes an operand at a low fidelity."""
+    mantissa, exponent = np.frexp(np.asarray(values, np.float64))
+    return np.ldexp(np.trunc(mantissa * 2**bits), exponent - bits)
 
 
 def block_float(values, bits, rounding=np.rint):
@@ -45,9 +51,19 @@ def normal(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape)
 
 
-def check(values, reference, dtype="bfloat16", tolerance="default", shards=None):
+def softmax(x):
+    powers = np.exp(x - x.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True)
+
+
+def matmul_step(fidelity="HiFi4"):
+    return Step("ttnn.linear", "matmul", ("bfloat16", "bfloat16"), fidelity=fidelity, float32_sums=True)
+
+
+def check(values, reference, dtype="bfloat16", tolerance="default", shards=None, steps=()):
     """Judge values as they stand. Every verdict must be strict JSON, with a one-line message if it fails."""
-    verdict = judge([Output(np.asarray(values), dtype, shards)], [reference], parse_tolerance(tolerance))
+    output = Output(np.asarray(values), dtype, shards)
+    verdict = judge([output], [reference], parse_tolerance(tolerance), arithmetic_of(steps))
     json.dumps([verdict.accuracy, verdict.failure], allow_nan=False)
     assert verdict.passed == (verdict.message is None)
     assert "\n" not in (verdict.message or "")

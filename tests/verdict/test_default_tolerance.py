@@ -5,16 +5,11 @@ import pytest
 
 from ttprobe._contract.tolerance import Tolerance
 from ttprobe._measure.verdict import Output, judge
-from verdict.numbers_model import STORE, bfloat16, block_float, check, check_stored, normal
+from verdict.numbers_model import STORE, bfloat16, block_float, check, check_stored, normal, softmax
 
 X = normal(128, 256)
 NOISE = normal(128, 256, seed=1)
 FINE = ["float32", "float16", "bfloat16", "bfloat8_b"]
-
-
-def softmax(x):
-    powers = np.exp(x - x.max(axis=-1, keepdims=True))
-    return powers / powers.sum(axis=-1, keepdims=True)
 
 
 def gelu(x):

@@ -5,9 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from ttprobe._measure.verdict import Shards
+from ttprobe import Tolerance
+from ttprobe._measure.verdict import Output, Shards, judge
 from ttprobe._views.failure import render_failure
-from verdict.numbers_model import check, check_stored, normal
+from verdict.numbers_model import block_float, check, check_stored, normal
 
 X = normal(128, 128)
 COMPUTED = X + 0.01 * normal(128, 128, seed=1)
@@ -94,3 +95,51 @@ def test_any_failure_is_small_and_fits_the_terminal(shape):
     lines = render_failure(json.loads(json.dumps(failure)))
     assert len(lines) < 50
     assert max(map(len, lines)) <= 100
+
+
+@pytest.mark.parametrize(
+    "computed",
+    [
+        0.13 * X + 0.2 * normal(128, 128, seed=3),
+        0.05 * normal(128, 128, seed=3),
+        100 + normal(128, 128, seed=3),
+        X + 0.2 * normal(128, seed=2) + 0.1 * normal(128, 128, seed=3),
+        np.where(np.abs(X) > 2, normal(128, 128, seed=3), X),
+    ],
+)
+def test_a_pattern_that_explains_only_a_part_is_not_named(computed):
+    assert check_stored(computed, X).failure["pattern"] is None
+
+
+def test_scattered_zeros_were_written():
+    assert check_stored(np.maximum(X, -1) * (X > -1), X).failure["pattern"]["kind"] == "filled"
+
+
+@pytest.mark.parametrize("width", [40, 56])
+@pytest.mark.parametrize("pad", [60, 1000])
+def test_large_values_in_the_padding_of_a_block_format(pad, width):
+    reference = X[:, :width]
+    stored = block_float(np.pad(reference, [(0, 0), (0, 64 - width)], constant_values=pad), 7)[:, :width]
+    assert "share an exponent with the tile padding" in check(stored, reference, "bfloat8_b").message
+    noisy = reference + 0.3 * X[::-1, :width] * (np.arange(width) >= width - 8)
+    assert check_stored(noisy, reference, "bfloat8_b").failure["pattern"] is None
+
+
+@pytest.mark.parametrize(
+    ("place", "kind"),
+    [
+        (np.s_[:, 32:], "padded_tiles"),
+        (np.s_[:, :, 64:], "padded_tiles"),
+        (np.s_[:, 30:], None),
+        (np.s_[0, 35], None),
+    ],
+)
+def test_tiles_with_padding_are_named_when_just_they_are_wrong(place, kind):
+    reference = normal(2, 40, 70)
+    computed = reference.copy()
+    computed[place] = normal(2, 40, 70, seed=1)[place]
+    for tiled in (True, False):
+        pattern = judge([Output(computed, "float32", tiled=tiled)], [reference], Tolerance()).failure[
+            "pattern"
+        ]
+        assert (pattern and pattern["kind"]) == (kind if tiled else None)

@@ -78,7 +78,9 @@ def _strays(scan: Scan) -> str | None:
     survey, arithmetic = scan.survey, scan.arithmetic
     if scan.form is None or scan.form.coarse:
         return None
-    if arithmetic.selects and not survey.noise:
+    # The inputs themselves may differ from the reference's, so most values must be exact.
+    differing = scan.figures.differing / scan.wrong.size
+    if arithmetic.selects and not survey.noise and differing < 0.45 * survey.live / survey.ref.size:
         limit, why = BFLOAT16_STEP, "a rounding step, though the call only picks or moves values"
     elif survey.variation < _NARROW and survey.live >= 32:
         grain = max(arithmetic.grain, 2.0 ** (1 - scan.form.bits))
