@@ -113,6 +113,11 @@ def in_a_folder():
 
 
 @hookimpl
+def setup_tensors():
+    return ()
+
+
+@hookimpl
 def build_op():
     return {
         "matmul": a_matmul_has_its_config_or_ttnns_default,
