@@ -32,6 +32,8 @@ _NAMES: dict[Kind, str] = {
 _KINDS = {f"ttnn.{name}": kind for kind, names in _NAMES.items() for name in names.split()}
 _RANKING = ("sort", "topk", "argmax", "argmin", "argsort", "max_pool2d")
 _BLOCK_FORMATS = {"bfloat8_b", "bfloat4_b"}
+# Python gets a tt::DataFormat only as its number.
+_BUFFER_FORMATS = {0: "float32", 5: "bfloat16", 6: "bfloat8_b", 7: "bfloat4_b", 26: "fp8_e4m3"}
 
 _recording: ContextVar[list[Step] | None] = ContextVar("recording", default=None)
 
@@ -163,7 +165,8 @@ def _program(step: Step, program: Any, tensors: list[Any]) -> Step:
         return step
     texts = [text_of_kernel(kernel) for kernel in kernels]
     kinds = {kind_of_kernel(text) for text in texts}
-    buffers = _floats(page.data_format for buffer in program.cbs for page in buffer.format_descriptors)
+    formats = (page.data_format_as_uint8 for buffer in program.cbs for page in buffer.format_descriptors)
+    buffers = [_BUFFER_FORMATS[number] for number in formats if number in _BUFFER_FORMATS]
     kind = kinds.pop() if len(kinds) == 1 else None
     if _BLOCK_FORMATS.intersection(buffers) - set(step.operands):
         kind = None
