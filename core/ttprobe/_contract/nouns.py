@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from ttprobe._contract.errors import suggest
@@ -32,7 +32,7 @@ class Param:
     """`name=A,B` is the one value `("A", "B")` and not a sweep."""
     file: bool = False
     """The value is the path of an input file, whose content is part of the case's id."""
-    problem: bool = False
+    problem: bool = field(default=False, compare=False)  # `Param.size` equals what it did before the mark
     """It changes what is computed, as a shape does. `probe tune` tunes each such problem by itself."""
 
     @classmethod

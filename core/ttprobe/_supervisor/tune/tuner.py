@@ -12,6 +12,7 @@ from ttprobe._contract.messages import Advice, Advise, AsPython, Estimate, Reque
 from ttprobe._contract.records import CaseRecord, Gain, Params, TuneRecord
 from ttprobe._contract.statuses import FATAL
 from ttprobe._contract.text import count_text, params_text, printable
+from ttprobe._results.fields import part
 from ttprobe._results.tuning import are_comparable, duration, fastest, passing, yardsticks
 from ttprobe._supervisor.plan import Plan
 from ttprobe._supervisor.process import RequestFailed
@@ -256,7 +257,7 @@ class Tuner(JobSource):
         """If the file's last search of this problem chose among the same cases."""
         earlier, key = self._supervisor.earlier, key_of(problem.params, self.names)
         for record in reversed(earlier.tunings if earlier else []):
-            if key_of(record.get("problem") or problem.params, self.names) == key:
+            if key_of(part(record, "problem") or problem.params, self.names) == key:
                 if (record.get("among"), record.get("space")) != (problem.among(), problem.search.size):
                     break
                 return [each for each in problem.ranked() if each["case_id"] == record.get("case_id")]
