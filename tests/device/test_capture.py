@@ -139,7 +139,7 @@ def test_a_pytest_test_is_captured_on_its_fixtures_mesh(probe):
     text = (probe.folder / "test_mesh_probe.py").read_text()
     assert '{"l1_small_size": 2048, "mesh": (1, 2)}' in text
     assert ("ttnn.PlacementShard(0)" in text, text.count("torch.load")) == (True, 1)
-    checked = probe("check", "test_mesh_probe.py", "--board", "p300", timeout=600)
+    checked = probe(*re.search(r"probe (check .*)", outcome.stdout)[1].split(), timeout=600)
     assert [(each["status"], each["outputs"][0]["shape"]) for each in checked.cases] == [
         ("compiled", [64, 32])
     ]

@@ -92,7 +92,7 @@ def capture(
                 destination.write(probe.text, files)
             _show(captured)
             if op is None:
-                _show_next(captured, destination, len(files))
+                _show_next(captured, device, destination, len(files))
             else:
                 _write_alone(probe.text, op, files, destination, where)
         else:
@@ -171,12 +171,14 @@ def _show(captured: Capture) -> None:
         _say(line)
 
 
-def _show_next(captured: Capture, destination: Destination, files: int) -> None:
+def _show_next(captured: Capture, device: str, destination: Destination, files: int) -> None:
     program = shlex.quote(os.environ.get("TTPROBE_COMMAND", "probe"))
     file = shlex.quote(os.path.join("." * str(destination.file).startswith("-"), destination.file))
     ops = named(captured)
     words = " dispatch=eth" * any(op.description.dispatch == "eth" for op in ops.values())
-    steps = [f"{program} check {file}", f"{program} run {file}{words}"]
+    kind, _, board = device.partition(":")
+    on_board = f" --board {board}" * (kind == "mock" and board != "p150")
+    steps = [f"{program} check {file}{on_board}", f"{program} run {file}{words}"]
     tunes = [
         f"{tune_command(program, op.description.tune)}  # {name}"
         for name, op in ops.items()
