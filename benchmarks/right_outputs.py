@@ -38,6 +38,19 @@ def matmul(k, fidelity=None, weights="bfloat16", dtype=None, **options):
     return call, torch.matmul, [(64, k), (k, 96, weights)]
 
 
+def blockwise(k, **options):
+    """One tile of K at a time, so that the partial sums leave the registers as often as they can."""
+    ones = dict.fromkeys(["in0_block_w", "out_subblock_h", "out_subblock_w", "per_core_M", "per_core_N"], 1)
+
+    def call(a, w):
+        blocks = ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
+            compute_with_storage_grid_size=(2, 2), transpose_mcast=False, **ones
+        )
+        return ttnn.matmul(a, w, program_config=blocks, **config(a, "HiFi4", **options))
+
+    return call, torch.matmul, [(64, k), (k, 64)]
+
+
 def attention(**options):
     def call(*qkv):
         chunks = ttnn.SDPAProgramConfig(
@@ -68,6 +81,9 @@ OPS = {
     "matmul_bfp8": matmul(256, "HiFi2", "bfloat8_b", fp32=True),
     "matmul_to_bfp8": matmul(256, "HiFi2", dtype=ttnn.bfloat8_b),
     "matmul_to_fp32": matmul(256, "HiFi3", dtype=ttnn.float32, fp32=True),
+    "blocks_fp32": blockwise(4096, fp32=True),
+    "blocks_fp32_reloaded": blockwise(4096, fp32=True, l1_acc=False),
+    "blocks_bf16": blockwise(1024),
     "sum": reduction("sum", -1, (70, 2000)),
     "mean": reduction("mean", -1, (33, 1000)),
     "mean_down": reduction("mean", -2, (1000, 70)),

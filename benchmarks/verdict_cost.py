@@ -1,6 +1,7 @@
 """The time and the peak memory of checking an output, right and wrong, from 32x32 to 4096x4096.
 
-Time is the best of several runs. Memory is what the check allocates, over the output's float64 size.
+Time is processor time, the best of several runs. Memory is what the check allocates,
+over the output's float64 size.
 """
 
 from __future__ import annotations
@@ -53,9 +54,9 @@ def build(dtype: str, kind: str, side: int) -> tuple[Output, np.ndarray]:
 def cost(output: Output, reference: np.ndarray) -> tuple[bool, float, float]:
     seconds = []
     for _ in range(200 if reference.size < 10_000 else 3):
-        start = time.perf_counter()
+        start = time.process_time()
         verdict = judge([output], [reference], Tolerance())
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     tracemalloc.start()
     judge([output], [reference], Tolerance())
     peak = tracemalloc.get_traced_memory()[1]
@@ -66,9 +67,9 @@ def cost(output: Output, reference: np.ndarray) -> tuple[bool, float, float]:
 def first_check_seconds() -> float:
     """A process's first check meets a cold allocator, which the best of several runs would hide."""
     output, reference = build("bfloat16", "right", SIDES[-1])
-    start = time.perf_counter()
+    start = time.process_time()
     judge([output], [reference], Tolerance())
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def main() -> int:

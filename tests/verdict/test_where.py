@@ -8,7 +8,7 @@ import pytest
 from ttprobe import Tolerance
 from ttprobe._measure.verdict import Output, Shards, judge
 from ttprobe._views.failure import render_failure
-from verdict.numbers_model import block_float, check, check_stored, normal
+from verdict.numbers_model import block_float, check, check_stored, normal, softmax
 
 X = normal(128, 128)
 COMPUTED = X + 0.01 * normal(128, 128, seed=1)
@@ -109,6 +109,21 @@ def test_any_failure_is_small_and_fits_the_terminal(shape):
 )
 def test_a_pattern_that_explains_only_a_part_is_not_named(computed):
     assert check_stored(computed, X).failure["pattern"] is None
+
+
+def test_another_activation_is_no_wrong_bias():
+    x, up, down = normal(32, 64), normal(64, 128, seed=1) / 8, normal(128, 64, seed=2) / 11
+    hidden = x @ up
+    verdict = check_stored(
+        np.maximum(hidden, 0) @ down + x, hidden / (1 + np.exp(-1.702 * hidden)) @ down + x
+    )
+    assert verdict.failure["pattern"] is None
+
+
+def test_a_weakened_attention_mask_is_no_factor():
+    scores, mask, values = normal(32, 128), 2 * normal(32, 128, seed=1), normal(128, 32, seed=2)
+    verdict = check_stored(softmax(scores + mask / 32**0.5) @ values, softmax(scores + mask) @ values)
+    assert verdict.failure["pattern"] is None
 
 
 def test_scattered_zeros_were_written():

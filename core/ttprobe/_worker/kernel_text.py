@@ -38,10 +38,15 @@ def text_of_kernel(kernel: Any) -> str | None:
     return "\n".join(texts)
 
 
+def calls_of_kernel(text: str) -> set[str]:
+    """What it does to tiles, such as `mul`, apart from moving them."""
+    return {name for name in _TILE_CALL.findall(text) if not name.startswith(_MOVES)}
+
+
 def kind_of_kernel(text: str | None) -> Kind | None:
     if text is None or _VECTOR_CODE.search(text):
         return None
-    calls = {name for name in _TILE_CALL.findall(text) if not name.startswith(_MOVES)}
+    calls = calls_of_kernel(text)
     if calls == {"sub"}:
         return "subtract"
     if not calls <= _KINDS.keys():

@@ -12,7 +12,7 @@ from typing import Any
 from ttprobe._contract.nouns import FIDELITY_PASSES
 from ttprobe._measure.verdict.arithmetic import Kind, Step
 from ttprobe._measure.verdict.number_formats import FLOATS
-from ttprobe._worker.kernel_text import kind_of_kernel, text_of_kernel
+from ttprobe._worker.kernel_text import calls_of_kernel, kind_of_kernel, text_of_kernel
 
 _NAMES: dict[Kind, str] = {
     "move": """allocate_tensor_on_device clone concat copy deallocate embedding empty empty_like from_device
@@ -131,11 +131,12 @@ def _matmul(step: Step, op: Any, config: Any) -> Step:
     if op.kwargs.get("groups", 1) != 1:
         return replace(step, kind=None)
     if config is not None:
-        # Without the packer's accumulation, partial sums may pass through a narrower format.
-        return replace(step, float32_sums=step.float32_sums and (config.packer_l1_acc or terms <= 512))
+        return replace(step, may_spill=step.float32_sums and not config.packer_l1_acc)
     if op.name not in ("ttnn.matmul", "ttnn.linear"):
         return replace(step, kind=None)
     # The defaults of create_matmul_attributes in tt-metal, at Wormhole's lower fidelity for float32.
+    if (*step.makes, *step.operands)[0] == "float32":
+        step = replace(step, float32_sums=True, may_spill=True)
     operands = set(step.operands[:2])
     if operands == {"float32"}:
         return replace(step, fidelity="HiFi3")
@@ -173,6 +174,7 @@ def _program(step: Step, program: Any, tensors: list[Any]) -> Step:
     # A narrow buffer that belongs to no tensor may hold partial sums.
     narrow_buffers, narrow_tensors = (len(each) - each.count("float32") for each in (buffers, step.operands))
     spills = narrow_buffers > narrow_tensors or any("l1_acc" in (text or "") for text in texts)
+    float32_sums = all(kernel.config.fp32_dest_acc_en for kernel in kernels)
     volumes = [math.prod(tensor.shape) for tensor in tensors]
     terms = 16 * max(volumes) // volumes[-1]
     if kind == "matmul":
@@ -187,8 +189,9 @@ def _program(step: Step, program: Any, tensors: list[Any]) -> Step:
         fidelity=min(
             (kernel.config.math_fidelity.name for kernel in kernels), key=FIDELITY_PASSES.__getitem__
         ),
-        float32_sums=all(kernel.config.fp32_dest_acc_en for kernel in kernels) and not spills,
+        float32_sums=float32_sums,
         terms=terms,
+        may_spill=kind == "matmul" and (spills or not float32_sums),
         approximate=kind is None and any(kernel.config.math_approx_mode for kernel in kernels),
-        scaled=any("reduce_tile" in (text or "") for text in texts),
+        scaled=any(calls_of_kernel(text or "") != {"matmul"} for text in texts),  # it may round many times
     )

@@ -48,7 +48,7 @@ def a_matmul_has_its_config_or_ttnns_default():
         ("matmul", "HiFi2", False, 96),
         ("matmul", "LoFi", False, 96),
         ("matmul", "LoFi", False, 96),
-        ("matmul", "HiFi3", False, 32),
+        ("matmul", "HiFi3", True, 32),
         ("matmul", "HiFi4", True, 96),
         ("matmul", "HiFi2", False, 32),
     ]
@@ -94,7 +94,7 @@ def a_custom_kernel_is_known_while_it_does_plain_arithmetic(folder):
             made.buffer(index, 1)
         made.compute(source, **options)
         found = step(lambda: made.run(*tensors))
-        return found.kind, found.fidelity, found.float32_sums
+        return found.kind, found.fidelity, found.float32_sums and not found.may_spill
 
     assert program(TEMPLATE) == ("matmul", "HiFi4", False)
     assert program(TEMPLATE.read_text(), fidelity="HiFi2", fp32=True) == ("matmul", "HiFi2", True)

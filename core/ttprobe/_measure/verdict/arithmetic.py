@@ -13,13 +13,16 @@ BFLOAT16_STEP = 2.0**-7
 # A pass of the matrix engine takes 5 bits of one operand and 7 of the other, and drops the rest.
 # These are a product's error, with room for cancellation, and the most that it can lose.
 _FIDELITIES = {"LoFi": (0.026, 0.07), "HiFi2": (0.007, 0.008), "HiFi3": (0.001, 0.001), "HiFi4": (0.0, 0.0)}
-_STEPS = {"bfloat8_b": 2.0**-6, "bfloat4_b": 2.0**-2, "fp8_e4m3": 2.0**-3, "float32": 2.0**-10}
+_STEPS = {"bfloat8_b": 2.0**-6, "bfloat4_b": 2.0**-2, "fp8_e4m3": 2.0**-3, "float32": 2.0**-16}
+# The matrix engine takes no more of a float32.
+_ENGINE_STEP = 2.0**-9
 _APPROXIMATION = 2.0**-5
 _ROUNDING = 0.002
 # The packer rounds a block format twice, with halves away from zero.
 _PACKING = 0.01
 # A sum in bfloat16 grows by this for each term, and scatters about as much.
 _DRIFT = 1.2e-5
+_MOST_GRAIN = 0.2
 _SHORT_SUM = 256
 _CURVES = ("activation", "normalise")
 _MOST_NAMED = 3
@@ -39,6 +42,8 @@ class Step:
     float32_sums: bool = False
     terms: int = 1
     """The most that it adds up for one element."""
+    may_spill: bool = False
+    """Whether partial sums may pass through a narrower format, or `terms` is only a bound."""
     approximate: bool = False
     scaled: bool = False
     """Whether it uses a number, which it may cut to bfloat16."""
@@ -82,8 +87,8 @@ def arithmetic_of(steps: Sequence[Step]) -> Arithmetic:
     dtypes = {dtype for step in steps for dtype in (*step.operands, *step.makes)}
     shared = bool(dtypes & {"bfloat8_b", "bfloat4_b"})
     computing = [step for step in steps if step.kind not in ("move", "select")]
-    drift = sum(_DRIFT * step.terms for step in steps if _sums_in_bfloat16(step))
-    grain = max(*map(_grain, steps), 2 * drift)
+    drift = sum(_DRIFT * step.terms for step in steps if _sums_in_bfloat16(step) and not step.may_spill)
+    grain = max(*map(_grain, steps), min(2 * drift, _MOST_GRAIN))
     seen = Arithmetic(
         drift=drift,
         grain=max(grain, BFLOAT16_STEP),
@@ -129,7 +134,7 @@ def _sums_in_bfloat16(step: Step) -> bool:
 def _grain(step: Step) -> float:
     formats = [_STEPS.get(dtype, BFLOAT16_STEP) for dtype in (*step.operands, *step.makes)]
     fidelity = _FIDELITIES[step.fidelity][1] if step.fidelity else 0
-    sums = BFLOAT16_STEP * _sums_in_bfloat16(step)
+    sums = BFLOAT16_STEP if _sums_in_bfloat16(step) or step.may_spill else _ENGINE_STEP * bool(step.fidelity)
     return max(*formats, fidelity, sums, _APPROXIMATION * step.approximate)
 
 
@@ -138,8 +143,9 @@ def _errors(step: Step) -> tuple[float, float]:
     noise, bias = _FIDELITIES[step.fidelity or "HiFi4"]
     if step.kind in _CURVES:
         return noise, 2 * bias + 0.008
-    if _sums_in_bfloat16(step):
-        noise, bias = math.hypot(noise, 0.003 + _DRIFT * step.terms), bias + 0.003
+    if _sums_in_bfloat16(step) or step.may_spill:
+        noise = math.hypot(noise, 0.003 + _DRIFT * step.terms)
+        bias += 0.003 + 2 * _DRIFT * step.terms * step.may_spill
     return math.hypot(noise, _ROUNDING), bias + 0.002 * ("float32" in step.operands) + 0.008 * step.scaled
 
 
@@ -157,5 +163,6 @@ def _described(step: Step) -> str:
     if step.float32_sums:
         return f"{text} with float32 sums"
     if _sums_in_bfloat16(step):
-        return f"{text} with bfloat16 sums" + (f" of {step.terms:,} terms" if step.terms > _SHORT_SUM else "")
+        is_long = step.terms > _SHORT_SUM and not step.may_spill
+        return f"{text} with bfloat16 sums" + (f" of {step.terms:,} terms" if is_long else "")
     return text

@@ -34,8 +34,12 @@ def shares_exponent_with_padding(scan: Scan, wrong: Array) -> dict[str, Any] | N
     own_step = form.step(np.nan_to_num(ref))
     # Each row's values must be multiples of a step that covers its errors.
     error = np.abs(out - ref).max(axis=1, keepdims=True)
-    step = np.maximum(np.exp2(np.ceil(np.log2(error))), 2 * own_step)
-    if np.mean((out % step == 0).all(axis=1)) < 0.9:
+    step = np.maximum(np.exp2(np.ceil(np.log2(error))), own_step)
+    rounded = (out % (2 * step) == 0).all(axis=1)
+    truncated = (
+        (out % np.maximum(step, 2 * own_step) == 0) & (np.abs(out) <= np.abs(ref)) & (out * ref >= 0)
+    ).all(axis=1)
+    if np.mean(rounded | truncated) < 0.9 or not (first or out.any()):
         return None
     text = "only the values that share an exponent with the tile padding are wrong"
     # Zeros fit any step, and a tile that was never written too.
