@@ -64,6 +64,18 @@ def test_every_argument_that_changes_the_values_is_followed():
         ("full", ([2, 2], 0.1, ttnn.bfloat16), {}, torch.full((2, 2), 0.1)),
         ("max_pool2d", (images,), pool, x.reshape(2, 2, 4, 2, 64).amax((1, 3))),
         (
+            "avg_pool2d",
+            (images, *[*pool.values()][:7]),
+            {"divisor_override": 1},
+            x.reshape(2, 2, 4, 2, 64).sum((1, 3)),
+        ),
+        (
+            "experimental.rotary_embedding",
+            (images, 0 * images, 1 + 0 * images),
+            {},
+            torch.cat([-x[:, 32:], x[:, :32]], 1),
+        ),
+        (
             "transformer.scaled_dot_product_attention",
             (images, images, images),
             {"scale": 0.01},

@@ -82,10 +82,10 @@ def conclusion(account: Account, wrong: str | None, repeats: bool) -> str | None
     found = _SIZE_OF_ERROR.search(wrong)
     size = float(found[1].replace(",", "")) / 100 if found else None
     # The goldens' result is at least the call's error less the drift away from the reference.
-    is_beyond_drift = drift is not None and (
-        size > 2 * drift.error
-        if size is not None
-        else not drift.error or (bool(_GROSS_ERROR.search(wrong)) and not drift.out_of_tolerance)
+    is_beyond_drift = (
+        drift is not None
+        and not drift.out_of_tolerance
+        and (size > 2 * drift.error if size is not None else not drift.error or _GROSS_ERROR.search(wrong))
     )
     parts = []
     if "NaN or inf" in wrong and account.first_non_finite:

@@ -42,7 +42,7 @@ HOW_NOT_WHAT = {
     "ttnn.transformer.attention_softmax_": {"causal_mask"},
 }
 """Further arguments of one op that its golden function need not name."""
-RENAMED = {"steps": "slice_step", "token_index": "token_idx"}
+RENAMED = {"steps": "slice_step"}
 """An op's name for an optional argument -> its golden function's."""
 
 
@@ -200,22 +200,37 @@ def _unary_chain(tensor: torch.Tensor, ops_chain: Sequence[Any]) -> torch.Tensor
     return _activated(tensor, ops_chain)
 
 
-def _max_pool(
+def _pooled(pool: Callable[..., torch.Tensor], x: torch.Tensor, form: Sequence[Any]) -> torch.Tensor:
+    """ttnn's pools import from its own tests, which the wheel lacks.
+
+    `form` is the batch, height, width and channels, and then torch's arguments from the kernel's size on.
+    """
+    pooled = pool(x.reshape(*form[:4]).permute(0, 3, 1, 2), *form[4:])
+    return pooled.permute(0, 2, 3, 1).reshape(1, 1, -1, form[3])
+
+
+def _max_pool(x: torch.Tensor, *form: Any, ceil_mode: bool = False) -> torch.Tensor:
+    return _pooled(F.max_pool2d, x, (*form, ceil_mode)[:9])
+
+
+def _average_pool(
     x: torch.Tensor,
-    batch: int,
-    height: int,
-    width: int,
-    channels: int,
-    kernel: Any,
-    stride: Any,
-    padding: Any,
-    dilation: Any,
+    *form: Any,
     ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
 ) -> torch.Tensor:
-    """ttnn's imports from its own tests, which the wheel lacks."""
-    images = x.reshape(batch, height, width, channels).permute(0, 3, 1, 2)
-    pooled = F.max_pool2d(images, kernel, stride, padding, dilation, ceil_mode)
-    return pooled.permute(0, 2, 3, 1).reshape(1, 1, -1, channels)
+    optional = (ceil_mode, count_include_pad, divisor_override)
+    return _pooled(F.avg_pool2d, x, (*form, *optional[len(form) - 7 :]))
+
+
+def _rotary(
+    x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor, token_index: int | None = None
+) -> torch.Tensor:
+    """ttnn's knows only the case of one token."""
+    rows = slice(x.shape[-2]) if token_index is None else slice(token_index, token_index + 1)
+    first, second = x.chunk(2, -1)
+    return x * cos[..., rows, :] + torch.cat([-second, first], -1) * sin[..., rows, :]
 
 
 _MOVES = (
@@ -226,6 +241,8 @@ _MOVES = (
 OWN: dict[str, Callable[..., Any]] = {
     **{f"ttnn.{name}": _moved for name in _MOVES.split()},
     "ttnn.Tensor.__getitem__": lambda tensor, slices: tensor[slices],
+    "ttnn.avg_pool2d": _average_pool,
+    "ttnn.experimental.rotary_embedding": _rotary,
     "ttnn.layer_norm": _norm(centred=True),
     "ttnn.linear": _matmul,
     "ttnn.matmul": _matmul,
