@@ -27,6 +27,7 @@ def fits(values: torch.Tensor, integer: str) -> bool:
 
 _MISLEADING = {
     r"_bw$|\.moreh_": "the golden functions of backward and moreh ops take other arguments",
+    r"\.(allocate_tensor_on_\w+|empty|empty_like)$": "it leaves its values unset",
     r"\.(bitcast|nextafter)$": "its values depend on the bits of its dtype",
     r"\.(re)?quantize$": "its rounding depends on the precision that it works in",
     r"all_gather|all_reduce|all_to_all|all_broadcast|reduce_scatter|ring_|\.(broadcast|point_to_point"

@@ -122,7 +122,8 @@ class Judge:
             del self._exact[place]
 
     def account(self, result: Any) -> Account:
-        ends = [exact.drift for tensor in _readable(result) if (exact := self._known(Reading(tensor)))]
+        followed = [tensor for tensor in _readable(result) if _place(tensor) in self._exact]
+        ends = [exact.drift for tensor in followed if (exact := self._known(Reading(tensor)))]
         self._account.drift = _worst([*ends, self._left_for_host])
         return self._account
 
