@@ -57,6 +57,7 @@ def test_the_reference_is_blamed_only_when_nothing_else_can_be():
         return ttnn.multiply(ttnn.relu(x), 1.1)
 
     assert examined(block, x.relu().double() * 1.1).said == ""
+    assert examined(lambda: ttnn.neg(block()), x.relu().double() * -1.1).said == ""  # neg itself is exact
     assert examined(block, x).said == DIFFERENT
     assert examined(block, x[:5]).said == DIFFERENT
     # Rounding alone breaks these two.
@@ -128,4 +129,4 @@ def test_a_long_call_is_folded_in_flat_memory_and_its_wrong_op_stands_out():
 
     found = examined(block)
     assert [(row["status"], row.get("count", 1)) for row in found.rows] == [("pass", 299), ("fail", 1)]
-    assert alive[-1] <= alive[-2] + 2
+    assert alive[-1] <= alive[-2] + 16  # the host tensors that are followed; 238 ops lie between

@@ -161,9 +161,13 @@ class Judge:
             return False
 
     def _compare(
-        self, asked: Asked, expected: _ByChip, outputs: list[Reading]
+        self, asked: Asked, expected: _ByChip, outputs: list[Reading], *, alone: bool = True
     ) -> tuple[str | None, dict[str, Any] | None, int]:
-        """Why the first wrong chip is wrong, the worst accuracy, and how many elements had no answer."""
+        """Why the first wrong chip is wrong, the worst accuracy, and how many elements had no answer.
+
+        The op's arithmetic sets the limits only where the error is of that op `alone`.
+        """
+        ops = [asked.op] if alone else []
         if len(outputs) != len(expected[0]):
             raise NoGolden(f"it returns {len(outputs)} tensors, and its golden function {len(expected[0])}")
         chips = max(len(output.chips) for output in outputs)
@@ -175,7 +179,7 @@ class Judge:
             ]
             undefined += sum(count for _, count in aligned)
             actual = [_of_chip(output.chips, chip) for output in outputs]
-            why, accuracy = self._call.judge(actual, [right for right, _ in aligned], [asked.op])
+            why, accuracy = self._call.judge(actual, [right for right, _ in aligned], ops)
             wrong = wrong or (why and (f"on chip {chip}, {why}" if chips > 1 else why))
             accuracies.append(accuracy)
         return wrong, max(accuracies, key=error_of), undefined
@@ -201,7 +205,7 @@ class Judge:
 
         try:
             expected = asked.goldens(exact_values) if known else expected
-            wrong, accuracy, _ = self._compare(asked, expected, outputs)
+            wrong, accuracy, _ = self._compare(asked, expected, outputs, alone=False)
         except NoGolden:
             return None
         before = _worst([exact.drift for exact in known.values()])
