@@ -102,7 +102,7 @@ SHAPES = {
 def parameters():
     return {
         "shapes": Param("scored", choices=list(SHAPES)),
-        "each": Param(50, "configs for each matmul"),
+        "each": Param(20, "configs for each matmul"),
     }
 
 

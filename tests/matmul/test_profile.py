@@ -2,10 +2,12 @@
 
 import csv
 import io
+import json
 
 import pytest
 
 from ttprobe import Case, Skip, Target, UsageError
+from ttprobe_matmul import gains
 from ttprobe_matmul.space import parameters, profile
 from ttprobe_matmul.space.nouns import Config, Matmul
 
@@ -110,6 +112,47 @@ def test_a_call_that_cannot_be_made_again_is_still_tuned(save):
     ]
     lacking = [entry.call.lacking for entry in profile.read(save(text_of(rows)))]
     assert "gather_in0" in lacking[0] and "shards" in lacking[1] and "per_core_M" in lacking[2]
+
+
+def test_the_models_call_is_not_improved_on_in_silence(save):
+    relu = "UnaryWithParam(op_type=UnaryOpType::RELU;param={})"
+    sharded = {f"{tensor}_MEMORY": "DEV_0_L1_WIDTH_SHARDED" for tensor in ("INPUT_0", "OUTPUT_0")}
+    sharded["INPUT_1_MEMORY"] = "DEV_0_DRAM_WIDTH_SHARDED"
+    bias = {name.replace("INPUT_0", "INPUT_2"): cell for name, cell in row(m=1).items() if "INPUT_0" in name}
+    config = "MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig(in0_block_w=2;per_core_M=1;per_core_N=2)"
+    rows = [
+        row(ns=4, m=32, cells=sharded | bias, program_config=config),
+        row(ns=3, m=32, cells=sharded, program_config=config),
+        row(ns=2, program_config=CONFIG_1D, user_fused_activation=relu),
+        row(ns=1, compute_kernel_config=COMPUTE.replace(")", ";dst_full_sync_en=1)")),
+    ]
+    faulty, plain, separate, synced = (entry.call for entry in profile.read(save(text_of(rows))))
+    assert "interleaved bias" in faulty.lacking and "dst_full_sync_en" in synced.lacking
+    assert plain.config == Config("dram_sharded", (2, 1), (1, 2), True, 2, (1, 2), (1, 1))
+    assert "RELU" in separate.call().then and "RELU" not in separate.call().options["program_config"]
+
+
+def test_the_report_gives_the_best_config_against_both_and_the_profiles_own_time(save):
+    defaults = {name: spec.default for name, spec in parameters.declared().items()}
+    given = defaults | {"profile": str(save(text_of(ROWS))), "top": 2, "rank": 1, "dispatch": "worker"}
+    records = [
+        {
+            "case_id": str(index),
+            "variant": variant,
+            "status": "pass",
+            "params": given | params,
+            "device": {"kind": "wolfpine", "simulated": True},
+            "time": {"value": cycles, "unit": "cycles", "method": "simulated"},
+        }
+        for index, params in enumerate(parameters.rows(Case(given), P150))
+        for variant, cycles in (("config", 600 - 100 * index), ("default", 1000), ("model", 2000))
+    ]
+    report = gains.report(json.loads(json.dumps(records)))
+    assert [figure["value"] for figure in report["figures"]] == [0.5, 0.25]
+    assert report["findings"][0].startswith("Rank 1, 50x128x128: the best is ")
+    assert report["tables"][0]["rows"] == [
+        {"rank": 1, "MxKxN": "50x128x128", "first row": 5, "calls": 2, "us": 4}
+    ]
 
 
 def test_a_profiles_cases_take_typed_settings_and_list_what_is_unusable(save):

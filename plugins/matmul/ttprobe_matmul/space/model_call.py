@@ -51,6 +51,8 @@ class ModelCall:
     """Its `core_grid`, or the grid of a minimal matmul."""
     minimal: tuple[int, ...] | None = None
     """The block sizes, if any, where the op was `minimal_matmul`."""
+    fuses_activation: bool = True
+    """False where it stood beside the config and not in it, which makes it a further op."""
     lacking: str | None = None
     """Why the call cannot be made again, though its matmul can be tuned."""
 
@@ -60,7 +62,7 @@ class ModelCall:
                 self.matmul, dict(zip(_MINIMAL_SIZES, self.minimal, strict=False)), self.grid
             )
         if self.config:
-            return source.configured(self.matmul, self.config)
+            return source.configured(self.matmul, self.config, fuse_activation=self.fuses_activation)
         return source.unconfigured(self.matmul, None, self.grid)
 
 
@@ -84,12 +86,28 @@ def parse(row: dict[str, str]) -> ModelCall:
         else:
             text = attributes.get("program_config", "")
             config = _config(matmul, text) if text else None
-            call = ModelCall(matmul, config, None if config else _grid(attributes.get("user_core_coord", "")))
-        if not call.config and {matmul.a_memory, matmul.w_memory} - {*INTERLEAVED, "dram_sharded"}:
-            raise Unusable("the profile does not say how the inputs were cut into shards")
+            grid = None if config else _grid(attributes.get("user_core_coord", ""))
+            call = ModelCall(matmul, config, grid, fuses_activation="op_type" in text)
+        _check_repeatable(call, row, attributes)
     except Unusable as reason:
         return ModelCall(matmul, lacking=str(reason))
     return call
+
+
+def _check_repeatable(call: ModelCall, row: dict[str, str], attributes: dict[str, str]) -> None:
+    matmul, compute = call.matmul, attributes["compute_kernel_config"]
+    if not call.config and {matmul.a_memory, matmul.w_memory} - {*INTERLEAVED, "dram_sharded"}:
+        raise Unusable("the profile does not say how the inputs were cut into shards")
+    for setting, is_on in (
+        ("global_cb", "global_cb" in attributes),
+        ("dst_full_sync_en", _flag(compute, "dst_full_sync_en")),
+        ("throttle_level", _field(compute, "throttle_level") not in ("", "NO_THROTTLE")),
+    ):
+        if is_on:
+            raise Unusable(f"this probe cannot set {setting}")
+    is_dram_sharded = call.config and call.config.family == "dram_sharded"
+    if is_dram_sharded and matmul.bias and "INTERLEAVED" in row.get("INPUT_2_MEMORY", "").upper():
+        raise Unusable("its DRAM-sharded config has an interleaved bias, which ttnn can add wrongly")
 
 
 def _matmul(row: dict[str, str], attributes: dict[str, str]) -> Matmul:
@@ -107,7 +125,7 @@ def _matmul(row: dict[str, str], attributes: dict[str, str]) -> Matmul:
     ):
         raise Unusable(f"its tiles are {tile[1]}x{tile[2]}, not 32x32")
     has_bias = bool(row.get("INPUT_2_X"))
-    if has_bias and math.prod(_shape(row, "INPUT_2")[:3]) > 32:
+    if has_bias and math.prod(_shape(row, "INPUT_2")[:3]) not in (1, 32):  # older versions give it padded
         raise Unusable("its bias is not one row")
     compute = attributes["compute_kernel_config"]
     if (fidelity := _field(compute, "math_fidelity")) not in PASSES:

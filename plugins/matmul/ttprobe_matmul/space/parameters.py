@@ -170,7 +170,7 @@ def _check(matmul: Matmul) -> None:
         raise Skip(
             f"batch={matmul.batch} and w_batch={matmul.w_batch} must be equal, unless one of them is 1"
         )
-    m, k, n = matmul.m, matmul.k, matmul.n
+    m, k, n = (TILE * tiles for tiles in matmul.tiles)
     if (values := max(matmul.batch * m * k, matmul.w_batch * k * n, matmul.out_batch * m * n)) > _MOST_VALUES:
         raise Skip(f"a tensor would have {values:,} values, and this probe takes {_MOST_VALUES:,} at most")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ttprobe_matmul.space.families import trimmed
@@ -32,7 +32,8 @@ class Call:
     """An activation that is a separate op."""
 
     def script(self) -> str:
-        lines = ["# Given `import torch, ttnn` and an open `device`. Random values stand for your tensors."]
+        lines = ["import torch", "import ttnn", ""]
+        lines.append("# `device` is your open device. Random values stand for your tensors.")
         for name, (shape, dtype, memory) in self.operands.items():
             values = f"ttnn.from_torch(torch.randn{shape}, dtype={dtype}, layout=ttnn.TILE_LAYOUT)"
             lines += [f"{name}_memory = {memory}", f"{name} = {values}"]
@@ -47,10 +48,10 @@ class Call:
         return "\n".join(lines)
 
 
-def configured(matmul: Matmul, config: Config) -> Call:
-    activation = _activation(matmul)
-    options = {"program_config": program_config(matmul, config), **_options(matmul)}
-    then = None if matmul.fuses(config.family) else activation
+def configured(matmul: Matmul, config: Config, *, fuse_activation: bool = True) -> Call:
+    then = None if fuse_activation and matmul.fuses(config.family) else _activation(matmul)
+    fused = replace(matmul, activation=None) if then else matmul
+    options = {"program_config": program_config(fused, config), **_options(matmul)}
     return Call(_op(matmul), operands(matmul, config), options, then=then)
 
 
@@ -87,7 +88,7 @@ def program_config(matmul: Matmul, config: Config) -> str:
     fields["per_core_M"], fields["per_core_N"] = config.per_core
     if family == "batched":
         return _call("ttnn.MatmulMultiCoreReuseProgramConfig", **fields)
-    fields["fused_activation"] = _activation(matmul) if matmul.fuses(family) else None
+    fields["fused_activation"] = _activation(matmul)
     if family == "dram_sharded":
         return _call("ttnn.MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig", **fields)
     fields["fuse_batch"] = config.fuse_batch
