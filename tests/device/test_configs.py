@@ -2,7 +2,7 @@
 
 import json
 
-SHAPE = "m=40", "k=100", "n=64", "top=1"
+SHAPE = "m=40", "k=100", "n=64"
 CASES = (
     "family=2d a_memory=block out_memory=block activation=silu bias",
     "family=2d_transposed w_dtype=bfloat4_b bias",
@@ -33,18 +33,29 @@ def build_op(device):
 
 def test_a_config_of_each_family_is_right(run):
     cases = (word for case in CASES for word in ("--case", case))
-    outcome = run("matmul.configs", *SHAPE, *cases, "--variants", "config")
+    outcome = run("matmul.configs", *SHAPE, "top=1", *cases, "--variants", "config")
     assert (outcome.code, outcome.statuses) == (0, ["pass"] * 5), outcome.stdout
     errors = {family: record["accuracy"]["rel_l2"] for family, record in outcome.by("family").items()}
     assert errors.pop("2d_transposed") > 0.05 > max(errors.values())  # the weights' rounding counts
 
 
 def test_the_winners_python_takes_the_same_cycles(probe, run):
-    words = *SHAPE, *CASES[0].split(), "--device", "wolfpine", "--out", "tuned.jsonl"
+    words = (
+        *SHAPE,
+        *CASES[0].split(),
+        "top=2",
+        "--budget",
+        "1",
+        "--device",
+        "wolfpine",
+        "--out",
+        "tuned.jsonl",
+    )
     tuned = probe("tune", "matmul.configs", *words, timeout=900)
+    assert tuned.code == 0, tuned.stdout + tuned.stderr
     records = map(json.loads, (probe.folder / "tuned.jsonl").read_text().splitlines())
     (winner,) = (record for record in records if record["type"] == "tune")
-    assert (tuned.code, [gain["variant"] for gain in winner["gains"]]) == (0, ["default"]), tuned.stdout
+    assert [gain["variant"] for gain in winner["gains"]] == ["default"]
     assert "ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(" in tuned.stdout
     (pasted,) = run(probe.write("pasted.py", PASTED.format(code=repr(winner["python"])))).cases
     assert pasted["time"]["value"] == winner["time"]["value"]

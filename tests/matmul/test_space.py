@@ -118,9 +118,10 @@ def first_call(matmul, family):
     return source.configured(matmul, shortlist(matmul, CHIP, Wanted(family), 1)[0])
 
 
-def test_the_dram_sharded_family_gets_a_sharded_bias():
-    matmul = Matmul(32, 1024, 512, bias=True, a_memory="width", w_memory="dram_sharded", out_memory="width")
-    call = first_call(matmul, "dram_sharded")
+@pytest.mark.parametrize(("family", "memory"), [("dram_sharded", "width"), ("2d", "dram")])
+def test_dram_sharded_weights_get_a_sharded_bias(family, memory):
+    matmul = Matmul(32, 1024, 512, bias=True, a_memory=memory, w_memory="dram_sharded", out_memory=memory)
+    call = first_call(matmul, family)
     assert "WIDTH_SHARDED" in call.operands["bias"].memory and "DRAM" in call.operands["bias"].memory
     ast.parse(call.script())
 

@@ -105,9 +105,9 @@ def _check_repeatable(call: ModelCall, row: dict[str, str], attributes: dict[str
     ):
         if is_on:
             raise Unusable(f"this probe cannot set {setting}")
-    is_dram_sharded = call.config and call.config.family == "dram_sharded"
+    is_dram_sharded = matmul.w_memory == "dram_sharded"
     if is_dram_sharded and matmul.bias and "INTERLEAVED" in row.get("INPUT_2_MEMORY", "").upper():
-        raise Unusable("its DRAM-sharded config has an interleaved bias, which ttnn can add wrongly")
+        raise Unusable("its DRAM-sharded weights have an interleaved bias, which ttnn can add wrongly")
 
 
 def _matmul(row: dict[str, str], attributes: dict[str, str]) -> Matmul:

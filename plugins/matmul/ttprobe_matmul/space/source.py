@@ -109,8 +109,8 @@ def operands(matmul: Matmul, config: Config | None) -> dict[str, Operand]:
         "w": Operand(w, f"ttnn.{matmul.w_dtype}", _w_memory(matmul, config, matmul.tiles[1])),
     }
     if matmul.bias:
-        # The DRAM-sharded family accepts an interleaved bias, and then adds the wrong tiles of it.
-        like_w = matmul.w_memory == "width" or (matmul.w_memory, matmul.a_memory) == ("dram_sharded", "width")
+        # Beside DRAM-sharded weights ttnn accepts an interleaved bias, and then adds the wrong tiles of it.
+        like_w = matmul.w_memory in ("width", "dram_sharded")
         memory = _w_memory(matmul, config, 1) if like_w else _INTERLEAVED["dram"]
         found["bias"] = Operand((1, 1, 1, n), f"ttnn.{matmul.bias_dtype}", memory)
     return found
