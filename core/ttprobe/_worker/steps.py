@@ -30,6 +30,7 @@ _NAMES: dict[Kind, str] = {
     "activation": "gelu silu sigmoid tanh",
 }
 _KINDS = {f"ttnn.{name}": kind for kind, names in _NAMES.items() for name in names.split()}
+_STOCK_MATMULS = ("ttnn.matmul", "ttnn.linear")
 _RANKING = ("sort", "topk", "argmax", "argmin", "argsort", "max_pool2d")
 _BLOCK_FORMATS = {"bfloat8_b", "bfloat4_b"}
 # Python gets a tt::DataFormat only as its number.
@@ -131,17 +132,24 @@ def _matmul(step: Step, op: Any, config: Any) -> Step:
     if op.kwargs.get("groups", 1) != 1:
         return replace(step, kind=None)
     if config is not None:
-        return replace(step, may_spill=step.float32_sums and not config.packer_l1_acc)
-    if op.name not in ("ttnn.matmul", "ttnn.linear"):
+        return _reloading(step) if step.float32_sums and not config.packer_l1_acc else step
+    if op.name not in _STOCK_MATMULS:
         return replace(step, kind=None)
     # The defaults of create_matmul_attributes in tt-metal, at Wormhole's lower fidelity for float32.
     if (*step.makes, *step.operands)[0] == "float32":
-        step = replace(step, float32_sums=True, may_spill=True)
+        step = _reloading(replace(step, float32_sums=True))
     operands = set(step.operands[:2])
     if operands == {"float32"}:
         return replace(step, fidelity="HiFi3")
     is_placed = any(op.kwargs.get(name) is not None for name in ("program_config", "core_grid"))
     return replace(step, fidelity="LoFi" if is_placed or operands <= _BLOCK_FORMATS else "HiFi2")
+
+
+def _reloading(step: Step) -> Step:
+    """Float32 sums that the packer does not accumulate are read back, which may narrow them."""
+    # The 2D matmul loses nothing over 4,096 terms. Its other programs get the room of a short sum.
+    terms = min(step.terms, 256) if step.name in _STOCK_MATMULS else step.terms
+    return replace(step, may_spill=True, terms=terms)
 
 
 def _reduction(step: Step, op: Any, config: Any) -> Step:

@@ -52,6 +52,8 @@ def a_matmul_has_its_config_or_ttnns_default():
         ("matmul", "HiFi4", True, 96),
         ("matmul", "HiFi2", False, 32),
     ]
+    long_sum = step(lambda: ttnn.matmul(tensor(32, 4096), tensor(4096, 32), compute_kernel_config=config))
+    assert arithmetic_of([long_sum]).bias < 0.01
 
 
 def what_is_not_known_sets_no_limit():
