@@ -52,7 +52,8 @@ def a_matmul_has_its_config_or_ttnns_default():
         ("matmul", "HiFi4", True, 96),
         ("matmul", "HiFi2", False, 32),
     ]
-    long_sum = step(lambda: ttnn.matmul(tensor(32, 4096), tensor(4096, 32), compute_kernel_config=config))
+    wide, tall = tensor(32, 4096), tensor(4096, 32)
+    long_sum = step(lambda: ttnn.matmul(wide, tall, compute_kernel_config=config))
     assert arithmetic_of([long_sum]).bias < 0.01
 
 
