@@ -36,7 +36,7 @@ def test_plugins_and_examples_use_no_private_name_of_the_core():
     names = {
         name for base in bases for name in private_attributes((ROOT / "core/ttprobe" / base).read_text())
     }
-    private = {name for name in names if re.match("_[a-z]", name)}
+    private = {name for name in names if re.match("_[a-z]", name)} - {"_ttnn"}  # that one is ttnn's
     assert {"_computes", "_held_at_open"} <= private
     for path, text in sources("plugins", "examples").items():
         assert not re.search(r"\bttprobe(\.tt|\.plugin)?(\._| import _)", text), path

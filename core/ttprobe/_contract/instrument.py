@@ -106,13 +106,27 @@ class Call:
 
     name: str
     variant: Variant
+    tensors: Any
+    """What the case's `setup_tensors` returned."""
     session: Session
     strict: bool
     """Whether `--strict` was given."""
     wrong: str | None
     """Why its output was out of tolerance, in the checks so far."""
+    has_reference: bool
 
     def __call__(self, *, reset: bool = True) -> Any:
+        raise NotImplementedError
+
+    def reset(self) -> None:
+        raise NotImplementedError
+
+    def read(self, result: Any) -> list[Any]:
+        """What would be checked of a call's result, as numpy arrays."""
+        raise NotImplementedError
+
+    def before_each_reset(self, undo: Callable[[], object]) -> None:
+        """For the rest of the case, call `undo` before any variant is reset for a call."""
         raise NotImplementedError
 
     def judge(self, result: Any, expected: Any, ops: Sequence[Any] = ()) -> Judgement:

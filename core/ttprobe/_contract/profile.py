@@ -45,6 +45,8 @@ class LineRecord(TypedDict):
     cycles: float
     share: float
     """Of that processor's cycles."""
+    critical: int
+    """Its cycles on the critical path."""
     call: str | None
     """The function of ttnn's kernel API in which most of them passed."""
     waiting: dict[str, float]
@@ -72,6 +74,8 @@ class ProfileRecord(TypedDict):
     cycles: float
     cores: int
     programs: int
+    critical_path: dict[Bound, int]
+    """The cycles of each that the call's end had to wait for. `launch` is before and after the kernels."""
     processors: list[ProcessorRecord]
     lines: list[LineRecord]
     """The limiting processor's first, the costliest on top."""

@@ -70,6 +70,11 @@ class Instruments:
         """Name -> the module of its plugin, of those that are on."""
         return {name: self._modules[name] for name in list(self._on)}
 
+    @property
+    def installed_modules(self) -> list[str]:
+        """Of all instruments. A probe may import from their packages, as a captured one does."""
+        return list(self._modules.values())
+
     def time_costs(self) -> list[str]:
         return [instrument._time_cost() for instrument in self._on.values() if instrument.changes_times]
 

@@ -303,7 +303,7 @@ class Lane:
         self._workers_started += 1
         scratch = Path(f"{self._scratch_prefix}-{self._workers_started}")
         scratch.mkdir()
-        lent = [probe.module, type(self.device).__module__, *self.instruments.modules.values()]
+        lent = [probe.module, type(self.device).__module__, *self.instruments.installed_modules]
         changes = {
             **self.device.environment(setup, scratch),
             **self.instruments.environment(scratch),

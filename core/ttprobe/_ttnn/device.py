@@ -53,6 +53,10 @@ class TtnnDevice(Device):
         """The `target` of a Blackhole with that grid."""
         return Target("blackhole", grid, dram_banks, self.simulated, BLACKHOLE_L1_BYTES)
 
+    def tool(self, name: str) -> Path:
+        """A program that comes with the kernels' compiler, such as `addr2line`. Ask after `prepare`."""
+        return self._sfpi.path / f"compiler/bin/riscv-tt-elf-{name}"
+
     def prepare(self, python: str, progress: Progress) -> dict[str, Any]:
         install = self.install = find_ttnn(python, self.packages)
         self.require(install)

@@ -14,6 +14,9 @@ from ttprobe._views.tuning import tuning_blocks
 
 _FAILURES_SHOWN = 3
 
+_COMMAND = ": probe "
+"""A line that ends in a command is not wrapped, so that it can be pasted."""
+
 
 def render_table(results: ResultSet, *, width: int = 100, colour: bool = False) -> str:
     """Each probe's table, messages, error maps, profiles and report. There is no final newline."""
@@ -28,7 +31,7 @@ def render_summary(statuses: Mapping[str, int]) -> str:
 
 def _blocks(section: Section, width: int, colour: bool) -> Iterator[str]:
     def paragraph(lines: list[str]) -> str:
-        return "\n".join(wrapped(line, width) for line in lines if line)
+        return "\n".join(line if _COMMAND in line else wrapped(line, width) for line in lines if line)
 
     heading = styled(wrapped(f"{section.probe} on {section.device}", width), "bold", colour)
     facts = paragraph([section.time_caveat, *(f"{name}: {line}" for name, line in section.constants)])

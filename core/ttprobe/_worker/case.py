@@ -61,6 +61,9 @@ class CaseRun:
                 "build_op", device=self._session.handle, case=self._case, tensors=tensors
             )
             trials = make_trials(built, self._settings.tolerance, self._announce, self._probe.root)
+            undoings: list[Callable[[], object]] = []
+            for trial in trials.values():
+                trial.tensors, trial.undoings = tensors, undoings
             chosen = self._choose(trials)
         except (Exception, SystemExit) as error:
             status, message = status_of(error, self._probe.root)

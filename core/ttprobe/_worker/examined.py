@@ -24,11 +24,22 @@ class ExaminedCall(Call):
         self.name, self.variant, self.session = trial.name, trial.variant, session
         self.strict = settings.strict
         self.wrong = trial.wrongness()
+        self.tensors, self.has_reference = trial.tensors, trial.expected is not None
 
     def __call__(self, *, reset: bool = True) -> Any:
         if reset:
             self._trial.reset()
         return self.session.run(self.name, self._trial.call)
+
+    def reset(self) -> None:
+        self._trial.reset()
+
+    def read(self, result: Any) -> list[Any]:
+        tensors = outputs.leaves(self._trial.read_back(result))
+        return [outputs.read(tensor)[1].values for tensor in tensors if hasattr(tensor, "dtype")]
+
+    def before_each_reset(self, undo: Callable[[], object]) -> None:
+        self._trial.undoings.append(undo)
 
     def judge(self, result: Any, expected: Any, ops: Sequence[Any] = ()) -> Judgement:
         trial = self._part(lambda: result)

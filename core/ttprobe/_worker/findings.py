@@ -24,6 +24,7 @@ class Findings:
         self._attachments: dict[str, AttachmentRecord] = {}
         self._measured_by: dict[str, str] = {}
         self._owners: dict[str, str] = {}
+        self._found_by: list[str] = []
         self._details: dict[str, Any] = {}
 
     def add(self, instrument: str, finding: object, file_prefix: Path) -> None:
@@ -32,6 +33,8 @@ class Findings:
             # The first is the cause, and the rest often follow from it.
             if finding._recorded() not in self.hazards and len(self.hazards) < _MOST_OF_A_KIND:
                 self.hazards.append(finding._recorded())
+                self._found_by.append(instrument)
+                self._lead_with_a_line(instrument)
         elif isinstance(finding, Measurement):
             name = self._own_name(instrument, finding.name)
             self._measurements[name] = {**finding._recorded(), "name": name}
@@ -58,6 +61,15 @@ class Findings:
             outcome["profile"] = self._details["profile"]
         if self.failed:
             outcome["failed_instruments"] = self.failed
+
+    def _lead_with_a_line(self, instrument: str) -> None:
+        """Of two instruments, the one that can name the line leads the message."""
+        if (
+            self.hazards[-1]["source"]
+            and not self.hazards[0]["source"]
+            and self._found_by.count(instrument) == 1
+        ):
+            self.hazards.insert(0, self.hazards.pop())
 
     def _own_name(self, instrument: str, name: str) -> str:
         """A name that another instrument has used first gets this one's before it."""

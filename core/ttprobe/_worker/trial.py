@@ -59,6 +59,9 @@ class Trial:
         self.broken: tuple[Status, str] | None = None
         """The status and message of a variant that raised."""
         self.remarks: list[str] = []
+        self.tensors: Any = None
+        self.undoings: list[Callable[[], object]] = []
+        """They put back what a call damaged. The case's trials share the list."""
         self.findings = Findings()
         self.metrics: dict[str, Any] = {}
         self.output_forms: list[OutputRecord] = []
@@ -85,6 +88,8 @@ class Trial:
         return self.variant.call()
 
     def reset(self) -> None:
+        for undo in reversed(self.undoings):
+            undo()
         if self.variant.reset:
             self.variant.reset()
 
@@ -149,7 +154,8 @@ class Trial:
             return None
         if self._failed_at == FIRST_CALL:
             return self.verdict.message
-        hint = "" if self.variant.reset else " (an op that works in place needs a Variant with reset)"
+        could_be_in_place = self._failed_at in ("second call", REPLAY) and not self.variant.reset
+        hint = " (an op that works in place needs a Variant with reset)" * could_be_in_place
         if self.variant.reset and self._failed_at == REPLAY:
             hint = " (a replay keeps the captured buffers, so reset must write in place, as tt.refill does)"
         return f"right on the first call, wrong on the {self._failed_at}{hint}: {self.verdict.message}"

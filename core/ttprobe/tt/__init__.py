@@ -1,5 +1,6 @@
 """Thin helpers over ttnn, for probes and for models that use a probe's kernel. See docs/helpers.md."""
 
+from ttprobe._ttnn.in_worker.memory import Memory
 from ttprobe._ttnn.in_worker.ops import Op, around_ops
 from ttprobe._ttnn.in_worker.session import TtnnSession
 from ttprobe._ttnn.in_worker.writing import poison, refill, upload
@@ -19,6 +20,7 @@ from ttprobe.tt._tensors import (
 
 __all__ = [
     "TILE",
+    "Memory",
     "Op",
     "Program",
     "TtnnSession",

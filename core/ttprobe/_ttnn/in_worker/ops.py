@@ -43,6 +43,17 @@ class Op:
         """Those among its arguments, in lists too."""
         return list(_tensors([self.args, self.kwargs]))
 
+    @property
+    def addresses(self) -> set[int] | None:
+        """Each number that its kernels may take for a tensor's address; None if that cannot be seen."""
+        found = {each.buffer_address() for each in self.tensors if each.is_allocated() and each.device()}
+        for argument in (*self.args, *self.kwargs.values()):
+            if isinstance(argument, ttnn.ProgramDescriptor):
+                found.update(_numbers(argument))
+            elif "ProgramDescriptor" in type(argument).__name__:
+                return None
+        return found
+
 
 class _State(threading.local):
     def __init__(self) -> None:
@@ -113,3 +124,16 @@ def _tensors(value: Any) -> Iterator[ttnn.Tensor]:
     elif isinstance(value, (list, tuple, dict)):
         for member in value.values() if isinstance(value, dict) else value:
             yield from _tensors(member)
+
+
+def _numbers(program: ttnn.ProgramDescriptor) -> Iterator[int]:
+    for buffer in program.cbs:
+        with contextlib.suppress(AttributeError, RuntimeError):  # an older ttnn; a buffer over no tensor
+            yield ttnn.get_cb_address(buffer)
+    for kernel in program.kernels:
+        yield from (*kernel.compile_time_args, *kernel.common_runtime_args)
+        yield from (value for _, value in kernel.named_compile_time_args)
+        yield from (int(value) for _, value in kernel.defines if value.isdecimal())
+        for core in ttnn.corerange_to_cores(kernel.core_ranges) if len(kernel.runtime_args) else ():
+            with contextlib.suppress(IndexError, RuntimeError):  # that core has none
+                yield from kernel.runtime_args[core.x][core.y]
