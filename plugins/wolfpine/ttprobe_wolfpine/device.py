@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import os
@@ -13,11 +14,11 @@ from typing import Any, ClassVar
 
 from ttprobe import NotReady, Skip, Target, UsageError, hookimpl
 from ttprobe.plugin import Device, Progress, Session, Setup, TtnnDevice, TtnnInstall, cache_dir
-from ttprobe_wolfpine import limits, server_process
+from ttprobe_wolfpine import exchange, limits, server_process
 
 VERSION = "2.2"
 """The fixes reach into wolfpine's internals, so they hold for this release alone."""
-_VERDICT = re.compile(rf"{re.escape(limits.VERDICT_PREFIX)} (skip|crash): (.*)")
+_VERDICT = re.compile(rf"{re.escape(limits.VERDICT_PREFIX)} (skip|crash|hang|fail): (.*)")
 _DEFAULT_GRID = (2, 2)
 _FULL_GRID = (13, 10)
 _CORE_COUNTS = (1, 2, 4, 7, 8, 12, 16, 20, 32, 48, 56, 63, 64, 70, 72, 80, 110, 120, 130)
@@ -89,7 +90,9 @@ class Wolfpine(TtnnDevice):
             "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE": f"{setup.grid[0] - 1},{setup.grid[1] - 1}",
             "TT_SIMULATOR_LOCALHOST": "1",
             "TT_SIM_COST_MODEL": "1",
-            "TT_SIM_DEADLOCK": "0",  # it only prints, and a case's time limit does its work
+            "TT_SIM_DEADLOCK": "0",  # it only prints; the server has a proof of its own
+            "TT_METAL_INSPECTOR": "1",  # its log leads to each kernel's file, compiled with its lines
+            exchange.ADDR2LINE: str(self.tool("addr2line")),
             "TT_SIM_NO_HOST_STOP": "1",
             "NUMBA_CACHE_DIR": os.environ.get("NUMBA_CACHE_DIR", str(cache_dir() / "numba")),
         }
@@ -101,6 +104,11 @@ class Wolfpine(TtnnDevice):
 
     def death(self, scratch: Path) -> str | None:
         return server_process.death(scratch)
+
+    def progress(self, scratch: Path) -> str | None:
+        with contextlib.suppress(FileNotFoundError):
+            return (scratch / exchange.PROGRESS).read_text()
+        return None
 
     def explain(self, status: str, log: str) -> tuple[str, str] | None:
         verdicts = _VERDICT.findall(log)

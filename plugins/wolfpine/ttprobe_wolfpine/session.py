@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,23 @@ import ttnn
 
 from ttprobe import Skip, tt
 from ttprobe.plugin import Setup
-from ttprobe_wolfpine import limits
+from ttprobe_wolfpine import exchange, limits
 
 
 class WolfpineSession(tt.TtnnSession):
+    is_calling = False
+
     def __init__(self, setup: Setup, scratch: Path) -> None:
         self._launches = (scratch / limits.LAUNCH_LOG).open("a+")
         self._last_call: dict[str, list[list[int]]] = {}
         self._this_call: list[list[int]] = []
         super().__init__(setup, simulated=True)
+        self.scratch, self.memory = scratch, tt.Memory(self.handle)
+        chip = exchange.Chip(
+            banks=[(bank.noc, bank.name) for bank in self.memory.banks],
+            l1_base=self.memory.free("L1")[0].start,
+        )
+        (scratch / exchange.BANKS).write_text(json.dumps(chip))
 
     def admit(self) -> None:
         held, limit = self.held_bytes(), limits.TENSOR_BYTES * limits.scale()
@@ -29,7 +38,11 @@ class WolfpineSession(tt.TtnnSession):
         ttnn.synchronize_device(self.handle)
         self._launches.read()  # what set-up, reset or read-back launched is not the call's
         self._this_call = []
-        result = super().run(name, call)
+        self.is_calling = True
+        try:
+            result = super().run(name, call)
+        finally:
+            self.is_calling = False
         self.elapsed()
         self._last_call[name] = self._this_call
         return result

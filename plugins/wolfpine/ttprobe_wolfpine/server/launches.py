@@ -7,13 +7,14 @@ a count would include the host's traffic. Here that traffic takes no simulated t
 from __future__ import annotations
 
 import math
-import os
 from pathlib import Path
 from typing import Any
 
 from framework.bridge.device import Device
 
 from ttprobe_wolfpine import limits
+from ttprobe_wolfpine.server.inside.deadlock import CYCLES_BETWEEN_LOOKS
+from ttprobe_wolfpine.server.observing import Observer
 from ttprobe_wolfpine.server.patching import around
 from ttprobe_wolfpine.server.riscv.cores import Core
 
@@ -24,7 +25,7 @@ _SIGNAL_BYTE = 3
 _MAILBOX_END = 0x1000
 _FIRMWARE_END = 0x10000
 _CYCLES_BETWEEN_PRINTS = 100
-_CYCLES_BETWEEN_LOOKS, _MOST_LOADING_CYCLES = 8, 4000
+_CYCLES_BETWEEN_STARTS, _MOST_LOADING_CYCLES = 8, 4000
 _DRAIN_CYCLES, _MOST_DRAINS = 50, 200
 """After a launch, for the firmware to get back to its wait loop and the last packets to land."""
 _QUIET_CYCLES = 2000
@@ -36,46 +37,52 @@ class TooLarge(Exception):
 
 
 class _Launch:
-    def __init__(self) -> None:
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
         self.running: dict[Core, int] = {}
         """Each core that is not done, and the address of its signal."""
         self.cores: list[Core] = []
         self._unready: list[Core] = []
-        self.cycles = self._core_cycles = self._began = 0
+        self.cycles = self._core_cycles = self.began = 0
         self._budget = limits.CORE_CYCLES * limits.scale()
-        self._transfers_near_the_end: int | None = None
 
     def add(self, core: Core, signal: int) -> None:
         self.running[core] = signal
         self.cores.append(core)
         core.begin_launch(signal)
+        self._observer.add(core)
         self._unready.append(core)
 
     def run(self, chip: Any, at_most: float) -> None:
         running, until, tick = self.running, self.cycles + at_most, chip.clocks[0].run
         if not self.cycles:
-            self._began = chip.clocks[0].clock_tick_num
+            self.began = chip.clocks[0].clock_tick_num
+        samplers = self._observer.samplers
         signals = [(core, core.processors[0].l1, signal) for core, signal in running.items()]
         while running and self.cycles < until:
             tick(1)
             self.cycles += 1
-            if self._unready and self.cycles % _CYCLES_BETWEEN_LOOKS == 0:
+            if self._unready and self.cycles % _CYCLES_BETWEEN_STARTS == 0:
                 self._start_when_ready()
             self._core_cycles += len(running)
             for core, l1, signal in signals:
                 if l1[signal] == _DONE and core in running:
                     del running[core]
-            if self._core_cycles > 0.75 * self._budget and running:
-                self._check_budget(chip)
+            for sampler in samplers:
+                sampler.sample(self.began + self.cycles - 1)
+            if self.cycles % CYCLES_BETWEEN_LOOKS == 0 and running and not self._unready:
+                self._observer.look(self.cycles)
+                self._check_budget()
 
     def _start_when_ready(self) -> None:
         """A card's dispatcher has the firmware load the kernels early, so one signal starts them together."""
         while self._unready and (self._unready[-1].is_ready() or self.cycles > _MOST_LOADING_CYCLES):
             self._unready.pop()
         if not self._unready:
+            self._observer.start()
             for core in self.cores:
                 for processor in core.processors:
-                    processor.release(self._began + self.cycles)
+                    processor.release(self.began + self.cycles)
 
     def phases(self) -> tuple[int, int, int]:
         """The cycles before its first kernel starts, until its last one ends, and after that."""
@@ -83,21 +90,19 @@ class _Launch:
         if not spans:
             return 0, self.cycles, 0
         start, end = min(start for start, _ in spans), max(end for _, end in spans)
-        return start - self._began, end - start, self._began + self.cycles - end
+        return start - self.began, end - start, self.began + self.cycles - end
 
-    def _check_budget(self, chip: Any) -> None:
-        if self._transfers_near_the_end is None:
-            self._transfers_near_the_end = chip.network.packets_sent
-        # One that no longer moves data is stuck, not large: the case's time limit will call it a hang.
-        if self._core_cycles > self._budget and chip.network.packets_sent != self._transfers_near_the_end:
+    def _check_budget(self) -> None:
+        # One that no longer moves data may be stuck, not large: the case's time limit will tell.
+        if self._core_cycles > self._budget and self._observer.last_work > 0.75 * self.cycles:
             cause = f"a launch was still at work after {self._budget:,.0f} core cycles"
             raise TooLarge(limits.too_large(cause))
 
 
-def count_cycles(log: Path) -> None:
-    launch = _Launch()
+def count_cycles(log: Path, observer: Observer) -> None:
+    launch = _Launch(observer)
     # DPRINT needs the host to empty its buffer while the kernel runs.
-    cycles_per_read = _CYCLES_BETWEEN_PRINTS if os.environ.get("TT_METAL_DPRINT_CORES") else math.inf
+    cycles_per_read = _CYCLES_BETWEEN_PRINTS if observer.host_may_answer else math.inf
 
     @around(Device, "write")
     def write(_: Any, device: Any, place: Place, address: int, data: bytes) -> None:
@@ -106,6 +111,7 @@ def count_cycles(log: Path) -> None:
             if len(data) == 4 and data[_SIGNAL_BYTE] == _GO and address < _MAILBOX_END:
                 if not launch.running:
                     _put_in_order(device.tt_device)
+                    observer.begin(device.tt_device, core)
                 core.rest()
                 launch.add(core, address + _SIGNAL_BYTE)
             core.wake()
@@ -127,7 +133,8 @@ def count_cycles(log: Path) -> None:
                 _drain(chip)
                 with log.open("a") as launches:
                     print(*launch.phases(), file=launches)
-                launch = _Launch()
+                observer.end(launch.began, launch.phases())
+                launch = _Launch(observer)
         # Handshakes need time to pass. A launch's time must pass above, where it is counted.
         is_handshake = place in device._brisc_running and address < _FIRMWARE_END
         if not launch.running and is_handshake and not _rest(chip):

@@ -17,6 +17,8 @@ from ttprobe_wolfpine import limits, server_process
 from ttprobe_wolfpine.server import launches, noc, reasons, refusals
 from ttprobe_wolfpine.server.costs import COSTS
 from ttprobe_wolfpine.server.fixes import FIXES
+from ttprobe_wolfpine.server.inside import tensix
+from ttprobe_wolfpine.server.observing import Deadlock, Observer
 from ttprobe_wolfpine.server.riscv import cores
 from ttprobe_wolfpine.server.shortcuts import SHORTCUTS
 
@@ -30,16 +32,23 @@ def main(patches: Iterable[Callable[[], None]] = (*SHORTCUTS, *FIXES, *COSTS)) -
     for patch in patches:
         patch()
     refusals.apply()
-    launches.count_cycles(scratch / limits.LAUNCH_LOG)
+    tensix.apply()
+    launches.count_cycles(scratch / limits.LAUNCH_LOG, observer := Observer(scratch))
     try:
         serve([])
         (scratch / server_process.PID_FILE).unlink(missing_ok=True)
         return
     except launches.TooLarge as error:
         verdict = f"skip: {error}"
+    except Deadlock:
+        observer.stop(None)
+        verdict = "hang: wolfpine found a deadlock"
     except Exception as error:
         traceback.print_exc()
         verdict = f"crash: {reasons.reason(error)}"
+        if fault := reasons.fault(error):
+            observer.stop(fault)
+            verdict = "fail: wolfpine stopped the program"
     print(f"\n{limits.VERDICT_PREFIX} {' '.join(verdict.split())}", file=sys.stderr, flush=True)
     if os.getppid() == worker:
         os.kill(worker, signal.SIGKILL)  # it would wait for our answer for ever

@@ -7,6 +7,9 @@ import traceback
 from dataclasses import dataclass
 from typing import Any
 
+from ttprobe_wolfpine.exchange import Fault
+
+_STOPPED = "wolfpine stopped the program"
 _THREADS = ("TRISC0 (unpack)", "TRISC1 (math)", "TRISC2 (pack)")
 _REGISTERS_START = 0xFF000000
 """From here on the chip has registers that wolfpine lacks, so a missing address may well exist."""
@@ -58,6 +61,8 @@ class _Scene:
     access: str = ""
     address: int | None = None
     raised_in: str = ""
+    culprit: tuple[Any, Any] | None = None
+    """A watched processor, and its place."""
 
     def note(self, module: str, function: str, names: dict[str, Any]) -> None:
         self.raised_in = module
@@ -67,8 +72,11 @@ class _Scene:
         thread = names.get("issue_thread", names.get("from_thread", names.get("thread")))
         if isinstance(thread, int) and 0 <= thread < len(_THREADS):
             self.processor = _THREADS[thread]
+            if watcher := getattr(getattr(owner, "backend", None), "watcher", None):
+                self.culprit = watcher.compute[thread], watcher.threads[thread].last
         if hasattr(owner, "shipped") and hasattr(owner, "pc"):
             self.processor = f"{owner.shipped.core_label} at pc {owner.pc:#x}"
+            self.culprit = (owner, owner.place) if hasattr(owner, "watcher") else None
             if function in ("_load", "_store"):
                 self.address = names["address"]
                 self.access = f"a {function[1:]} at {self.address:#x}"
@@ -79,6 +87,8 @@ class _Scene:
             self.access, self.address = "a NoC transfer", None
         if function in ("_serve", "_take_answer"):
             self.access = f"a NoC {names['command'].description}"
+            if transfer := names["command"].transfer:
+                self.culprit = transfer.processor, transfer.place
 
     def place(self, said: str = "") -> str:
         """In brackets, without what is already `said`."""
@@ -87,10 +97,32 @@ class _Scene:
         return f" ({facts})" if facts else ""
 
 
-def reason(error: Exception) -> str:
-    scene, said = _Scene(), str(error)
+def _scene(error: Exception) -> _Scene:
+    scene = _Scene()
     for frame, _ in traceback.walk_tb(error.__traceback__):
         scene.note(frame.f_globals.get("__name__", ""), frame.f_code.co_name, frame.f_locals)
+    return scene
+
+
+def fault(error: Exception) -> Fault | None:
+    """If a kernel's own deed stopped the server, and not a limit of the simulator."""
+    scene = _scene(error)
+    _, is_deed, what = reason(error).partition(_STOPPED)
+    if not (is_deed and scene.culprit):
+        return None
+    processor, place = scene.culprit
+    what = what.partition("): ")[2].replace("{", "{{").replace("}", "}}")
+    return Fault(
+        kind="misaligned" if "misaligned" in what else "stopped",
+        text=f"was stopped at {{0}}: {what}",
+        sites=[processor.site(place)],
+        processor=processor.title,
+        cores=[processor.watcher.name],
+    )
+
+
+def reason(error: Exception) -> str:
+    scene, said = _scene(error), str(error)
     if isinstance(error, MemoryError):
         return "wolfpine ran out of memory on the host. That says nothing about the op"
     if isinstance(error, NotImplementedError) and said and not scene.raised_in.startswith("framework."):
@@ -139,4 +171,4 @@ def _limit(what: str, scene: _Scene) -> str:
 
 
 def _deed(what: str, scene: _Scene) -> str:
-    return f"wolfpine stopped the program{scene.place(what)}: {what}"
+    return f"{_STOPPED}{scene.place(what)}: {what}"

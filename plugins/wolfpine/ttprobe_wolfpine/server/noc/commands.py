@@ -20,7 +20,7 @@ _REGISTERS = 0xFF000000
 _COLUMNS_WITHOUT_TENSIX, _FIRST_TENSIX_ROW = (0, 8, 9), 2
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Command:
     kind: int
     peers: tuple[Any, ...]
@@ -32,6 +32,8 @@ class Command:
     operand: int
     control: int
     transaction: int
+    transfer: Any = None
+    """What the watcher of its core keeps of it."""
 
     @property
     def description(self) -> str:

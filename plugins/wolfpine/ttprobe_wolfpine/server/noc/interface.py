@@ -58,6 +58,8 @@ class Interface:
             self.memory.timing = DramBank() if shipped.tile_kind == "D" else L1()
         self._queue: deque[tuple[Command, bytes, Any]] = deque()
         self._is_sending = False
+        self.core: Any = None
+        """Once a launch has run on it."""
         self._trees: dict[tuple[tuple[Any, ...], int], Tree] = {}
 
     def submit(self, buffer: Any) -> None:
@@ -69,6 +71,8 @@ class Interface:
             if len(offsets) > 1:
                 size = min(_PACKET_BYTES, whole.size - offset)
                 command = replace(whole, local=whole.local + offset, remote=whole.remote + offset, size=size)
+            if self.core:
+                command.transfer = self.core.watcher.issues(command, self._noc)
             data = self.memory.read(command.local, command.size) if command.kind == WRITE else b""
             self.counters[_OUTSTANDING + command.transaction] += command.wants_answer * len(command.peers)
             self.counters[_OUTGOING + command.transaction] += command.kind == WRITE
@@ -116,6 +120,8 @@ class Interface:
 
     def _sent(self, command: Command) -> None:
         self._count(command, _SENT)
+        if command.transfer:
+            command.transfer.is_sent = True
         if command.kind == WRITE:
             self.counters[_OUTGOING + command.transaction] -= 1
             name = f"NIU_MST_{'NON' * command.wants_answer}POSTED_WR_DATA_WORD_SENT"
@@ -125,6 +131,10 @@ class Interface:
     def _serve(self, command: Command, peer: Any, data: bytes) -> None:
         other, now = peer.interface, self._network.now
         other._count(command, _RECEIVED)
+        if command.transfer:
+            command.transfer.unserved -= 1
+            if other.core and command.kind != READ:
+                other.core.watcher.receives(command.transfer)
         answer = _carry_out(command, other.memory, data)
         if command.wants_answer:
             timing = other.memory.timing
@@ -134,6 +144,9 @@ class Interface:
             self._network.at(start, self._network.send, packet, *route, RESPONSES)
 
     def _take_answer(self, command: Command, answer: bytes) -> None:
+        if command.transfer:
+            command.transfer.unanswered -= 1
+            self.core.watcher.is_answered(command.transfer)
         if answer:
             self.memory.write(command.local, answer)
         if command.kind == READ:

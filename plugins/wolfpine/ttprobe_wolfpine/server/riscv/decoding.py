@@ -67,6 +67,8 @@ _OPERATIONS: dict[tuple[int, int], Function] = {  # by funct7 and funct3
     (0x05, 7): max,
     (0x04, 4): lambda a, b: a & 0xFFFF | b << 16 & MASK,
 }
+SUMS, DIFFERENCE = (_OPERATIONS[0x00, 0], int.__or__), _OPERATIONS[0x20, 0]
+SCALED_SUMS = tuple(_OPERATIONS[0x10, funct3] for funct3 in (2, 4, 6))
 _UNARY: dict[int, Function] = {  # by the word without its registers
     0x60001013: lambda a, _: 32 - a.bit_length(),  # clz
     0x60101013: lambda a, _: (a & -a).bit_length() - 1 if a else 32,  # ctz

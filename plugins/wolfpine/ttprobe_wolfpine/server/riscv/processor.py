@@ -27,6 +27,10 @@ _LINE_CYCLES = 5
 _MISS_CYCLES = 8
 _CACHE_LINES = 256
 _FIRMWARE_BYTES = 0x400
+_RETURN_ADDRESS, _DEEPEST_CALL = 1, 16
+
+Place = tuple[int, tuple[int, ...]]
+"""The program counter, and the calls that led there."""
 
 
 class Processor:
@@ -50,9 +54,22 @@ class Processor:
         self.go_signal = -1
         """A kernel is held when it first reads this address, which it does once it is ready to start."""
         self.is_held = False
-        self._started = self._returns_to = 0
-        self._retired = 0
+        self._started = self.entry = 0
+        self.returns_to = 0
+        """Where the firmware goes on after the kernel at `entry`; 0 while it runs none."""
+        self.callers: tuple[int, ...] = ()
+        """Of the function that it is in, the innermost first."""
+        self.retired = self._retired_in_csr = 0
         self.forget()
+
+    @property
+    def place(self) -> Place:
+        return self.pc, self.callers
+
+    def peek(self, address: int) -> int:
+        """A register that reading does not change."""
+        device, offset, _ = self._devices.get(address) or self._locate(address)
+        return int.from_bytes(device.read(offset, 4), "little")
 
     def forget(self) -> None:
         """Empty the pipeline, the caches and the branch predictor."""
@@ -63,7 +80,7 @@ class Processor:
         self._line, self._line_came = -1, 0
         self._code_lines: dict[int, None] = {}
         self._predictions: dict[int, int] = {}
-        self._returns_to = 0
+        self.returns_to = 0
         self._read_configuration()
         self.stop_watching()
 
@@ -112,6 +129,10 @@ class Processor:
         elif kind in (decoding.JUMP, decoding.JUMP_TO):
             target = pc + immediate if kind == decoding.JUMP else x[rs1] + immediate & MASK - 1
             x[rd], ready[rd] = pc + 4, 0
+            if rd == _RETURN_ADDRESS:
+                self.callers = (pc, *self.callers[:_DEEPEST_CALL])
+            elif self.callers and target == self.callers[0] + 4:
+                self.callers = self.callers[1:]
             if kind == decoding.JUMP_TO:
                 self._note_kernel(pc, target, rd, cycle)
             self._branch(pc, target, cycle)
@@ -119,7 +140,7 @@ class Processor:
         elif not self._less_usual(kind, rd, x[rs1], x[rs2], immediate, detail, cycle):
             return
         self.pc = pc + 4
-        self._retired += 1
+        self.retired += 1
 
     def _fetch(self, line: int, cycle: int) -> bool:
         """Whether the line's instructions are here. Firmware empties the cache for every launch."""
@@ -144,14 +165,18 @@ class Processor:
         if not 0 <= target < len(self.l1):
             raise IndexError(f"{self.shipped.core_label} jumped to {target:#x}, which is outside L1")
         self.pc = target
-        self._retired += 1
+        self.retired += 1
 
     def _note_kernel(self, pc: int, target: int, rd: int, cycle: int) -> None:
         """The firmware calls nothing through a pointer but the kernel, which lies above it."""
-        if not self._returns_to and rd != SINK and target > pc + _FIRMWARE_BYTES:
-            self._started, self._returns_to = cycle, pc + 4
-        elif target == self._returns_to:
-            self.kernel_span, self._returns_to = (self._started, cycle), 0
+        if not self.returns_to and rd != SINK and target > pc + _FIRMWARE_BYTES:
+            self._started, self.returns_to, self.entry, self.callers = cycle, pc + 4, target, ()
+        elif target == self.returns_to:
+            self._ended()
+            self.kernel_span, self.returns_to = (self._started, cycle), 0
+
+    def _ended(self) -> None:
+        """The kernel is about to return."""
 
     def _load(self, address: int, width: int, rd: int, cycle: int) -> bool:
         size = 1 << (width & 3)
@@ -159,7 +184,7 @@ class Processor:
             latency: int | None = _HIT_CYCLES
             memory, words = self.local, self._local_words
         elif address < len(self.l1):
-            if address == self.go_signal and self._returns_to:
+            if address == self.go_signal and self.returns_to:
                 self.is_held, self.next_issue = True, NEVER
                 return False
             is_cached = address >> 4 in self._data_lines
@@ -253,8 +278,8 @@ class Processor:
         registers = shipped.register_file.registers
         for number, value in enumerate([*self.x[1:32], self.pc], 1):
             registers[number].value = value.to_bytes(4, "little")
-        shipped.csrs.retired += self._retired
-        self._retired = 0
+        shipped.csrs.retired += self.retired - self._retired_in_csr
+        self._retired_in_csr = self.retired
         self.memory.caller_context = (None, shipped.core_label, self.pc)
         runs = (run(shipped.register_file, self.memory, False, word) for run in shipped._isa_runs)
         if not (outcome := next(filter(None, runs), None)):

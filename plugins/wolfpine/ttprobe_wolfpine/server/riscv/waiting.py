@@ -1,32 +1,109 @@
-"""Tells when a RISC-V only polls memory, and puts it at a fixed place in that loop."""
+"""Looks ahead, with no effect, to tell when a RISC-V only polls memory."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from ttprobe_wolfpine.server.riscv import decoding
-from ttprobe_wolfpine.server.riscv.decoding import DECODED, MASK, SINK
+from ttprobe_wolfpine.server.riscv.decoding import DECODED, MASK, SINK, signed
 from ttprobe_wolfpine.server.riscv.processor import LOCAL_RAM, Processor
 
 _MOST_STEPS = 100
+_NOC_AND_STREAM_REGISTERS = range(0xFFB20000, 0xFFB80000)
+TENSIX_SEMAPHORES = range(0xFFE80020, 0xFFE80040)
 
 State = tuple[int, tuple[int, ...]]
 """The program counter and the registers."""
+Read = Callable[[int, int], int | None]
+
+
+class Loop(NamedTuple):
+    start: State
+    """At its lowest address."""
+    polled: tuple[int, ...]
+    """The addresses that it reads, other than its own memory."""
+
+
+class Poll:
+    """A RISC-V as it is now, kept to ask what it would do with another value at one address."""
+
+    __slots__ = ("_address", "_effects", "_l1", "_local", "_peek", "_state")
+
+    def __init__(self, processor: Processor, address: int, *, live: bool = False) -> None:
+        """With `live`, the other registers are read too, so it must be asked at once."""
+        self._peek = processor.peek if live else None
+        self._address, self._l1, self._local = address, processor.l1, bytes(processor.local)
+        self._state, self._effects = _state_of(processor), processor.effects
+
+    def is_repeated_by(self, processor: Processor) -> bool:
+        """Whether it has only gone round its loop since."""
+        return (processor.pc, processor.effects) == (self._state[0], self._effects)
+
+    def would_wait(self, value: int) -> bool:
+        def read(address: int, size: int) -> int | None:
+            if address == self._address:
+                return value & MASK
+            if self._peek and is_plain_register(address):
+                return self._peek(address)
+            return _plain(self._l1, self._local, address, size)
+
+        return _loop(self._l1, self._state, read) is not None
+
+
+def is_plain_register(address: int) -> bool:
+    """Whether reading it has no effect. Reading a mailbox has one."""
+    return address in _NOC_AND_STREAM_REGISTERS or address in TENSIX_SEMAPHORES
 
 
 def start_of_wait(processor: Processor) -> State | None:
-    """The state at the lowest address of its loop, if it would go round for ever and change nothing."""
+    """Where its loop starts, if it would go round for ever and read nothing but memory."""
+    loop = _loop(
+        processor.l1, _state_of(processor), lambda *where: _plain(processor.l1, processor.local, *where)
+    )
+    return loop and loop.start
+
+
+def loop_of(processor: Processor) -> Loop | None:
+    """The loop that it would go round for ever, if no memory or register changed."""
+
+    def read(address: int, size: int) -> int | None:
+        if is_plain_register(address):
+            return processor.peek(address) & (1 << 8 * size) - 1
+        return _plain(processor.l1, processor.local, address, size)
+
+    return _loop(processor.l1, _state_of(processor), read)
+
+
+def _state_of(processor: Processor) -> State:
+    return processor.pc, (*processor.x[:SINK], 0)
+
+
+def _plain(l1: memoryview, local: memoryview | bytes, address: int, size: int) -> int | None:
+    memory, offset = (l1, address) if address < LOCAL_RAM else (local, address - LOCAL_RAM)
+    return int.from_bytes(memory[offset : offset + size], "little") if offset + size <= len(memory) else None
+
+
+def _loop(code: memoryview, state: State | None, read: Read) -> Loop | None:
     seen: dict[State, int] = {}
-    state: State | None = (processor.pc, (*processor.x[:SINK], 0))
+    loads: list[tuple[int, int]] = []
+
+    def noting(address: int, size: int) -> int | None:
+        loads.append((len(seen), address))
+        return read(address, size)
+
     while state and len(seen) < _MOST_STEPS:
-        if state in seen:
-            return min(list(seen)[seen[state] :])
+        if (first := seen.get(state)) is not None:
+            polled = (at for step, at in loads if step > first and not 0 <= at - LOCAL_RAM < 0x10000)
+            return Loop(min(list(seen)[first:]), tuple(dict.fromkeys(polled)))
         seen[state] = len(seen)
-        state = _step(processor, *state)
+        state = _step(code, noting, *state)
     return None
 
 
-def _step(processor: Processor, pc: int, x: tuple[int, ...]) -> State | None:
-    """None for an instruction that does more than compute or read plain memory."""
-    kind, rd, rs1, rs2, immediate, detail = DECODED[int.from_bytes(processor.l1[pc : pc + 4], "little")]
+def _step(code: memoryview, read: Read, pc: int, x: tuple[int, ...]) -> State | None:
+    """None for an instruction that does more than compute or read."""
+    kind, rd, rs1, rs2, immediate, detail = DECODED[int.from_bytes(code[pc : pc + 4], "little")]
     following, value = pc + 4, 0
     if kind == decoding.CONSTANT:
         value = detail(x[rs1], immediate)
@@ -36,14 +113,12 @@ def _step(processor: Processor, pc: int, x: tuple[int, ...]) -> State | None:
         following = pc + immediate if detail(x[rs1], x[rs2]) else following
     elif kind == decoding.JUMP:
         following, value = pc + immediate, following
+    elif kind == decoding.JUMP_TO:
+        following, value = x[rs1] + immediate & MASK - 1, following
     elif kind == decoding.LOAD:
-        address, size = x[rs1] + immediate & MASK, 1 << (detail & 3)
-        memory, offset = (
-            (processor.l1, address) if address < LOCAL_RAM else (processor.local, address - LOCAL_RAM)
-        )
-        if offset + size > len(memory):
+        if (loaded := read(x[rs1] + immediate & MASK, size := 1 << (detail & 3))) is None:
             return None
-        value = int.from_bytes(memory[offset : offset + size], "little", signed=detail < 4) & MASK
+        value = signed(loaded, 8 * size) & MASK if detail < 4 else loaded & (1 << 8 * size) - 1
     elif kind != decoding.FENCE:
         return None
     return following, x if rd == SINK else (*x[:rd], value, *x[rd + 1 :])

@@ -4,20 +4,30 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from ttprobe_wolfpine.server.riscv.processor import Processor
+from ttprobe_wolfpine.server.riscv.processor import LOCAL_RAM, Processor
+from ttprobe_wolfpine.server.riscv.waiting import is_plain_register
 
-_NOC_AND_STREAM_REGISTERS = range(0xFFB20000, 0xFFB80000)
-_SEMAPHORES = range(0xFFE80020, 0xFFE80040)
+_LOCAL_RAM_END = LOCAL_RAM + 0x10000
 _load = Processor._load
 
 
+class _Load(NamedTuple):
+    place: tuple[int, int, int] | None = None
+    cycle: int = 0
+    period: int = 0
+    state: tuple[Any, ...] | None = None
+    read: Callable[[], Any] | None = None
+
+
+_NO_LOAD = _Load()
+
+
 def _reader(processor: Processor, address: int) -> Callable[[], Any] | None:
-    """None where a read has an effect, as that of a mailbox does."""
     if address < len(processor.l1):
         return functools.partial(processor.l1.cast("I").__getitem__, address >> 2)
-    if address in _NOC_AND_STREAM_REGISTERS or address in _SEMAPHORES:
+    if is_plain_register(address):
         device, offset, _ = processor._locate(address)
         return functools.partial(device.read, offset, 4)
     return None
@@ -38,24 +48,20 @@ def _watch(processor: Any, read: Callable[[], Any], since: int, period: int) -> 
 
 
 def _load_or_watch(processor: Any, address: int, width: int, rd: int, cycle: int) -> bool:
-    if 0xFFB00000 <= address < 0xFFB10000:  # its own memory, which nothing else changes
+    if LOCAL_RAM <= address < _LOCAL_RAM_END:  # its own memory, which nothing else changes
         return _load(processor, address, width, rd, cycle)
     place, last = (processor.pc, address, processor.effects), processor.last_load
-    if place != last[0] or processor.caches_data:
-        processor.last_load = (place, cycle, 0, None, None)
-    elif read := last[4] or _reader(processor, address):
-        _, then, period, state, _ = last
+    if place != last.place or processor.caches_data:
+        processor.last_load = _Load(place, cycle)
+    elif read := last.read or _reader(processor, address):
         now = (read(), *processor.x[:32])
-        if cycle - then == period and now == state:
-            _watch(processor, read, cycle, period)
+        if cycle - last.cycle == last.period and now == last.state:
+            _watch(processor, read, cycle, last.period)
             return False
-        processor.last_load = (place, cycle, cycle - then, now, read)
+        processor.last_load = _Load(place, cycle, cycle - last.cycle, now, read)
     if not (is_done := _load(processor, address, width, rd, cycle)):
         processor.last_load = _NO_LOAD
     return is_done
-
-
-_NO_LOAD = (None, 0, 0, None, None)
 
 
 def apply() -> None:

@@ -1,0 +1,1 @@
+"""Looks inside a launch, and changes none of its cycles."""

@@ -1,0 +1,73 @@
+"""Turns a place in a compiled kernel into the line of the kernel's own source."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ttprobe_wolfpine import exchange
+
+_API = re.compile(
+    r"/tt_metal/(hw|tt-llk|third_party|hostdevcommon|api|fabric|tools)/|/sfpi/|/riscv-tt-elf/|/kernel_lib/"
+    r"|/ttnn/(cpp/ttnn/)?kernel/|/chlkc_\w+\.\w+$|^\?\?|^<artificial>"
+)
+"""The files that a kernel includes, and that are no part of it."""
+_FRAME = re.compile(r"(.*)\n(.*):(\d+|\?).*\n")
+_NAME = re.compile(r"(\w+)(?:<.*>)?\(|^(\w+)(?:<.*)?$")
+
+
+class Line(NamedTuple):
+    path: str
+    number: int
+    call: str | None
+    """The function of the kernel API that it was in."""
+
+    @property
+    def source(self) -> str:
+        return f"{os.path.basename(self.path)}:{self.number}"
+
+
+class SourceLines:
+    def __init__(self) -> None:
+        self._frames: dict[tuple[str, int], list[tuple[str, str, int]]] = {}
+
+    def prepare(self, sites: Iterable[Any]) -> None:
+        """Look many up at once."""
+        wanted: dict[str, set[int]] = defaultdict(set)
+        for elf, addresses in filter(None, sites):
+            wanted[elf] |= {address for address in addresses if (elf, address) not in self._frames}
+        for elf, unknown in wanted.items():
+            if unknown:
+                self._look_up(elf, sorted(unknown))
+
+    def line(self, site: Any) -> Line | None:
+        """None in the firmware, and in the code that starts a kernel."""
+        if not site:
+            return None
+        self.prepare([site])
+        frames = [frame for address in site[1] for frame in self._frames[site[0], address]]
+        for depth, (_, path, number) in enumerate(frames):
+            if number and not _API.search(path):
+                named = _NAME.search(frames[depth - 1][0]) if depth else None
+                return Line(
+                    os.path.realpath(path) if os.path.isabs(path) else path,
+                    number,
+                    named and (named[1] or named[2]),
+                )
+        return None
+
+    def _look_up(self, elf: str, addresses: list[int]) -> None:
+        command = [os.environ[exchange.ADDR2LINE], "--addresses", "--functions", "--inlines", "--demangle"]
+        said = subprocess.run(
+            [*command, "--exe", elf], input="\n".join(map(hex, addresses)).encode(), capture_output=True
+        )
+        answers = re.split(r"^0x[0-9a-f]+\n", os.fsdecode(said.stdout), flags=re.MULTILINE)[1:]
+        for address, answer in zip(addresses, answers or [""] * len(addresses), strict=True):
+            self._frames[elf, address] = [
+                (function, os.path.normpath(path), int(number.replace("?", "0")))
+                for function, path, number in _FRAME.findall(answer)
+            ]
