@@ -19,6 +19,7 @@ def setup_tensors(device):
     return replaced[0](device)
 """
 
+READER = "dot_kernels/reader.cpp"
 SHOWN = {
     "probe run add.py": ["1 pass", "cycles"],
     "probe show add.py": ["rows", "32, 64"],
@@ -29,7 +30,8 @@ SHOWN = {
     "probe run add.py rows=32 --variants l1 --debug": ["(Pdb) 'L1'", "1 pass"],
     "python sweep.py": ["64 pass {'value': "],
     "probe new dot --kernel": ["dot_kernels/compute.cpp"],
-    "probe run dot.py depth=2": ["1 pass"],
+    "probe profile dot.py tiles=8 depth=8": ["The reader limits this", "reader.cpp:19", "BEFORE"],
+    "probe run dot.py tiles=8 depth=8": ["1 pass", "AFTER"],
     "probe new team.add --package": ["team.add/ttprobe_team_add/add.py"],
     "python -m pip install -e ./team.add": [],
     "probe list": ["team.add"],
@@ -40,12 +42,15 @@ SHOWN = {
 def steps():
     """(File name, source) for each Python block, and (None, line) for each command."""
     for language, body in FENCE.findall(page("tutorial.md")):
-        yield from [named(body)] if language == "python" else [(None, line) for line in body.splitlines()]
+        if language == "sh":
+            yield from [(None, line) for line in body.splitlines()]
+        elif language:
+            yield named(body) if language == "python" else (READER, body)
 
 
 def test_every_step_parses_or_has_an_expectation():
     assert [line for file, line in steps() if file is None] == list(SHOWN)
-    assert all(ast.parse(source).body for file, source in steps() if file)
+    assert all(ast.parse(source).body for file, source in steps() if file not in (None, READER))
 
 
 @pytest.mark.device
@@ -65,7 +70,10 @@ def test_the_tutorial(probe, python, install):
         return python(*words) if program == "python" else python("-m", program, *words)
 
     for file, text in steps():
-        if file:
+        if file == READER:
+            source = (probe.folder / file).read_text()
+            probe.write(file, source[: source.index("    for (")] + text + "}\n")
+        elif file:
             files[file] = files.get(file, "") + text
         elif "pip install" in text:  # pip would change the environment that the tests run in
             install(text.split()[-1])

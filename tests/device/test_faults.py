@@ -17,7 +17,7 @@ def outcome(module_run):
         ("segfault", "crash", "SIGSEGV"),
         ("exit", "crash", "status 7"),
         ("host_loop", "hang", "15 s"),
-        ("kernel_hang", "hang", "15 s"),
+        ("kernel_hang", "hang", "[copy.cpp:"),
         ("unmodelled", "crash", "wolfpine does not model an inline NoC write (NCRISC at pc 0x"),
         ("server_killed", "crash", "the simulator wolfpine died of SIGKILL"),
         ("syntax_error", "error", "copy.cpp:14: "),

@@ -46,7 +46,9 @@ def parameters(target: Target) -> dict[str, Param]:
         "inexact": Param(False, "merge points that share a pixel and a cell first"),
         "defs": Param((), "ablations, whose results are unchecked", _ABLATIONS, comma_list=True),
         "block_cap": Param(BLOCK_CAP, "the most blocks of 32 pixels in a group of cells"),
-        "calib": Param(None, "a JSON file of cameras; none is the six-camera sample", file=True),
+        "calib": Param(
+            None, "a JSON file of cameras; none is the six-camera sample", file=True, problem=True
+        ),
         "size": Param.size(target, "the whole grid, or 8x8 cells of it"),
         "lib": Param(True, "run the stock ops as the baseline"),
     }

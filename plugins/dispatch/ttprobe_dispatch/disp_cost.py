@@ -21,7 +21,7 @@ Ops = dict[str, Op]
 @hookimpl
 def parameters(target: Target) -> dict[str, Param]:
     return {
-        "op": Param("qkv", "X", ["qkv", *_OTHER_OPS]),
+        "op": Param("qkv", "X", ["qkv", *_OTHER_OPS], problem=True),
         "per_core_N": Param(2, "qkv only: output tile columns on each core"),
         "bias": Param(True, "qkv only: add a bias"),
         "size": Param.size(target, "ViT-H's own, or 2x2 cores"),

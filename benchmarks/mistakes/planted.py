@@ -1,0 +1,110 @@
+"""The mistakes: one change each to a bundled kernel, or to the template of `probe new --kernel`."""
+
+from typing import NamedTuple
+
+
+class Mistake(NamedTuple):
+    file: str
+    old: str
+    new: str
+    buffer: str | None = None
+    """The buffer or semaphore that a right report may name, in place of the changed line."""
+    harmless: str | None = None
+    """Why the kernel is still right, if it is."""
+
+
+def without(file, old, buffer=None, **more):
+    return Mistake(file, old, ";", buffer, **more)
+
+
+READ_A = "noc_async_read(a.get_noc_addr(tile), get_write_ptr(CB_A), get_tile_size(CB_A));"
+READ_B = "noc_async_read(b.get_noc_addr(tile), get_write_ptr(CB_B), get_tile_size(CB_B));"
+RESERVES = "cb_reserve_back(CB_A, 1);\n        cb_reserve_back(CB_B, 1);"
+WAITS = "cb_wait_front(CB_A, 1);\n        cb_wait_front(CB_B, 1);"
+
+TEMPLATE = {
+    "no_read_barrier": without("reader.cpp", "noc_async_read_barrier();", "buffer 0"),
+    "wrong_barrier": Mistake("reader.cpp", "noc_async_read_barrier", "noc_async_write_barrier", "buffer 0"),
+    "no_push": without("reader.cpp", "cb_push_back(CB_B, 1);", "buffer 1"),
+    "push_two": Mistake("reader.cpp", "cb_push_back(CB_A, 1)", "cb_push_back(CB_A, 2)", "buffer 0"),
+    "no_reserve": Mistake("reader.cpp", RESERVES, "\n", "buffer 0"),
+    "reserve_too_many": Mistake("reader.cpp", "cb_reserve_back(CB_B, 1)", "cb_reserve_back(CB_B, 3)"),
+    "no_read": without("reader.cpp", READ_B, "buffer 1"),
+    "last_read_skipped": Mistake("reader.cpp", READ_A, f"if (tile + 1 < TILES) {READ_A}", "buffer 0"),
+    "half_read": Mistake(
+        "reader.cpp", "get_write_ptr(CB_B), get_tile_size(CB_B)", "get_write_ptr(CB_B), 1024", "buffer 1"
+    ),
+    "long_read": Mistake(
+        "reader.cpp", "get_write_ptr(CB_A), get_tile_size(CB_A)", "get_write_ptr(CB_A), 4096"
+    ),
+    "read_one_past": Mistake("reader.cpp", "a.get_noc_addr(tile)", "a.get_noc_addr(tile + 1)"),
+    "read_misaligned": Mistake("reader.cpp", "b.get_noc_addr(tile)", "b.get_noc_addr(tile, 32)"),
+    "read_pointer": Mistake("reader.cpp", "get_write_ptr(CB_A)", "get_read_ptr(CB_A)", "buffer 0"),
+    "store_past_buffer": Mistake(
+        "reader.cpp",
+        "cb_push_back(CB_B, 1);",
+        "*(volatile int*)(get_write_ptr(CB_B) + 4096) = 0; cb_push_back(CB_B, 1);",
+    ),
+    "no_wait": Mistake("compute.cpp", WAITS, "\n", "buffer 0"),
+    "no_pop": without("compute.cpp", "cb_pop_front(CB_B, 1);", "buffer 1"),
+    "pop_two": Mistake("compute.cpp", "cb_pop_front(CB_A, 1)", "cb_pop_front(CB_A, 2)", "buffer 0"),
+    "no_pack": without("compute.cpp", "pack_tile(SUM, CB_OUT);", "buffer 16"),
+    "extra_round": Mistake("compute.cpp", "tile < TILES", "tile <= TILES", "buffer 0"),
+    "no_write_barrier": without("writer.cpp", "noc_async_write_barrier();", "buffer 16"),
+    "write_one_past": Mistake("writer.cpp", "out.get_noc_addr(0)", "out.get_noc_addr(1)"),
+    "wrong_buffer": Mistake("writer.cpp", "cb_wait_front(CB_OUT, 1)", "cb_wait_front(2, 1)"),
+    "no_last_pop": without("writer.cpp", "cb_pop_front(CB_OUT, 1);", harmless="nothing is pushed after it"),
+}
+
+CMM = {
+    "push_unlanded": Mistake(
+        "cmm_reader.cpp",
+        " && ncrisc_noc_read_with_transaction_id_flushed(noc_index, transaction_of(landed))",
+        "",
+        "buffer 1",
+    ),
+    "slot_not_free": Mistake("cmm_reader.cpp", " || !slot_is_free()", "", "buffer 1"),
+    "ring_never_wraps": Mistake(
+        "cmm_reader.cpp", "slot + BLOCK_BYTES == ring + SLOTS * BLOCK_BYTES ? ring : ", "", "buffer 1"
+    ),
+    "receiver_runs_ahead": Mistake("cmm_reader.cpp", "*landed > pushed", "*landed >= pushed", "buffer 1"),
+    "slot_never_freed": without("cmm_reader.cpp", "noc_semaphore_inc(freed, 1);", "semaphore"),
+    "chunk_unlanded": Mistake(
+        "cmm_writer.cpp",
+        "fetching_ < KT && ncrisc_noc_reads_flushed(noc_index)",
+        "fetching_ < KT",
+        "buffer 0",
+    ),
+    "sends_without_room": Mistake("cmm_writer.cpp", "blocks > SLOTS && m < M_CORES", "false", "buffer 1"),
+    "no_last_barrier": without(
+        "cmm_writer.cpp",
+        "noc_async_write_barrier();",
+        harmless="its last data was flushed, and the receivers wait for it",
+    ),
+    "bias_one_past": Mistake("cmm_bias.hpp", "j < NT", "j <= NT", "cmm_bias.hpp"),
+    "zeros_short": Mistake("cmm_bias.hpp", "offset = 0", "offset = MEM_ZEROS_SIZE", "buffer 2"),
+    "weights_not_popped": Mistake(
+        "cmm_compute.cpp",
+        "multiply(block, 0);\n        cb_pop_front(CB_WEIGHTS, BLOCK_TILES);",
+        "multiply(block, 0);\n",
+        "buffer 1",
+    ),
+    "drops_a_k_tile": Mistake("cmm_compute.cpp", "k < KB; ++k", "k < KB - (block == 0); ++k"),
+}
+
+BEVPOOL = {
+    "no_gather_barrier": without("bevpool_reader.cpp", "noc_async_read_barrier();", "buffer 0"),
+    "no_flush": without("bevpool_reader.cpp", "noc_async_writes_flushed();", "buffer 3"),
+    "no_last_barrier": without("bevpool_reader.cpp", "noc_async_write_barrier();", "noc_async_write_barrier"),
+    "no_token": without("bevpool_reader.cpp", "cb_push_back(CB_GATHERED, batch);", "buffer 4"),
+    "table_unlanded": without("bevpool_reader.cpp", "finish_reads();", "buffer 6"),
+    "no_weights_reserve": without("bevpool_writer.cpp", "cb_reserve_back(CB_WEIGHTS, 2);", "buffer 1"),
+    "odd_store": Mistake("bevpool_writer.cpp", "at(tile + (t0 >> 16))", "at(tile + 1 + (t0 >> 16))"),
+    "no_release": without("bevpool_compute.cpp", "tile_regs_release();", "destination registers"),
+}
+
+MISTAKES = {
+    f"{kernel}.{name}": mistake
+    for kernel, mistakes in {"template": TEMPLATE, "cmm": CMM, "bevpool": BEVPOOL}.items()
+    for name, mistake in mistakes.items()
+}
