@@ -98,6 +98,10 @@ def _in_a_loop(processor: Watched, polled: Sequence[int], everyone: Sequence[Wat
             waits.append(_for_a_word(processor, address, everyone, is_alone=len(polled) == 1))
     if found := [wait for wait in waits if wait]:
         return found
+    watcher = processor.watcher
+    if words := [watcher.word_name(address) for address in polled if address < len(processor.l1)]:
+        said = f"polls {' and '.join(words)} at {{0}}, and no one change would end its wait"
+        return [_Wait(processor, processor.place, _SEMAPHORE, said, has_moved=True)]
     if polled and all(address in NOC_REGISTERS for address in polled):
         said = "waits at {0} for the NoC to count more transfers than were made; none is in flight"
         return [_Wait(processor, processor.place, _NOC, said)]

@@ -48,7 +48,8 @@ class Poll:
                 return self._peek(address)
             return _plain(self._l1, self._local, address, size)
 
-        return _loop(self._l1, self._state, read) is not None
+        loop = _loop(self._l1, self._state, read)
+        return loop is not None and self._address in loop.polled
 
 
 def is_plain_register(address: int) -> bool:
