@@ -98,7 +98,11 @@ BEVPOOL = {
     "no_last_barrier": without("bevpool_reader.cpp", "noc_async_write_barrier();", "noc_async_write_barrier"),
     "no_token": without("bevpool_reader.cpp", "cb_push_back(CB_GATHERED, batch);", "buffer 4"),
     "table_unlanded": without("bevpool_reader.cpp", "finish_reads();", "buffer 6"),
-    "no_weights_reserve": without("bevpool_writer.cpp", "cb_reserve_back(CB_WEIGHTS, 2);", "buffer 1"),
+    "no_weights_reserve": without(
+        "bevpool_writer.cpp",
+        "cb_reserve_back(CB_WEIGHTS, 2);",
+        harmless="at this size a core pushes two of its four pages",
+    ),
     "odd_store": Mistake("bevpool_writer.cpp", "at(tile + (t0 >> 16))", "at(tile + 1 + (t0 >> 16))"),
     "no_release": without("bevpool_compute.cpp", "tile_regs_release();", "destination registers"),
 }

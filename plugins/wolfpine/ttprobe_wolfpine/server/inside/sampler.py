@@ -67,7 +67,7 @@ class Sampler:
         if not (loop and address in loop.polled):
             track.polled = None
         elif track.polled not in loop.polled:
-            track.polled, track.loop_place = loop.polled[0], processor.place
+            track.polled, track.loop_place = address, processor.place
             key = processor, processor.place
             kind = READ if self._wait(processor, track.polled)[0] == "NoC reads" else WRITE
             self.in_flight[key] = max(self.in_flight.get(key, 0), self.unanswered[processor, kind])

@@ -12,9 +12,10 @@ from ttprobe_wolfpine.server.inside.processors import Watched
 from ttprobe_wolfpine.server.inside.threads import MATH, PACK, UNPACK
 from ttprobe_wolfpine.server.inside.watcher import NOC_REGISTERS, Watcher
 from ttprobe_wolfpine.server.riscv.processor import Place
-from ttprobe_wolfpine.server.riscv.waiting import TENSIX_SEMAPHORES, Poll, loop_of
+from ttprobe_wolfpine.server.riscv.waiting import TENSIX_SEMAPHORES, Loop, Poll, loop_of
 
 _LOOP, _DATA, _ROOM, _SEMAPHORE, _NOC, _TENSIX = range(6)
+_REGISTERS_COMMITTED = TENSIX_SEMAPHORES.start + 4
 _NEEDS: dict[tuple[int, int | None], str] = {  # by the thread that waits, and the one that it waits for
     (UNPACK, MATH): "for math to free the source registers",
     (MATH, UNPACK): "for the unpacker's operands",
@@ -75,7 +76,7 @@ class _Wait(NamedTuple):
 def _waits(watcher: Watcher, everyone: Sequence[Watcher]) -> Iterator[_Wait]:
     for processor in watcher.processors:
         if processor.returns_to and (loop := loop_of(processor)):
-            yield from _in_a_loop(processor, loop.polled, everyone)
+            yield from _in_a_loop(processor, loop, everyone)
         elif processor in watcher.compute:
             thread = watcher.threads[number := watcher.compute.index(processor)]
             if (place := thread.next_place()) or processor.returns_to:
@@ -88,36 +89,34 @@ def _waits(watcher: Watcher, everyone: Sequence[Watcher]) -> Iterator[_Wait]:
             yield _Wait(processor, processor.place, _TENSIX, "waits at {0} for a compute processor")
 
 
-def _in_a_loop(processor: Watched, polled: Sequence[int], everyone: Sequence[Watcher]) -> list[_Wait]:
+def _in_a_loop(processor: Watched, loop: Loop, everyone: Sequence[Watcher]) -> list[_Wait]:
     """A loop may poll several things. It waits for each one that could come, and would end it."""
+    watcher, polled, is_alone = processor.watcher, loop.polled, len(loop.polled) == 1
     waits = []
-    for address in polled:
+    for address, pc in polled.items():
+        wait = None
         if counter := counter_at(address):
-            waits.append(_for_a_buffer(processor, address, *counter, is_alone=len(polled) == 1))
+            wait = _for_a_buffer(processor, address, *counter, is_alone=is_alone)
         elif address < len(processor.l1):
-            waits.append(_for_a_word(processor, address, everyone, is_alone=len(polled) == 1))
-    if found := [wait for wait in waits if wait]:
-        return found
-    watcher = processor.watcher
+            wait = _for_a_word(processor, address, everyone, is_alone=is_alone)
+        waits += [wait._replace(place=(pc, processor.callers))] if wait else []
+    if waits:
+        return waits
     if words := [watcher.word_name(address) for address in polled if address < len(processor.l1)]:
-        said = f"polls {' and '.join(words)} at {{0}}, and no one change would end its wait"
-        return [_Wait(processor, processor.place, _SEMAPHORE, said, has_moved=True)]
-    if polled and all(address in NOC_REGISTERS for address in polled):
-        said = "waits at {0} for the NoC to count more transfers than were made; none is in flight"
-        return [_Wait(processor, processor.place, _NOC, said)]
-    if processor in processor.watcher.compute and any(
-        address >= TENSIX_SEMAPHORES.start for address in polled
-    ):
-        return [
-            _Wait(
-                processor,
-                processor.place,
-                _TENSIX,
-                "waits at {0} for another compute processor",
-                has_moved=True,
-            )
-        ]
-    return [_Wait(processor, processor.place, _LOOP, "goes round a loop at {0} that nothing ends")]
+        need, said = _SEMAPHORE, f"polls {' and '.join(words)} at {{0}}, and no one change would end its wait"
+    elif polled and all(address in NOC_REGISTERS for address in polled):
+        need, said = (
+            _NOC,
+            "waits at {0} for the NoC to count more transfers than were made; none is in flight",
+        )
+    elif _REGISTERS_COMMITTED in polled and processor.role == "math":
+        need, said = _TENSIX, f"waits at {{0}} {_NEEDS[MATH, PACK]}"
+    elif any(address in TENSIX_SEMAPHORES for address in polled):
+        need, said = _TENSIX, "waits at {0} for another compute processor"
+    else:
+        need, said = _LOOP, "goes round a loop at {0} that nothing ends"
+    place = min(polled.values(), default=loop.start[0]), processor.callers
+    return [_Wait(processor, place, need, said, has_moved=bool(polled) and processor.role != "math")]
 
 
 def _for_a_buffer(

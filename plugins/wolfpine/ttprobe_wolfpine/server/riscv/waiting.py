@@ -21,8 +21,8 @@ Read = Callable[[int, int], int | None]
 class Loop(NamedTuple):
     start: State
     """At its lowest address."""
-    polled: tuple[int, ...]
-    """The addresses that it reads, other than its own memory."""
+    polled: dict[int, int]
+    """The addresses that it reads, other than its own memory, and the first instruction to read each."""
 
 
 class Poll:
@@ -95,8 +95,16 @@ def _loop(code: memoryview, state: State | None, read: Read) -> Loop | None:
 
     while state and len(seen) < _MOST_STEPS:
         if (first := seen.get(state)) is not None:
-            polled = (at for step, at in loads if step > first and not 0 <= at - LOCAL_RAM < 0x10000)
-            return Loop(min(list(seen)[first:]), tuple(dict.fromkeys(polled)))
+            states = list(seen)
+            shared = (
+                (states[step - 1][0], at)
+                for step, at in loads
+                if step > first and not 0 <= at - LOCAL_RAM < 0x10000
+            )
+            polled: dict[int, int] = {}
+            for pc, address in sorted(shared):
+                polled.setdefault(address, pc)
+            return Loop(min(states[first:]), polled)
         seen[state] = len(seen)
         state = _step(code, noting, *state)
     return None
