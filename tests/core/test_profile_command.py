@@ -62,6 +62,15 @@ def test_it_runs_the_profilers_and_writes_the_timeline(profiled, probe):
 
 
 @pytest.mark.slow
+def test_a_sweep_too_large_for_a_table_still_shows_its_wrong_ops(probe):
+    few_rows = "import ttprobe._cli.running\nttprobe._cli.running._MOST_ROWS = 1\n"
+    probe.install("acme", {"theirs": PLUGIN + few_rows}, plugins={"theirs": "theirs"})
+    done = probe("profile", probe.write("p.py", source()), "n=1,2", "--device", "host")
+    assert (done.statuses, "Too many for a table" in done.stdout) == (["pass"] * 2, True)
+    assert "mlp.py:10" in done.stdout
+
+
+@pytest.mark.slow
 def test_without_a_line_profile_it_says_where_to_get_one(profiled, probe):
     done = profiled("n=1", "--without", "cycles", "--timeline", "trace.json")
     assert (done.code, done.statuses, done.results.runs[0]["with"]) == (2, ["pass"] * 2, ["steps"])

@@ -23,7 +23,6 @@ from ttprobe._supervisor.supervisor import Supervisor
 from ttprobe._views.profile.chapters import has_wrong_op
 from ttprobe._views.profile.perfetto import UNIT_NOTE, trace_of
 
-_INSTRUMENT_FLAGS = {"kernel_time": "kernel-time", "sanitize": "watcher"}
 _LINES_DEVICE = "wolfpine"
 _BY_OP = "ops"
 """The instrument that is known to give no timeline."""
@@ -51,8 +50,7 @@ def command(ctx: click.Context, /, timeline: Path | None, **arguments: Any) -> N
         timeline = Path(os.path.expanduser(timeline))
         _check_destination(timeline, arguments["out"])
     asked = {name.casefold() for name in arguments["with_"] or ()}
-    flagged = [name for flag, name in _INSTRUMENT_FLAGS.items() if arguments.pop(flag, False)]
-    arguments["with_"] = [*asked, *flagged, PROFILERS]
+    arguments["with_"] = [*asked, PROFILERS]
     started: list[Supervisor] = []
 
     def work(supervisor: Supervisor) -> None:
@@ -100,7 +98,7 @@ def _say_what_next(supervisor: Supervisor) -> list[CaseRecord]:
             if is_attached(record, TIMELINE):
                 record.pop("ops", None)
                 attached.append(record)
-    if wrong:  # a sweep too large for a table shows only the results whose own status is wrong
+    if wrong:  # it changes no status, so the summary does not count it
         notice(f"There is a wrong op in {count_text(wrong, 'result')}.")
     if not by_line and supervisor.lanes[0].device.name != _LINES_DEVICE:
         notice(f"{_LINES_DEVICE} also gives a profile by source line: use --device {_LINES_DEVICE}.")

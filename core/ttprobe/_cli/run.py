@@ -26,7 +26,7 @@ from ttprobe._supervisor.supervisor import Supervisor
 @compile_ahead_option
 @click.option("--save-failures", is_flag=True, help="Keep each wrong output and its reference as .npz.")
 @click.pass_context
-def command(ctx: click.Context, /, kernel_time: bool, sanitize: bool, **arguments: Any) -> None:
+def command(ctx: click.Context, /, **arguments: Any) -> None:
     """Run, check and time a probe's cases.
 
     PROBE is an id, a glob or a .py file. Several values sweep, and several swept names form a product. A bare
@@ -36,8 +36,4 @@ def command(ctx: click.Context, /, kernel_time: bool, sanitize: bool, **argument
       probe run matmul.cmm_sweep shape=fc2 cfgs=8x3,16x3 packed
       probe run add.py rows=32..256:32 --device ttsim
     """
-    if kernel_time:
-        arguments["with_"] = [*(arguments["with_"] or ()), "kernel-time"]
-    if sanitize:
-        arguments["with_"] = [*(arguments["with_"] or ()), "watcher"]
     ctx.exit(execute(options_from(arguments), Supervisor.run, strict=arguments["strict"]))

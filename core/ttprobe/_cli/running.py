@@ -28,12 +28,14 @@ from ttprobe._supervisor.options import Options
 from ttprobe._supervisor.supervisor import Supervisor
 from ttprobe._system.progress import StderrProgress
 from ttprobe._views.layout import terminal_style
+from ttprobe._views.profile.chapters import has_wrong_op
 from ttprobe._views.table import render_summary, render_table
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _MOST_ROWS = 500
 _MOST_WRONG_ROWS = 50
+_INSTRUMENT_FLAGS = {"kernel_time": "kernel-time", "sanitize": "watcher"}
 
 
 class _Interrupted(BaseException):
@@ -122,6 +124,8 @@ def options_from(arguments: dict[str, Any]) -> Options:
     fields: dict[str, Any] = {
         name: list(value) if name in ("words", "singles") else value for name, value in arguments.items()
     }
+    if flagged := [name for flag, name in _INSTRUMENT_FLAGS.items() if fields.pop(flag, False)]:
+        fields["with_"] = [*(fields["with_"] or ()), *flagged]
     settings = Settings(**{name: fields.pop(name) for name in SETTING_FIELDS if name in fields})
     return Options(**fields, settings=settings, command=["probe", *sys.argv[1:]])
 
@@ -193,7 +197,7 @@ def _show(supervisor: Supervisor) -> set[str]:
         if only is not None:
             results = replace(results, cases=list(records()), reports=reports)
     else:
-        wrong = (record for record in records() if record["status"] in WENT_WRONG)
+        wrong = (record for record in records() if record["status"] in WENT_WRONG or has_wrong_op(record))
         shown = list(itertools.islice(wrong, _MOST_WRONG_ROWS))
         results = ResultSet(file.runs, shown, reports, [path])
         left_out = (
