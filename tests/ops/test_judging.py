@@ -66,6 +66,8 @@ def test_the_reference_is_blamed_only_when_nothing_else_can_be():
     exact = examined(block, x.relu().double() * 1.1, Tolerance(exact=True)).said
     assert exact.startswith("every op did as it was asked, and their errors add up to 0.1")
 
+    assert examined(block, x, Tolerance(exact=True)).said == DIFFERENT
+
     computes("generic_op", lambda tensors, program: tensors[0].clone())
     unknown = examined(lambda: ttnn.relu(ttnn.generic_op([x], None)), x)
     assert unknown.statuses == ["unchecked", "pass"]
@@ -129,4 +131,26 @@ def test_a_long_call_is_folded_in_flat_memory_and_its_wrong_op_stands_out():
 
     found = examined(block)
     assert [(row["status"], row.get("count", 1)) for row in found.rows] == [("pass", 299), ("fail", 1)]
-    assert alive[-1] <= alive[-2] + 16  # the host tensors that are followed; 238 ops lie between
+    assert alive[-1] <= alive[-2]  # 238 ops lie between
+
+
+def test_a_new_host_tensor_is_not_taken_for_a_freed_one_with_the_same_values():
+    large = torch.full_like(x, 2**20)
+
+    def block():
+        lost = ttnn.subtract(ttnn.add(x, large), large)  # all zeros, where the goldens give x
+        place = id(lost)
+        del lost
+        zeros = [torch.zeros_like(x) for _ in range(50)]
+        return ttnn.add(next((each for each in zeros if id(each) == place), zeros[0]), x)
+
+    assert examined(block, x).rows[-1]["accumulated"]["rel_l2"] == 0
+
+
+def test_a_part_of_a_call_is_sampled_quickly():
+    class Timed(Session):
+        def measure(self, trials, quick):
+            return {trials[0].name: {"quick": quick}}
+
+    trial = Trial("op", 0, Variant(lambda: x), Tolerance(), lambda name: None, None)
+    assert ExaminedCall(trial, Timed(), Settings()).time(lambda: x) == {"quick": True}

@@ -113,6 +113,8 @@ class Call:
     """Whether `--strict` was given."""
     wrong: str | None
     """Why its output was out of tolerance, in the checks so far."""
+    accuracy: dict[str, Any] | None
+    """The record's `accuracy` so far: that of the check that failed, else of the first."""
     has_reference: bool
 
     def __call__(self, *, reset: bool = True) -> Any:
@@ -134,7 +136,7 @@ class Call:
         raise NotImplementedError
 
     def time(self, part: Callable[[], Any]) -> dict[str, Any] | None:
-        """The `time` of another call, taken as a variant's is. It is made many times on a card."""
+        """The `time` of another call, sampled as with `--quick`. It is made many times on a card."""
         raise NotImplementedError
 
     def roofline(self, work: Work, time: dict[str, Any]) -> dict[str, Any] | None:

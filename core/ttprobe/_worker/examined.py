@@ -20,10 +20,10 @@ from ttprobe._worker.trial import FIRST_CALL, Trial
 
 class ExaminedCall(Call):
     def __init__(self, trial: Trial, session: Session, settings: Settings) -> None:
-        self._trial, self._settings = trial, settings
+        self._trial = trial
         self.name, self.variant, self.session = trial.name, trial.variant, session
         self.strict = settings.strict
-        self.wrong = trial.wrongness()
+        self.wrong, self.accuracy = _judgement(trial)
         self.tensors, self.has_reference = trial.tensors, trial.expected is not None
 
     def __call__(self, *, reset: bool = True) -> Any:
@@ -46,12 +46,13 @@ class ExaminedCall(Call):
         trial.expected = [outputs.as_reference(tensor) for tensor in outputs.leaves(expected)]
         trial.steps = [step_of(op) for op in ops]
         trial.check(result, FIRST_CALL)
-        return Judgement(trial.wrongness(), plain(trial.verdict and trial.verdict.accuracy))
+        return _judgement(trial)
 
     def time(self, part: Callable[[], Any]) -> dict[str, Any] | None:
         trial = self._part(part)
         self.session.run(trial.name, part)
-        time = self.session.measure([trial], self._settings.quick).get(trial.name)
+        # Always quick: a call has many parts, and each would take as long to sample as the whole.
+        time = self.session.measure([trial], True).get(trial.name)
         if trial.broken:
             raise RuntimeError(trial.broken[1])
         timed: dict[str, Any] | None = plain(time)
@@ -62,3 +63,7 @@ class ExaminedCall(Call):
 
     def _part(self, call: Callable[[], Any]) -> Trial:
         return Trial(f"a part of {self.name}", 0, Variant(call), Tolerance(), lambda name: None, None)
+
+
+def _judgement(trial: Trial) -> Judgement:
+    return Judgement(trial.wrongness(), plain(trial.verdict and trial.verdict.accuracy))

@@ -8,7 +8,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-_SIZE_OF_ERROR = re.compile(r"(?:relative L2|scale|offset) error[a-z ]* of -?([\d.,e+-]+)% is over")
+from ttprobe.plugin import Call
+
+_BY_BITS = re.compile(r"tolerance is exact|compare exactly|ULP is over")
+"""Rounding alone breaks these tolerances."""
+_ROUNDING = 2.0**-6
+"""More than a reference's own rounding to bfloat16 adds to its error."""
 _GROSS_ERROR = re.compile(r"of a typical value|has shape|is all zero|output\(s\) and|NaN or inf does not")
 """What no tolerance of the user's makes of a small error."""
 
@@ -66,31 +71,34 @@ def error_of(accuracy: Mapping[str, Any] | None) -> float:
     return math.inf if not accuracy or accuracy["rel_l2"] is None else float(accuracy["rel_l2"])
 
 
-def conclusion(account: Account, wrong: str | None, repeats: bool) -> str | None:
-    """`wrong` is why the checked calls were; `repeats`, whether the examined one gave their result."""
+def conclusion(account: Account, call: Call, repeats: bool) -> str | None:
+    """`repeats` is whether the examined call gave the result of the checked ones."""
     if failed := account.counts.get("fail"):
         step, why = account.first["fail"]
         if failed > 1:
             return f"the first of {failed:,} wrong ops is {step}: {why}"
         among = " among those checked" if "unchecked" in account.counts else ""
         return f"the one wrong op{among} is {step}: {why}"
-    drift = account.drift
+    drift, wrong = account.drift, call.wrong
     if not wrong:
         return _loss(drift) if drift and drift.out_of_tolerance else None
     if not repeats:
         return "no op was found wrong in one more call, but the calls do not all give the same result"
-    found = _SIZE_OF_ERROR.search(wrong)
-    size = float(found[1].replace(",", "")) / 100 if found else None
+    size, by_bits = (call.accuracy or {}).get("rel_l2"), bool(_BY_BITS.search(wrong))
     # The goldens' result is at least the call's error less the drift away from the reference.
     is_beyond_drift = (
         drift is not None
         and not drift.out_of_tolerance
-        and (size > 2 * drift.error if size is not None else not drift.error or _GROSS_ERROR.search(wrong))
+        and (
+            not drift.error
+            or _GROSS_ERROR.search(wrong)
+            or (size or 0) > 2 * drift.error + _ROUNDING * by_bits
+        )
     )
     parts = []
     if "NaN or inf" in wrong and account.first_non_finite:
         parts.append(f"the first op to make NaN or inf of finite values is {account.first_non_finite}")
-    if drift and not is_beyond_drift and (size is not None or drift.out_of_tolerance):
+    if drift and not is_beyond_drift and ((size is not None and not by_bits) or drift.out_of_tolerance):
         parts.append(_loss(drift))
     elif unchecked := account.counts.get("unchecked"):
         step, why = account.first["unchecked"]

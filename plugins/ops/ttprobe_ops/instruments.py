@@ -51,7 +51,7 @@ class Ops(Instrument):
             raise Skip("the call makes no ttnn op")
         yield Detail("ops", rows)
         repeats = self._wrong_at_once.get(call.name) and digest(result) == self._first_results[call.name]
-        if walk.judge and (text := conclusion(walk.judge.account(result), call.wrong, bool(repeats))):
+        if walk.judge and (text := conclusion(walk.judge.account(result), call, bool(repeats))):
             yield Remark(text)
 
 

@@ -22,7 +22,7 @@ _SMALLEST, _LARGEST = 2.0**-126, 255 * 2.0**120
 """The device flushes what is smaller to zero, and bfloat16 holds nothing larger."""
 _COARSE = ("BFLOAT8_B", "BFLOAT4_B", "FP8_E4M3")
 _HOST_TENSORS_FOLLOWED = 16
-"""Nothing says when one is freed."""
+"""Nothing says when one is no longer needed."""
 
 _ByChip = list[list[torch.Tensor]]
 
@@ -32,6 +32,8 @@ class Reading:
 
     def __init__(self, tensor: Any) -> None:
         self.place = _place(tensor)
+        self.owner = None if is_on_device(tensor) else tensor
+        """A host tensor's place is its `id`, which another may get once it is freed."""
         self.host = host_copy(tensor)
         self.chips = chips_of(self.host)
         self.values = [values_of(own).clone() for own in self.chips]
@@ -53,6 +55,7 @@ class _Exact:
     """Of what it does hold, which tells when something else has written there."""
     values: list[torch.Tensor]
     drift: Drift
+    owner: Any
 
 
 @dataclass
@@ -221,7 +224,7 @@ class Judge:
             else:
                 values = [each.to(output.values[0].dtype) for each in values]
             self._exact.pop(output.place, None)
-            self._exact[output.place] = _Exact(output.digest, values, drift)
+            self._exact[output.place] = _Exact(output.digest, values, drift, output.owner)
             if isinstance(output.host, torch.Tensor):
                 self._left_for_host = _worst([self._left_for_host, drift])
         return accuracy
