@@ -126,6 +126,32 @@ def test_the_difference_is_given_from_the_slower_variants_limit():
     assert "the unpack processor of lib spends 5,000 more waiting for data in a buffer." in text
 
 
+def test_the_critical_path_is_shown_and_splits_the_difference():
+    cmm, lib = rivals()
+    cmm["profile"] |= {"critical_path": {"reader": 8000, "compute": 1000, "writer": 0, "launch": 700}}
+    lib["profile"] |= {"critical_path": {"reader": 500, "compute": 600, "writer": 11900, "launch": 1700}}
+    sender = lib["profile"]["lines"][2] | {"source": "sender.cpp:9", "cycles": 200, "waiting": {}}
+    lib["profile"]["lines"].append(sender | {"critical": 9000, "call": "async_read"})
+    text, _, difference = shown(cmm, lib).partition("Difference: cmm against lib")
+    assert "reader 500, compute 600 and writer 11,900. Starting and ending programs takes 1,700 more." in text
+    assert re.search(r"sender.cpp:9 writer 200 \S+ 9,000", text)  # though it is not the writer's costliest
+    assert "lib spends 4,400 more in data movement and 1,000 more between programs." in difference
+    assert "Its path is longest at sender.cpp:9 (9,000, async_read, busy)." in difference
+    assert "critical path in compute 1,000 600 +400" in difference
+
+
+def test_names_and_numbers_that_each_variant_chooses_are_no_difference():
+    cmm, lib = rivals()
+    cmm["ops"].insert(0, op("allocate_tensor_on_device", cycles=0))
+    lib["ops"] = with_shares(linear(cycles=14000))
+    lib["profile"] |= {"programs": 1, "dram_bytes": (2 << 20) + 100_000}
+    for record, number in ((cmm, 0), (lib, 3)):
+        record["profile"]["processors"][0]["waiting"][f"semaphore {number}"] = 5000
+    text = shown(cmm, lib).partition("Difference: cmm against lib")[2]
+    assert "the reader of lib spends 4,000 more waiting for NoC reads" in text
+    assert not re.search("semaphore|By op|ttnn.linear|differs from", text)
+
+
 @pytest.mark.parametrize(
     ("time", "said"),
     [

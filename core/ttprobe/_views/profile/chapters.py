@@ -12,6 +12,7 @@ from ttprobe._results.profiles import is_profiled, ops_of, profile_of
 from ttprobe._views.columns import Column, identity_columns
 from ttprobe._views.message import Message
 from ttprobe._views.profile.blocks import Block, Room, percent, sentences, table
+from ttprobe._views.profile.critical import CriticalPath
 from ttprobe._views.profile.difference import difference_blocks
 from ttprobe._views.profile.lines import line_blocks
 from ttprobe._views.profile.ops import op_blocks, op_text
@@ -42,7 +43,7 @@ def chapters(records: list[CaseRecord], swept: list[str], room: Room) -> Iterato
             profile = profile_of(record)
             blocks = [
                 *op_blocks(record, ops_of(record), room),
-                *(line_blocks(profile, room) if profile else ()),
+                *(line_blocks(profile, CriticalPath.of(record), room) if profile else ()),
             ]
             yield Chapter(_heading("Profile", record, swept), blocks, record if profile else None)
         for record in own:
@@ -76,7 +77,10 @@ def _overview(
     records = profiled[: max(_MOST_OVERVIEW_ROWS, room.ops)]
     slowest = [max(ops_of(record), key=lambda op: op.time or 0, default=None) for record in records]
     profiles = [profile_of(record) for record in records]
-    lines = [profile.lines[0] if profile and profile.lines else None for profile in profiles]
+    lines = [
+        CriticalPath.of(record).named(profile.lines) if profile else None
+        for record, profile in zip(records, profiles, strict=True)
+    ]
     yield from table(
         *identity_columns(records, swept),
         Column("slowest op", [op_text(op) if op and op.time else "" for op in slowest]),

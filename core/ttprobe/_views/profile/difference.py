@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 from ttprobe._contract.records import CaseRecord
 from ttprobe._results.fields import interval, names_in, number, part, text, time_of, unit_text
-from ttprobe._results.profiles import BUSY, Op, Profile, ops_of, profile_of
+from ttprobe._results.profiles import BUSY, Op, Processor, Profile, ops_of, profile_of
 from ttprobe._views.columns import Column, is_simulated
 from ttprobe._views.profile.blocks import (
     Block,
@@ -22,11 +23,13 @@ from ttprobe._views.profile.blocks import (
     unit_name,
     whole,
 )
+from ttprobe._views.profile.critical import CriticalPath
+from ttprobe._views.profile.lines import mostly, state_of
 from ttprobe._views.profile.ops import calls, time_unit, total_time
 
 _MOST_STATES, _MOST_OPS, _MOST_NAMED = 8, 5, 3
 _WORTH_NAMING = 0.1
-"""Of the largest difference."""
+"""Of the largest difference, or of the larger of two sizes."""
 _SIDE_BY_SIDE = (
     "A processor's rows are simulated cycles of the mean core. Processors run side by side, so their "
     "differences do not add up."
@@ -40,10 +43,18 @@ class _Side:
     name: str
     ops: list[Op]
     profile: Profile | None
+    path: CriticalPath
 
     @classmethod
     def of(cls, record: CaseRecord) -> _Side:
-        return cls(record, text(record["variant"]), ops_of(record), profile_of(record))
+        return cls(
+            record, text(record["variant"]), ops_of(record), profile_of(record), CriticalPath.of(record)
+        )
+
+    @property
+    def working_ops(self) -> list[Op]:
+        """Without those known to take no time, such as a view or an allocation."""
+        return [op for op in self.ops if op.time != 0]
 
     @property
     def cores(self) -> float | None:
@@ -76,10 +87,11 @@ def difference_blocks(record: CaseRecord, baseline: CaseRecord) -> Iterator[Bloc
     ]
     if slower:
         faster = other if slower is own else own
-        said += [_layout(slower, faster), _in_ops(slower, faster), _in_processor(slower, faster)]
+        said += [tell(slower, faster) for tell in (_layout, _in_ops, _on_path, _in_processor)]
     yield from sentences(said, leading=True)
     states = _largest([row for rows in _states(own, other).values() for row in rows], _MOST_STATES)
-    rows = [*_totals(own, other), *_largest(_op_times(own, other), _MOST_OPS), *states]
+    path = [row._replace(name=f"critical path {row.name}") for row in _path_parts(own, other)]
+    rows = [*_totals(own, other), *_largest(_op_times(own, other), _MOST_OPS), *path, *states]
     rows = [row for row in rows if row.own is not None and row.other is not None]
     yield from table(
         Column("figure", [row.name for row in rows], key=True),
@@ -126,7 +138,7 @@ def _times(own: _Side, other: _Side) -> tuple[list[str], _Side | None]:
 
 def _counts(own: _Side, other: _Side) -> list[_Row]:
     return [
-        _Row("ops", calls(own.ops) or None, calls(other.ops) or None),
+        _Row("ops", calls(own.working_ops) or None, calls(other.working_ops) or None),
         _Row("programs", own.programs, other.programs),
         _Row("cores", own.cores, other.cores),
     ]
@@ -152,7 +164,11 @@ def _totals(own: _Side, other: _Side) -> Iterator[_Row]:
 
 
 def _layout(slower: _Side, faster: _Side) -> str:
-    rows = [*_counts(slower, faster), *_bytes(slower.profile, faster.profile)]
+    rows = _counts(slower, faster) + [
+        row
+        for row in _bytes(slower.profile, faster.profile)
+        if abs(row.change) >= _WORTH_NAMING * max(row.own or 0, row.other or 0)
+    ]
     differing = [
         f"{row.name} ({row.show(row.own)} against {row.show(row.other)})"
         for row in rows
@@ -163,6 +179,8 @@ def _layout(slower: _Side, faster: _Side) -> str:
 
 def _times_by_op(own: _Side, other: _Side) -> dict[str, tuple[float, float]]:
     """An op's name -> the time of its calls on each side. Empty unless every op has a time."""
+    if max(len(own.working_ops), len(other.working_ops)) < 2:
+        return {}  # it would only repeat the calls' times
     unit = time_unit(own.ops)
     if not (own.ops and other.ops) or any(op.time is None or op.unit != unit for op in own.ops + other.ops):
         return {}
@@ -183,8 +201,6 @@ def _op_times(own: _Side, other: _Side) -> list[_Row]:
 
 
 def _in_ops(slower: _Side, faster: _Side) -> str:
-    if max(len(slower.ops), len(faster.ops)) < 2:
-        return ""
     unit = time_unit(slower.ops)
     show = partial(time_figure, unit=unit)
     rows = [_Row(f"in {name}", *times, show) for name, times in _times_by_op(slower, faster).items()]
@@ -192,12 +208,48 @@ def _in_ops(slower: _Side, faster: _Side) -> str:
     return changes and f"By op, in {called}, {slower.name} spends {changes}."
 
 
+def _path_parts(own: _Side, other: _Side) -> list[_Row]:
+    """They add up to each call's time. Either of the reader and the writer may move any data."""
+
+    def parts(side: _Side) -> dict[str, float]:
+        kernels = side.path.kernels
+        if not (kernels and side.profile and side.profile.cycles):
+            return {}
+        several = (side.programs or 1) > 1
+        return {
+            "in data movement": kernels.get("reader", 0) + kernels.get("writer", 0),
+            "in compute": kernels.get("compute", 0),
+            "between programs": max(side.profile.cycles - sum(kernels.values()), 0) if several else 0,
+        }
+
+    mine, theirs = parts(own), parts(other)
+    return [_Row(name, mine[name], theirs[name]) for name in mine if theirs and (mine[name] or theirs[name])]
+
+
+def _on_path(slower: _Side, faster: _Side) -> str:
+    if not (slower.profile and (changes := _changes(_path_parts(slower, faster)))):
+        return ""
+    lines = [
+        f"{line.source} ({', '.join(filter(None, [whole(slower.path.at(line)), line.call, mostly(line)]))})"
+        for line in slower.path.longest(slower.profile.lines, _MOST_NAMED)
+    ]
+    longest = f" Its path is longest at {listed(lines)}." if lines else ""
+    return f"On the critical path, in simulated cycles, {slower.name} spends {changes}.{longest}"
+
+
+def _by_state(processor: Processor) -> dict[str, float]:
+    found: dict[str, float] = defaultdict(float)
+    for what, cycles in processor.states.items():
+        found[state_of(what)] += cycles
+    return dict(found)
+
+
 def _states(own: _Side, other: _Side) -> dict[str, list[_Row]]:
     """A processor that both have -> a row for each way of spending its cycles."""
     if not (own.profile and other.profile):
         return {}
-    theirs = {processor.name: processor.states for processor in other.profile.processors}
-    mine = {each.name: each.states for each in own.profile.processors if each.name in theirs}
+    theirs = {processor.name: _by_state(processor) for processor in other.profile.processors}
+    mine = {each.name: _by_state(each) for each in own.profile.processors if each.name in theirs}
     return {
         name: [
             _Row(

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
 from ttprobe._contract.text import count_text
-from ttprobe._results.profiles import Line, Processor, Profile
+from ttprobe._results.profiles import Line, Processor, Profile, kind_of_wait
 from ttprobe._views.columns import Column
 from ttprobe._views.profile.blocks import Block, Room, listed, percent, sentences, size, table, whole
+from ttprobe._views.profile.critical import CriticalPath
 
 MOST_PROCESSORS = 16
 _MOST_WAITS = 2
 
 
-def line_blocks(profile: Profile, room: Room) -> Iterator[Block]:
+def line_blocks(profile: Profile, path: CriticalPath, room: Room) -> Iterator[Block]:
     yield from sentences([profile.summary, profile.advice and f"Advice: {profile.advice}"], leading=True)
     processors = profile.processors[:MOST_PROCESSORS]
     yield from table(
@@ -24,17 +26,18 @@ def line_blocks(profile: Profile, room: Room) -> Iterator[Block]:
         Column("waits for", [_waits(each.waiting, _cycles(each)) for each in processors]),
         title=_title(profile),
     )
-    lines = _top_lines(profile.lines, room.lines)
+    lines = _top_lines(profile.lines, room.lines, path.longest(profile.lines, room.lines))
     yield from table(
         Column("line", [line.source for line in lines], key=True),
         Column("processor", [line.processor for line in lines], key=True),
         Column("cycles", [whole(line.cycles) for line in lines], numeric=True),
         Column("share", [percent(line.share) for line in lines], numeric=True),
+        Column("critical", [whole(path.at(line) or None) for line in lines], numeric=True),
         Column("in", [line.call for line in lines]),
         Column("mostly", [mostly(line) for line in lines]),
         title="The costliest lines, with their share of their processor's cycles",
     )
-    yield from sentences([_engines(profile), _traffic(profile), _slowest(profile)])
+    yield from sentences([_critical(path), _engines(profile), _traffic(profile), _slowest(profile)])
 
 
 def mostly(line: Line) -> str:
@@ -45,6 +48,23 @@ def mostly(line: Line) -> str:
         return "busy"
     main = [what for what, cycles in line.waiting.items() if cycles > line.cycles / 2]
     return f"waiting for {main[0]}" if main else "waiting"
+
+
+def state_of(waiting: str) -> str:
+    """Without a buffer's or semaphore's number or an address, which mean something else in each program."""
+    return re.sub(
+        r"^the word at .*",
+        "a word in memory",
+        re.sub(r"semaphore [0-9]+", "a semaphore", kind_of_wait(waiting)),
+    )
+
+
+def _critical(path: CriticalPath) -> str:
+    if not path.kernels:
+        return ""
+    parts = listed([f"{name} {whole(cycles)}" for name, cycles in path.kernels.items()])
+    launch = f" Starting and ending programs takes {whole(path.launch)} more." if path.launch else ""
+    return f"Critical path, the simulated cycles that the kernels' end waited for: {parts}.{launch}"
 
 
 def _title(profile: Profile) -> str:
@@ -67,15 +87,15 @@ def _waits(waiting: dict[str, float], total: float) -> str:
     return ", ".join(f"{what} ({percent(cycles / total)})" for what, cycles in ranked) if total > 0 else ""
 
 
-def _top_lines(lines: list[Line], most: int) -> list[Line]:
-    """The first is the limiting processor's."""
+def _top_lines(lines: list[Line], most: int, critical: list[Line]) -> list[Line]:
+    """The first is the limiting processor's. A `critical` line may be short in the mean of many cores."""
     order = {name: at for at, name in enumerate(dict.fromkeys(line.processor for line in lines))}
     seen, chosen = Counter[str](), []
     for line in sorted(lines, key=lambda line: (order[line.processor], -(line.cycles or 0))):
         seen[line.processor] += 1
-        if seen[line.processor] <= (most // 5 if order[line.processor] else most):
+        if line in critical or seen[line.processor] <= (most // 5 if order[line.processor] else most):
             chosen.append(line)
-    return chosen[: 2 * most]
+    return [line for at, line in enumerate(chosen) if at < 2 * most or line in critical][: 3 * most]
 
 
 def _engines(profile: Profile) -> str:

@@ -21,7 +21,7 @@ _LONGEST_LINE = 240
 
 
 def listings(lines: list[Line], sources: dict[str, Source]) -> Iterator[str]:
-    """In the profile's order, so the file of the limiting line comes first."""
+    """In the order of the lines. The first one's file is open."""
     files: dict[str, dict[int, list[Line]]] = {}
     for line in lines:
         if place := re.fullmatch(r"(.+):([0-9]{1,9})", line.source):

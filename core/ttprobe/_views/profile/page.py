@@ -12,6 +12,7 @@ from ttprobe._views.columns import Table
 from ttprobe._views.elements import table_element, tag
 from ttprobe._views.profile.blocks import PAGE
 from ttprobe._views.profile.chapters import chapters
+from ttprobe._views.profile.critical import CriticalPath
 from ttprobe._views.profile.listing import listings
 from ttprobe._views.profile.timeline import timeline_figure
 
@@ -39,7 +40,10 @@ def _attached(record: CaseRecord, folder: Path) -> Iterator[str]:
         yield from timeline_figure(read_timeline(record, folder), profile.slowest_core)
     except Unreadable as why:
         yield tag("p", f"No timeline. {why}", "note")
+    named = CriticalPath.of(record).named(profile.lines)
     try:
-        yield from listings(profile.lines, read_sources(record, folder))
+        yield from listings(
+            sorted(profile.lines, key=lambda line: line is not named), read_sources(record, folder)
+        )
     except Unreadable as why:
         yield tag("p", f"No sources. {why}", "note")

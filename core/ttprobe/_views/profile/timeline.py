@@ -15,10 +15,10 @@ from matplotlib.ticker import MaxNLocator
 from ttprobe._contract.text import count_text, cut
 from ttprobe._results.fields import text
 from ttprobe._results.profile_files import Timeline, Track
-from ttprobe._results.profiles import BUSY, kind_of_wait
+from ttprobe._results.profiles import BUSY
 from ttprobe._views.elements import tag
 from ttprobe._views.profile.blocks import whole
-from ttprobe._views.profile.lines import MOST_PROCESSORS
+from ttprobe._views.profile.lines import MOST_PROCESSORS, state_of
 
 _COLOURS = {
     BUSY: "#2563c9",
@@ -27,8 +27,10 @@ _COLOURS = {
     "data in a buffer": "#f3dfa2",
     "room in a buffer": "#b5dfc8",
     "a semaphore": "#8e5cc7",
-    "its Tensix thread": "#93bdf0",
-    "the launch": "#cfd6dd",
+    "the unpacker": "#b9d4f5",
+    "math": "#b4bdc7",
+    "the packer": "#d9cdb8",
+    "the NoC to take a command": "#7a3b12",
 }
 _SPARE_COLOURS = ("#1a9b77", "#8a6d3b", "#c62828", "#3aaed8")
 _OTHER, _OTHER_COLOUR, _IDLE_COLOUR = "something else", "#5f6b76", "#f5f7f9"
@@ -71,7 +73,7 @@ def timeline_figure(timeline: Timeline, slowest: str) -> Iterator[str]:
 
 
 def _state(waiting: str | None) -> str:
-    return BUSY if waiting is None else kind_of_wait(text(waiting))
+    return BUSY if waiting is None else state_of(text(waiting))
 
 
 class _Painter:
