@@ -13,7 +13,11 @@ _TITLES = {"unpack": "the unpacker's", "math": "math's", "pack": "the packer's"}
 _MOST_LINES = 60
 """Of each processor."""
 _FEW_IN_FLIGHT = 4
-_UNEVEN = 1.25
+_FULL_LINK, _FULL_DRAM = 0.75 * 64, 0.75 * 8 * 43.5
+"""Bytes a cycle: three quarters of what one core's link carries, and of what eight banks give."""
+_UNEVEN, _BUSIER = 1.25, 1.1
+_FLUSH = re.compile(r"async_(posted_)?writes_flushed|writes_sent")
+"""These wait for the bytes to leave, which takes as long however they are grouped."""
 _WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
@@ -25,13 +29,13 @@ def conclude(totals: Totals) -> dict[str, Any]:
     limiting = max(_KERNELS[kernel], key=critical.__getitem__)
     engines = {name: cycles / (totals.cycles or 1) for name, cycles in totals.engines.items()}
     core, slowest = max(totals.core_cycles.items(), key=lambda pair: pair[1], default=("", 0))
-    mean = totals.core_cycles.total() / (len(totals.core_cycles) or 1)
+    mean = totals.fair_cycles[core]
     if totals.launching >= parts[kernel]:
         kernel, (summary, advice) = "launch", _launching(totals, parts)
     else:
         line = max(totals.of(limiting), key=lambda each: (bool(each.source), each.critical))
         summary = _evidence(totals, kernel, line, parts[kernel], engines)
-        advice = _advice(totals, line) or _imbalance(core, slowest, mean)
+        advice = _advice(totals, line) or _imbalance(totals, core)
     order = sorted(PROCESSORS, key=lambda name: (name != limiting, -critical[name]))
     return {
         "bound": kernel,
@@ -89,7 +93,7 @@ def _launching(totals: Totals, parts: dict[str, int]) -> tuple[str, str | None]:
 
 def _evidence(totals: Totals, kernel: str, line: LineTotal, critical: int, engines: dict[str, float]) -> str:
     share = line.total / sum(each.total for each in totals.of(line.processor))
-    what = " at ".join(filter(None, [line.call, line.source or "its start"]))
+    what = f"{line.call or ''} at {line.source or 'its start'}".lstrip()
     said = f"{share:.0%} of {_TITLES.get(line.processor, 'its')} time is {what}"
     if transfers := _transfers(line):
         count = _WORDS[line.in_flight] if line.in_flight < len(_WORDS) else line.in_flight
@@ -113,14 +117,23 @@ def _transfers(line: LineTotal) -> str | None:
 
 
 def _advice(totals: Totals, line: LineTotal) -> str | None:
-    """A stock kernel is not the user's to change."""
+    """Only where waits for an answer can be merged. A stock kernel is not the user's to change."""
     transfers, path = _transfers(line), totals.paths.get((line.source or "").rpartition(":")[0], "")
     if not transfers or line.in_flight > _FEW_IN_FLIGHT or "/ttnn/cpp/ttnn/" in path:
+        return None
+    is_flush = bool(_FLUSH.search(line.call or ""))
+    is_full = (
+        totals.bytes["noc"] > _FULL_LINK * totals.core_cycles.total()
+        or totals.bytes["dram"] > _FULL_DRAM * totals.in_kernels
+    )
+    if is_flush or is_full or totals.most_waits[line.processor, _reason(line)] < 2:
         return None
     return f"Give more {transfers} before each wait at {line.source}, so that they travel together."
 
 
-def _imbalance(core: str, slowest: int, mean: float) -> str | None:
-    if slowest <= _UNEVEN * mean:
+def _imbalance(totals: Totals, core: str) -> str | None:
+    """A core may also be slow since it is served last, or lies far from DRAM."""
+    slowest, mean = totals.core_cycles[core], totals.fair_cycles[core]
+    if slowest <= _UNEVEN * mean or totals.core_busy[core] <= _BUSIER * totals.fair_busy[core]:
         return None
     return f"See whether {core} has more of the work: it runs {slowest / mean:.1f} times as long as the mean."

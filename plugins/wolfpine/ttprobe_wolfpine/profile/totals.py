@@ -55,6 +55,13 @@ class Totals:
         self.engines: dict[str, float] = dict.fromkeys(("matrix", "vector"), 0.0)
         self.bytes = Counter[str]()
         self.core_cycles = Counter[str]()
+        self.fair_cycles: dict[str, float] = defaultdict(float)
+        """A core -> the mean core's cycles in the programs that it ran."""
+        self.core_busy = Counter[str]()
+        self.fair_busy: dict[str, float] = defaultdict(float)
+        """Likewise, of the cycles in which its processors did not wait."""
+        self.most_waits = Counter[tuple[str, str | None]]()
+        """How often one core's processor waited for each thing in one launch, at most."""
 
     @property
     def cycles(self) -> int:
@@ -69,7 +76,6 @@ class Totals:
         self.in_kernels += during
         self.launching += before + after
         cores = len(launch["ends"]) or 1
-        self.core_cycles.update(launch["ends"])
         self.bytes.update(launch["bytes"])
         for engine, cycles in launch["engines"].items():
             self.engines[engine] += cycles / cores
@@ -87,7 +93,21 @@ class Totals:
             total.critical += place["critical"]
             total.in_flight = max(total.in_flight, place["in_flight"])
             steps.append(step)
+        self._add_cores(launch, steps)
         return steps
+
+    def _add_cores(self, launch: Sampled, steps: list[Step]) -> None:
+        ends, busy = launch["ends"], Counter[str]()
+        for core, processor, numbers in launch["tracks"]:
+            waits = [steps[number].waiting for number in numbers[2::3]]
+            self.most_waits |= Counter((processor, waiting) for waiting in waits)
+            spans = zip(numbers[::3], numbers[1::3], waits, strict=True)
+            busy[core] += sum(last - first for first, last, waiting in spans if not waiting)
+        self.core_cycles.update(ends)
+        self.core_busy.update(busy)
+        for fair, whole in ((self.fair_cycles, sum(ends.values())), (self.fair_busy, busy.total())):
+            for core in ends:
+                fair[core] += whole / len(ends)
 
     def of(self, processor: str) -> list[LineTotal]:
         return [line for line in self.lines.values() if line.processor == processor]
