@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import struct
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -71,6 +72,12 @@ class Kernels:
 
 
 def _symbols(parsed: ELFFile) -> dict[str, range]:
+    """elftools would take a tenth of a second to index them all."""
     table = parsed.get_section_by_name(".symtab")
-    found = (symbol for name in _SYMBOLS for symbol in table.get_symbol_by_name(name) or ())
-    return {each.name: range(each["st_value"], each["st_value"] + each["st_size"]) for each in found}
+    names = table.stringtable.data()
+    return {
+        name: range(address, address + size)
+        for offset, address, size, _ in struct.iter_unpack("<4I", table.data())
+        for name in _SYMBOLS
+        if names.startswith(name.encode() + b"\0", offset)
+    }

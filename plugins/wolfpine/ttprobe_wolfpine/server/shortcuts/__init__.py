@@ -2,7 +2,7 @@
 
 import gc
 
-from ttprobe_wolfpine.server.shortcuts import decoding, idle_units, multiplying, polling
+from ttprobe_wolfpine.server.shortcuts import decoding, idle_units, multiplying, polling, replies
 
 
 def _collect_rarely() -> None:
@@ -10,4 +10,11 @@ def _collect_rarely() -> None:
     gc.set_threshold(200_000, 50, 1000)
 
 
-SHORTCUTS = (decoding.apply, idle_units.apply, multiplying.apply, polling.apply, _collect_rarely)
+SHORTCUTS = (
+    decoding.apply,
+    idle_units.apply,
+    multiplying.apply,
+    polling.apply,
+    replies.apply,
+    _collect_rarely,
+)

@@ -7,6 +7,7 @@ import itertools
 from typing import Any
 
 from ttprobe_wolfpine.server.fixes.matrix import floats
+from ttprobe_wolfpine.server.fixes.matrix.dst import Rows
 
 _INSTRUCTIONS_BEFORE_LOADING = 2000
 
@@ -20,6 +21,7 @@ def apply() -> None:
         if next(calls) == _INSTRUCTIONS_BEFORE_LOADING:
             compiled = importlib.import_module(f"{__package__}.mvmul_kernel")
             vars(floats).update(dot=compiled.dot, accumulate=compiled.accumulate)
+            Rows.read, Rows.write = compiled.read, compiled.write  # type: ignore[method-assign]
         return plain(*arguments)
 
     vars(floats).update(accumulate=counting)

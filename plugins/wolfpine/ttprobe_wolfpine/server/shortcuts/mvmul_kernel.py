@@ -1,4 +1,4 @@
-"""The compiled part of `multiplying`: `dot` and `accumulate` of fixes/matrix/floats.py, as loops."""
+"""The compiled part of `multiplying`: the matrix unit's arithmetic and its rows of Dst, as loops."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 from ttprobe_wolfpine.server.fixes.matrix import floats
+from ttprobe_wolfpine.server.fixes.matrix.dst import Rows
 from ttprobe_wolfpine.server.fixes.matrix.formats import Formats
 
 _compile: Any = njit(cache=True, error_model="numpy")
@@ -58,7 +59,39 @@ def _accumulate(sums: Any, scale: Any, dst: Any, tables: Any, wide: bool, kept: 
     return result
 
 
+def _read(bits: Any, valid: Any, numbers: Any, wide: bool, cleared: int) -> Any:
+    values = np.empty((len(numbers), 16), np.uint32)
+    for index, row in enumerate(numbers):
+        for column in range(16):
+            value = bits[row, column] << 16 | bits[row + 8, column] if wide else bits[row, column]
+            values[index, column] = value if valid[row] else cleared
+    return values
+
+
+def _write(bits: Any, valid: Any, numbers: Any, wide: bool, values: Any) -> None:
+    for index, row in enumerate(numbers):
+        valid[row] = True
+        for column in range(16):
+            bits[row, column] = values[index, column] >> 16 if wide else values[index, column]
+    for index, row in enumerate(numbers if wide else numbers[:0]):
+        for column in range(16):
+            bits[row + 8, column] = values[index, column] & 0xFFFF
+
+
 _compiled_dot, _compiled_accumulate = _compile(_dot), _compile(_accumulate)
+_compiled_read, _compiled_write = _compile(_read), _compile(_write)
+_plain_write = Rows.write
+
+
+def read(rows: Rows, cleared: int = 0) -> Any:
+    return _compiled_read(rows._bits, rows._valid, rows._numbers, rows._low is not None, cleared)
+
+
+def write(rows: Rows, values: Any, flag: bool = True) -> None:
+    if flag and values.dtype == np.uint32 and values.shape == (len(rows._numbers), 16):
+        _compiled_write(rows._bits, rows._valid, rows._numbers, rows._low is not None, values)
+    else:
+        _plain_write(rows, values, flag)
 
 
 def dot(a: Any, b: Any, kind: Formats, phase: int) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-_places: dict[tuple[int, int, bool, bool, bool], tuple[Any, Any]] = {}
+_places: dict[tuple[int, int, bool, bool, bool], tuple[Any, Any, Any]] = {}
 
 
 def _index(rows: Any) -> Any:
@@ -19,8 +19,8 @@ class Rows:
         key = (first, count, wide, dst.dest_remap_addrs, dst.dest_swizzle_32b)
         if key not in _places:
             rows = (dst.adj32 if wide else dst.adj16)(np.arange(first, first + count))
-            _places[key] = _index(rows), _index(rows + 8) if wide else None
-        self._high, self._low = _places[key]
+            _places[key] = _index(rows), _index(rows + 8) if wide else None, rows
+        self._high, self._low, self._numbers = _places[key]
         self._bits, self._valid = dst.dstBits, dst.dstRowValid
 
     def read(self, cleared: int = 0) -> Any:
