@@ -1,5 +1,9 @@
+import re
+
 import pytest
 
+from ttprobe._views.columns import Column, Table
+from ttprobe._views.layout import fitted
 from ttprobe._views.table import render_summary, render_table
 from views.samples import CARD, WOLFPINE, card_case, case, failure, hostile, pair, report, run, unrun
 
@@ -150,3 +154,9 @@ def test_a_figure_names_only_the_parameters_that_vary(read):
     figure = {"name": "gain", "value": 2, "params": {"n": 1, "size": "small"}}
     cases = [case({"n": n, "size": "small"}) for n in (1, 2)]
     assert ["gain", "n=1", "2"] in rows(render_table(read(run(), *cases, report(figures=[figure]))))
+
+
+def test_figures_that_fit_one_table_are_not_parted_by_wide_keys():
+    names = Column("config", ["x" * 70], key=True)
+    figures = [Column(name, ["1234567890"]) for name in ("time", "error", "mark")]
+    assert re.search(r"time +error +mark", fitted(Table("", [names, *figures]), 100))

@@ -53,10 +53,10 @@ def _split(columns: list[Column], width: int) -> list[list[Column]]:
     if _width(keys) > width // 2 or not rest:
         # The keys would crowd out the figures, so a row number stands in for them.
         numbers = [str(number) for number in range(1, len(columns[0].cells) + 1)]
-        keys, rest = (
-            [Column("#", numbers, numeric=True, key=True)],
-            [replace(c, key=False) for c in keys + rest],
-        )
+        number, names = Column("#", numbers, numeric=True, key=True), [replace(c, key=False) for c in keys]
+        if rest and max(_width([number, *names]), _width([number, *rest])) <= width:
+            return [[number, *names], [number, *rest]]  # the figures stay side by side
+        keys, rest = [number], names + rest
     room = max(width - _width(keys) - _GAP, 8)
     tables = [list(keys)]
     for column in (_narrowed(column, room) for column in rest):
