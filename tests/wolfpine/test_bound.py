@@ -41,6 +41,7 @@ def profile(*launches):
         ({"noc": 8192, "dram": 8192}, True),
         ({"waits": 1}, False),
         ({"call": "noc_async_writes_flushed"}, False),
+        ({"call": "ncrisc_noc_nonposted_writes_flushed"}, False),
         ({"noc": 60 * 60_000}, False),
         ({"noc": 330_000, "dram": 330_000}, False),
     ],

@@ -16,8 +16,6 @@ _FEW_IN_FLIGHT = 4
 _FULL_LINK, _FULL_DRAM = 0.75 * 64, 0.75 * 8 * 43.5
 """Bytes a cycle: three quarters of what one core's link carries, and of what eight banks give."""
 _UNEVEN, _BUSIER = 1.25, 1.1
-_FLUSH = re.compile(r"async_(posted_)?writes_flushed|writes_sent")
-"""These wait for the bytes to leave, which takes as long however they are grouped."""
 _WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
@@ -121,12 +119,13 @@ def _advice(totals: Totals, line: LineTotal) -> str | None:
     transfers, path = _transfers(line), totals.paths.get((line.source or "").rpartition(":")[0], "")
     if not transfers or line.in_flight > _FEW_IN_FLIGHT or "/ttnn/cpp/ttnn/" in path:
         return None
-    is_flush = bool(_FLUSH.search(line.call or ""))
+    # A flush waits for the bytes to leave, however they are grouped. A polling loop may wait for much else.
+    is_barrier = "barrier" in (line.call or "")
     is_full = (
         totals.bytes["noc"] > _FULL_LINK * totals.core_cycles.total()
         or totals.bytes["dram"] > _FULL_DRAM * totals.in_kernels
     )
-    if is_flush or is_full or totals.most_waits[line.processor, _reason(line)] < 2:
+    if not is_barrier or is_full or totals.most_waits[line.processor, _reason(line)] < 2:
         return None
     return f"Give more {transfers} before each wait at {line.source}, so that they travel together."
 
