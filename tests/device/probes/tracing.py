@@ -16,7 +16,8 @@ from ttprobe import Variant, hookimpl, tt
 
 @hookimpl
 def parameters():
-    return {"path": ["plain", "in_place", "fills_l1", "untraceable", "raises", "host_state", "small_region"]}
+    paths = ["plain", "in_place", "fills_l1", "untraceable", "raises", "host_state", "small_region"]
+    return {"path": [*paths, "own_trace"]}
 
 
 @hookimpl
@@ -53,7 +54,22 @@ def build_op(device, case, tensors):
     def host_state():
         return copy(doubled, out, [0, 1] if next(calls) < 2 else [0, 0])
 
+    def own_trace():
+        """It writes to `out`, which no op names, and to a tensor that is freed."""
+        ttnn.from_device(x)  # so that the timer does not trace it again
+        ttnn.execute_trace(device, trace, cq_id=0, blocking=True)
+        return add()
+
+    if case.path == "own_trace":
+        add(), copy(doubled, out, [0, 1]), tt.poison(out)
+        trace = ttnn.begin_trace_capture(device, cq_id=0)
+        held = [add(), add()]
+        copy(held.pop(), out, [0, 1])
+        ttnn.end_trace_capture(device, trace, cq_id=0)
+        held.clear()
+
     special = {
+        "own_trace": Variant(own_trace, writes=[out]),
         "in_place": Variant(lambda: ttnn.add(out, x, output_tensor=out), reset=lambda: tt.refill(out, host)),
         "fills_l1": Variant(fills_l1, readback=lambda result: result[1]),
         "untraceable": lambda: tt.upload(ttnn.to_torch(add()), device),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,20 +24,40 @@ class _Given:
     def __init__(self) -> None:
         self.ops: list[str] = []
         self._addresses: set[int] = set()
-        self._is_hidden = False
+        self._is_hidden = self._has_replayed = False
 
     def __call__(self, op: tt.Op) -> Any:
         addresses = op.addresses
         self._addresses |= addresses or set()
-        self._is_hidden |= addresses is None or op.name == "ttnn.execute_trace"
+        self._is_hidden |= addresses is None
         self.ops += [op.name] * (op.name not in _LAUNCH_NOTHING)
         return op.run()
+
+    @contextlib.contextmanager
+    def noting(self) -> Iterator[None]:
+        execute_trace = ttnn.execute_trace  # it is no op
+
+        def replay(*args: Any, **kwargs: Any) -> Any:
+            self._has_replayed = True
+            return execute_trace(*args, **kwargs)
+
+        ttnn.execute_trace = replay
+        try:
+            with tt.around_ops(self):
+                yield
+        finally:
+            ttnn.execute_trace = execute_trace
+
+    @property
+    def may_have_replayed(self) -> bool:
+        """A trace writes to tensors that no op names, and to those that were freed since its capture."""
+        return self._has_replayed or not self.ops
 
     def named(self, place: Place) -> bool:
         return place[1] in self._addresses
 
     def has(self, place: Place) -> bool:
-        return self.named(place) or self._is_hidden or not self.ops
+        return self.named(place) or self._is_hidden or self.may_have_replayed
 
 
 class Guard:
@@ -62,7 +83,7 @@ class Guard:
 
         given = _Given()
         try:
-            with self._memory.recording() as made, tt.around_ops(given):
+            with self._memory.recording() as made, given.noting():
                 result = call()
         except Exception:
             for snapshot in snapshots:
@@ -74,6 +95,8 @@ class Guard:
         for snapshot in snapshots:
             if snapshot.place not in returned and (where := snapshot.change()) is not None:
                 yield from self._changed(call, result, snapshot, where, given)
+        if given.may_have_replayed:
+            return
 
         beside = {each.place: (each.title, each.tensor) for each in snapshots if each.place} | returned
         for place, (title, tensor) in reversed(beside.items()):
