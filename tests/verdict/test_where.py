@@ -158,3 +158,17 @@ def test_tiles_with_padding_are_named_when_just_they_are_wrong(place, kind):
             "pattern"
         ]
         assert (pattern and pattern["kind"]) == (kind if tiled else None)
+
+
+def test_the_rounding_of_a_few_huge_values_is_no_pattern():
+    mask = np.zeros(X.shape)
+    mask[0, -8:] = -1e9
+    assert check_stored(X[::-1] + mask, X + mask).failure["pattern"] is None
+    assert check_stored(2 * (X + mask), X + mask).failure["pattern"]["kind"] == "scaled"
+
+
+@pytest.mark.parametrize("mean", [3, 100, 123])
+def test_a_constant_is_not_a_scaled_reference(mean):
+    computed = mean + X
+    computed[:32, :32] = mean
+    assert check_stored(computed, mean + X).failure["pattern"] is None

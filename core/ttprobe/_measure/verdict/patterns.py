@@ -56,7 +56,7 @@ def _of_values(scan: Scan, wrong: Array, wrong_tiles: Array) -> Pattern | None:
             return {"kind": "transposed", "text": "transposed"}
     return (
         _tiles_permuted(scan, wrong_tiles)
-        or _scaled_or_offset(error, ref[mask], allowed)
+        or _if_it_undoes(_scaled_or_offset(error, ref[mask], allowed), out, ref, scan.wrong[window])
         or _offset_by_line(out - ref, mask, min(allowed, _room(ref[mask])))
     )
 
@@ -103,6 +103,8 @@ def _scaled_or_offset(error: Array, ref: Array, allowed: float) -> Pattern | Non
     def unexplained(rest: Array) -> float:
         return dot(rest, rest)
 
+    if np.ptp(ref) and np.ptp(ref + error) <= 1e-9 * np.ptp(ref):  # a constant is any reference times 0
+        return None
     energy = dot(ref, ref)
     gain = dot(error, ref) / energy if energy else 0.0
     offset = float(error.mean())
@@ -128,6 +130,16 @@ def _scaled_or_offset(error: Array, ref: Array, allowed: float) -> Pattern | Non
     if is_scaled and by_gain <= by_offset:
         return {"kind": "scaled", "scale": 1 + gain, "text": scaled}
     return {"kind": "offset", "offset": offset, "text": shifted} if is_offset else None
+
+
+def _if_it_undoes(line: Pattern | None, out: Array, ref: Array, wrong: Array) -> Pattern | None:
+    """The rounding of a few huge values may be most of the squared error, and none of the fault."""
+    if line and wrong.any():
+        out, ref = out[wrong], ref[wrong]
+        rest = out - line.get("scale", 1) * ref - line.get("offset", 0)
+        if np.mean(np.abs(rest) <= np.abs(out - ref) / 2) < 0.5:
+            return None
+    return line
 
 
 def _offset_by_line(error: Array, mask: Array, allowed: float) -> Pattern | None:
