@@ -27,7 +27,8 @@ def two_cores(module_run):
     ("mistake", "kind", "file", "line", "said"),
     [
         ("overrun", "stray_write", "writer", "get_noc_addr(TILES)", "page 8, and its last is 7"),
-        ("no_write_barrier", "popped_in_flight", "writer", "cb_pop_front", "buffer 16"),
+        ("no_write_barrier", "popped_in_flight", "writer", "!= POP_FIRST", "buffer 16"),
+        ("pop_first", "popped_in_flight", "writer", "== POP_FIRST", "the page is refilled"),
         ("no_read_barrier", "pushed_in_flight", "reader", "cb_push_back(0", "buffer 0"),
         ("unfilled", "unwritten", "compute", "add_tiles", "a page of buffer 1"),
         ("assumed_zero", "unwritten", "compute", "add_tiles", "a page of buffer 1"),
@@ -49,6 +50,7 @@ def test_a_mistake_on_one_core(one_core, mistake, kind, file, line, said):
     [
         ("no_wait", "not_landed", "cb_push_back", "core (0,0) sends"),
         ("no_signal", "deadlock", "noc_semaphore_wait", "semaphore 0 to be 1, and it is 0"),
+        ("read_on", "used_in_flight", "== READ_ON", "reads buffer 0 of core (0,0)"),
         ("reused", "reused_in_flight", "== REUSED", "still reads it"),
         ("no_last_barrier", "ended_in_flight", "out.get_noc_addr(0)", "1 write in flight"),
         ("push_two", "over_pushed", "== PUSH_TWO", "reserved only 1"),

@@ -59,6 +59,8 @@ class Tensors:
         if not meant:
             return f"{said}: {start:#x} of {bank.name}, {place}"
         own = meant[0][0]
+        if hit and hit.address != own.address and self._title(hit) == self._title(own):
+            place = "in another of its tensors, of that shape"
         said += f" {'past the end' if start >= own.address else 'before the start'} of {self._title(own)}"
         if start >= own.address and (page := self._memory.page_at(own, bank, start)) is not None:
             said += f": page {page}, and its last is {own.pages - 1}"

@@ -16,6 +16,7 @@ MISTAKES = [
     "unfilled",
     "unaligned",
     "assumed_zero",
+    "pop_first",
 ]
 TILES = 8
 

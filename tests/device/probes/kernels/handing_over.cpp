@@ -2,7 +2,7 @@
 #include "api/dataflow/dataflow_api.h"
 enum {
     NONE, NO_WAIT, NO_SIGNAL, REUSED, NO_LAST_BARRIER, PUSH_TWO, POP_TWO, STORE_PAST, ODD_STORE, LONG_READ,
-    READ_PAST, WRITE_PAST, WRITE_INPUT, WRITE_OTHER, SLOW
+    READ_PAST, WRITE_PAST, WRITE_INPUT, WRITE_OTHER, SLOW, READ_ON
 };
 void kernel_main() {
     const uint32_t mistake = get_common_arg_val<uint32_t>(0);
@@ -17,6 +17,7 @@ void kernel_main() {
         if (mistake == LONG_READ) noc_async_read(in.get_noc_addr(0), page + 3072, 2048);
         if (mistake == READ_PAST) noc_async_read(in.get_noc_addr(1), page + 2048, 2048);
         noc_async_read(in.get_noc_addr(0), page, 2048);
+        if (mistake == READ_ON) noc_async_read(get_noc_addr(page), page + 2048, 2048);
         noc_async_read_barrier();
         noc_async_write(page, other | page, 2048);
         if (mistake == REUSED) *reinterpret_cast<volatile uint32_t*>(page) = 1;

@@ -133,6 +133,8 @@ class Checker(Watcher):
             doing = "reads into" if is_read else "writes from"
             buffer = self.within(actor, doing, transfer.start, transfer.end, local)
             self._touches(actor, doing, buffer, transfer.start, transfer.end, writes=is_read)
+            if buffer and not is_read:
+                self.pages.sends(actor, buffer, transfer.start)
         doing = "reads" if is_read else "writes"
         span = range(command.remote, command.remote + (4 if command.kind == ATOMIC else command.size))
         transfer.news = self._credits.news() if transfer.is_signal else None
@@ -141,6 +143,8 @@ class Checker(Watcher):
             theirs = self._reaches(actor, doing, peer.interface, span.start, span.stop, remote)
             to_a_tensor |= not theirs and (peer.tile_kind == "D" or not transfer.is_signal)
             other = peer.interface.core and peer.interface.core.watcher
+            if isinstance(other, Checker) and is_read:
+                other.flights.is_read(actor, other._name_of(span), span)
             if isinstance(other, Checker) and other is not self and not (is_read or transfer.is_signal):
                 other.flights.expects(transfer)
                 if filled := other._at(span.start):
@@ -255,6 +259,10 @@ class Checker(Watcher):
             self._credits.fills(
                 actor, doing, buffer, range(start, end), self._counts.popped(actor.processor, buffer)
             )
+
+    def _name_of(self, span: range) -> str:
+        buffer = self._at(span.start)
+        return f"buffer {buffer.index} of {self.name}" if buffer else f"{span.start:#x} of {self.name}"
 
     def _at(self, address: int, preferred: set[int] | None = None) -> Buffer | None:
         """Of buffers that share their memory, the largest."""

@@ -109,6 +109,12 @@ class Flights:
                 did_harm=True,
             )
 
+    def is_read(self, actor: Actor, where: str, span: range) -> None:
+        """Over the NoC, by this core or another."""
+        if read := overlapping(self._reads, span.start, span.stop):
+            said = f"reads {where} at {{0}} while the read into it from {{1}} is in flight"
+            self._ledger.add("used_in_flight", said, actor, actor_of(read))
+
     def overwrites(self, actor: Actor, doing: str, where: str, start: int, end: int) -> None:
         if write := self._still_read(actor.processor, start, end):
             said = f"{doing} {where} at {{0}} while the write from {{1}} still reads it"

@@ -18,6 +18,8 @@ class Pages:
         self.suspects = Ledger(ledger.clock)
         self._states = bytearray()
         self._pushed_blank: dict[tuple[int, int], Actor] = {}
+        self._sent_late: dict[tuple[int, int], tuple[Actor, Actor]] = {}
+        """Pages that a kernel popped and then sent. That is a race only if another refills them."""
 
     def start(self, buffers: list[Buffer], floor: int | None) -> None:
         self._states = bytearray(max((buffer.end for buffer in buffers), default=0))
@@ -75,13 +77,27 @@ class Pages:
                 buffer=buffer.index,
             )
 
+    def sends(self, actor: Actor, buffer: Buffer, start: int) -> None:
+        page, popped_at = buffer.page_at(start), buffer.movers[POPPED].get(actor.processor)
+        if popped_at and self._states[start : start + 1] == _POPPED and not buffer.is_filled(page):
+            self._sent_late[buffer.index, page] = Actor(actor.processor, popped_at), actor
+
     def moves(self, actor: Actor, buffer: Buffer, counter: int, start: int, end: int) -> None:
         if counter == PUSHED:
             for first in range(start, end, buffer.page_bytes):
                 self._pushed_blank.pop(key := (buffer.index, buffer.page_at(first)), None)
+                self._refills(actor, buffer, key[1])
                 if self._states.find(_FRESH, first, first + buffer.page_bytes) < 0:
                     self._pushed_blank[key] = actor
                     if ("stale", buffer.index) in self._zeroed:
                         self._l1[first : first + buffer.page_bytes] = bytes(buffer.page_bytes)
         elif not buffer.is_shared:
             self._states[start:end] = self._states[start:end].replace(_FRESH, _POPPED)
+
+    def _refills(self, actor: Actor, buffer: Buffer, page: int) -> None:
+        late = self._sent_late.pop((buffer.index, page), None)
+        if late and late[0].processor is not actor.processor:
+            said = f"pops a page of buffer {buffer.index} at {{0}} before the write from {{1}} reads it, "
+            said += "and the page is refilled. Put the pop after that write and its barrier"
+            where = buffer.start, buffer.end
+            self._ledger.add("popped_in_flight", said, *late, by_counts=buffer, unless_tensor=where)
