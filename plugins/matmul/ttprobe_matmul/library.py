@@ -19,7 +19,7 @@ from ttprobe_matmul.space.shortlist import shortlist
 
 _SMALL = SHAPES["small"]
 _BEST_2D = {
-    _SMALL["fc2"]: Config("2d", (2, 2), (1, 2), True, k_block=8, block=(1, 2), subblock=(1, 1)),
+    _SMALL["fc2"]: Config("2d", (2, 2), (1, 2), True, k_block=16, block=(1, 2), subblock=(1, 1)),
     _SMALL["proj"]: Config("2d", (2, 2), (1, 2), True, k_block=8, block=(1, 2), subblock=(1, 1)),
     _SMALL["qkv"]: Config("2d", (2, 2), (1, 6), True, k_block=4, block=(1, 6), subblock=(1, 3)),
     _SMALL["fc1"]: Config("2d", (2, 2), (1, 8), True, k_block=4, block=(1, 8), subblock=(1, 4)),

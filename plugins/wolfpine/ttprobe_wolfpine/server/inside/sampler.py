@@ -41,12 +41,16 @@ class _Track:
         self.loop_place: Place = (0, ())
         self.loads: dict[int, tuple[int, int]] = {}
         self.last_kind = READ
+        self.held_at = -1
+        """How many instructions its thread had issued when another began to hold it up."""
 
 
 class Sampler:
     def __init__(self, watcher: Watcher) -> None:
         self.watcher, watcher.sampler = watcher, self
         self.tracks = {processor: _Track() for processor in watcher.processors}
+        self._numbered = [(number, *pair) for number, pair in enumerate(self.tracks.items(), UNPACK - 2)]
+        self._core = watcher.core
         self.unanswered: Counter[tuple[Watched, int]] = Counter()
         """By processor and kind of command."""
         self.in_flight: dict[tuple[Watched, Place], int] = {}
@@ -86,8 +90,10 @@ class Sampler:
                 self._computes[name] = _computes(unit.next_instruction[0][0])
             if unit.next_instruction or unit.busy_until is not None:
                 self.engines[name] += self._computes[name]
-        for number, (processor, track) in enumerate(self.tracks.items(), -2):
-            state = self._of_thread(number) if number >= UNPACK else None
+        for number, processor, track in self._numbered:
+            state = (
+                self._of_thread(number, track) if number >= UNPACK and self._core.has_tensix_work else None
+            )
             if not state and processor.returns_to:
                 state = (processor.place, None) if track.polled is None else (track.loop_place, track.polled)
             if state != track.state:
@@ -98,13 +104,16 @@ class Sampler:
         for processor, track in self.tracks.items():
             self._close(processor, track, cycle)
 
-    def _of_thread(self, number: int) -> tuple[Place, int | None] | None:
+    def _of_thread(self, number: int, track: _Track) -> tuple[Place, int | None] | None:
         """A compute processor is where its Tensix thread is, while that has work."""
         thread = self.watcher.threads[number]
+        if number != UNPACK and track.held_at == thread.issued:  # only an issue ends such a wait
+            return track.state
         place = thread.next_place()
         awaited = thread.awaited() if place or number == UNPACK else None
         if not place and (awaited is not None or thread.is_executing()):
             place = thread.last
+        track.held_at = -1 if awaited is None else thread.issued
         return (place, awaited) if place else None
 
     def _close(self, processor: Watched, track: _Track, cycle: int) -> None:
