@@ -90,10 +90,10 @@ def test_the_line_is_the_innermost_outside_the_kernel_api():
     lines._frames = {
         ("k.elf", 8): [("memcpy", "/x/sfpi/lib/memcpy.c", 3)],
         ("k.elf", 4): [
-            ("void noc_async_read<64u>(unsigned long)", "/x/tt_metal/hw/inc/api.h", 9),
+            ("void Noc<(Mode)0>::async_read<Tile<64u> >(long)", "/x/tt_metal/hw/inc/api.h", 9),
             ("fetch()", "/mine/helpers.hpp", 12),
             ("kernel_main()", "/mine/reader.cpp", 30),
         ],
     }
-    assert lines.line(("k.elf", (8, 4))) == Line("/mine/helpers.hpp", 12, "noc_async_read")
+    assert lines.line(("k.elf", (8, 4))) == Line("/mine/helpers.hpp", 12, "async_read")
     assert lines.line(("k.elf", (8,))) is None

@@ -17,7 +17,7 @@ _API = re.compile(
 )
 """The files that a kernel includes, and that are no part of it."""
 _FRAME = re.compile(r"(.*)\n(.*):(\d+|\?).*\n")
-_NAME = re.compile(r"(\w+)(?:<.*>)?\(|^(\w+)(?:<.*)?$")
+_INNERMOST_TEMPLATE = re.compile(r"<[^<>]*>")
 
 
 class Line(NamedTuple):
@@ -52,12 +52,8 @@ class SourceLines:
         frames = [frame for address in site[1] for frame in self._frames[site[0], address]]
         for depth, (_, path, number) in enumerate(frames):
             if number and not _API.search(path):
-                named = _NAME.search(frames[depth - 1][0]) if depth else None
-                return Line(
-                    os.path.realpath(path) if os.path.isabs(path) else path,
-                    number,
-                    named and (named[1] or named[2]),
-                )
+                call = _plain_name(frames[depth - 1][0]) if depth else None
+                return Line(os.path.realpath(path) if os.path.isabs(path) else path, number, call)
         return None
 
     def _look_up(self, elf: str, addresses: list[int]) -> None:
@@ -71,3 +67,11 @@ class SourceLines:
                 (function, os.path.normpath(path), int(number.replace("?", "0")))
                 for function, path, number in _FRAME.findall(answer)
             ]
+
+
+def _plain_name(function: str) -> str | None:
+    """`void Semaphore<0>::wait(int)` is `wait`."""
+    while _INNERMOST_TEMPLATE.search(function):
+        function = _INNERMOST_TEMPLATE.sub("", function)
+    names = re.findall(r"\w+", function.replace("(anonymous namespace)", "").partition("(")[0])
+    return names[-1] if names else None

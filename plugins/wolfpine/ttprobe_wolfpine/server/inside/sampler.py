@@ -39,6 +39,9 @@ class _Track:
         self.since = 0
         self.polled: int | None = None
         self.loop_place: Place = (0, ())
+        self.loop: dict[int, tuple[int, int]] = {}
+        """Each address that it polls: the instruction that does, and what it held as the wait went on."""
+        self.ended_by: int | None = None
         self.loads: dict[int, tuple[int, int]] = {}
         self.last_kind = READ
         self.held_at = -1
@@ -69,9 +72,14 @@ class Sampler:
         may_wait = track.polled is not None or now == before or address >= NOC_REGISTERS.start
         loop = loop_of(processor) if may_wait else None
         if not (loop and address in loop.polled):
+            if track.polled is not None:
+                changed = (at for at, (_, value) in track.loop.items() if _word(processor, at) != value)
+                track.ended_by = next(changed, track.polled)
             track.polled = None
-        elif track.polled not in loop.polled:
-            track.polled, track.loop_place = address, processor.place
+            return
+        track.loop = {at: (pc, _word(processor, at)) for at, pc in loop.polled.items()}
+        if track.polled not in loop.polled:
+            track.polled, track.loop_place, track.ended_by = address, processor.place, None
             key = processor, processor.place
             kind = READ if self._wait(processor, track.polled)[0] == "NoC reads" else WRITE
             self.in_flight[key] = max(self.in_flight.get(key, 0), self.unanswered[processor, kind])
@@ -119,6 +127,9 @@ class Sampler:
     def _close(self, processor: Watched, track: _Track, cycle: int) -> None:
         if track.state:
             place, awaited = track.state
+            if awaited in track.loop and track.ended_by is not None:  # of all that a loop polls
+                awaited = track.ended_by
+                place = track.loop[awaited][0], place[1]
             track.spans.append(Span(track.since, cycle, place, *self._wait(processor, awaited)))
 
     def _wait(self, processor: Watched, awaited: int | None) -> tuple[str | None, Any]:
@@ -141,6 +152,13 @@ class Sampler:
         if register in _OUTSTANDING and self.tracks[processor].last_kind == READ:
             return "NoC reads", None
         return _NOC_COUNTERS.get(register, "NoC writes"), None
+
+
+def _word(processor: Watched, address: int) -> int:
+    is_in_l1 = address < len(processor.l1)
+    return (
+        int.from_bytes(processor.l1[address : address + 4], "little") if is_in_l1 else processor.peek(address)
+    )
 
 
 def _computes(instruction: int) -> bool:
