@@ -22,13 +22,9 @@ _BEST_2D = {
     _SMALL["fc2"]: Config("2d", (2, 2), (1, 2), True, k_block=16, block=(1, 2), subblock=(1, 1)),
     _SMALL["proj"]: Config("2d", (2, 2), (1, 2), True, k_block=8, block=(1, 2), subblock=(1, 1)),
     _SMALL["qkv"]: Config("2d", (2, 2), (1, 6), True, k_block=4, block=(1, 6), subblock=(1, 3)),
-    _SMALL["fc1"]: Config("2d", (2, 2), (1, 8), True, k_block=4, block=(1, 8), subblock=(1, 4)),
+    _SMALL["fc1"]: Config("2d", (2, 2), (1, 8), True, k_block=4, block=(1, 8), subblock=(1, 2)),
 }
 """The winners on wolfpine. docs/probes/cmm_sweep.md has the searches. A model size needs a card."""
-_WON_BY_1D = {
-    _SMALL["fc1"]: Config("1d_in0", (2, 2), (2, 4), True, k_block=4, block=(2, 4), subblock=(1, 4)),
-}
-"""Where the best 1D config is faster still, although its output must be resharded."""
 _L1_BYTES = 1 << 20
 """Leaves room on any chip for the tensors of the probe's other variants."""
 _DRAM_BANKS = 8
@@ -38,18 +34,14 @@ def best_linear(
     shape: Shape, memory: ttnn.MemoryConfig, *, transposed: bool = False
 ) -> Callable[..., ttnn.Tensor]:
     """`ttnn.linear` with the best config that is known for the shape, and its output in `memory`."""
-    if shape in _WON_BY_1D and not transposed:
-        return _resharded(_program_config(shape, _WON_BY_1D[shape]), memory)
     config = config_2d(shape, transposed=transposed)
     return functools.partial(ttnn.linear, program_config=config, memory_config=memory)
 
 
 def linear_1d(shape: Shape, memory: ttnn.MemoryConfig | None, *, k_block: int) -> Callable[..., ttnn.Tensor]:
     """A 1D config writes a width-sharded output. Unless `memory` is None, it is then moved there."""
-    return _resharded(config_1d(shape, shape.grid(), k_block=k_block), memory)
+    config = config_1d(shape, shape.grid(), k_block=k_block)
 
-
-def _resharded(config: Any, memory: ttnn.MemoryConfig | None) -> Callable[..., ttnn.Tensor]:
     def linear(*operands: ttnn.Tensor, **options: Any) -> ttnn.Tensor:
         out = ttnn.linear(
             *operands, program_config=config, memory_config=ttnn.L1_WIDTH_SHARDED_MEMORY_CONFIG, **options

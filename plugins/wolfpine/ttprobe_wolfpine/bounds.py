@@ -11,7 +11,11 @@ from ttprobe_wolfpine.exchange import WRITING, Access, Fault
 class Tensors:
     """Those of one op."""
 
-    def __init__(self, memory: Any, allocations: Sequence[Any], titles: dict[Any, str]) -> None:
+    def __init__(
+        self, memory: Any, allocations: Sequence[Any], titles: dict[Any, str], given: set[int] | None
+    ) -> None:
+        """`given` are the addresses that the op was handed; None if it may write to others."""
+        self._given = given
         self._memory, self._allocations, self._titles = memory, allocations, titles
         self._banks = {bank.name: bank for bank in memory.banks}
 
@@ -35,7 +39,11 @@ class Tensors:
             meant = [pair for pair in here if pair[0].address == access["origin"]]
             if has_scratch and bank.memory == "L1" and not meant:
                 continue
-            allowed = [used for _, used in meant or here]
+            allowed = [
+                used
+                for each, used in meant or here
+                if meant or access["doing"] not in WRITING or self._is_given(each)
+            ]
             for start, end in access["spans"]:
                 while inside := [used.stop for used in allowed if start in used]:
                     start = max(inside)
@@ -50,6 +58,10 @@ class Tensors:
                     )
                     break
 
+    def _is_given(self, allocation: Any) -> bool:
+        span = range(allocation.address, allocation.address + allocation.bank_bytes)
+        return self._given is None or span.start in self._given or any(each in span for each in self._given)
+
     def _where(
         self, access: Access, bank: Any, start: int, end: int, meant: list[Any], here: list[Any]
     ) -> str:
@@ -57,7 +69,7 @@ class Tensors:
         hit = next((each for each, used in here if start in used), None)
         place = f"in {self._title(hit)}" if hit else "where there is no tensor or circular buffer"
         if not meant:
-            return f"{said}: {start:#x} of {bank.name}, {place}"
+            return f"{said}: {start:#x} of {bank.name}, {place}{', which it was not given' * bool(hit)}"
         own = meant[0][0]
         if hit and hit.address != own.address and self._title(hit) == self._title(own):
             place = "in another of its tensors, of that shape"

@@ -64,7 +64,7 @@ class CheckedCall:
         finally:
             (self._scratch / exchange.CHECK).unlink()
             launches: list[Checked] = list(exchange.take(self._scratch / exchange.CHECKED))
-        known = Tensors(memory, [*allocations, *made], titles)
+        known = Tensors(memory, [*allocations, *made], titles, op.addresses if is_custom else None)
         for launch, checked in enumerate(launches, self._launches):
             for fault in (*checked["faults"], *known.faults(checked["accesses"], has_scratch=not is_custom)):
                 is_usual = fault["kind"] == "ended_in_flight" and not is_custom

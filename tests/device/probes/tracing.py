@@ -56,7 +56,6 @@ def build_op(device, case, tensors):
 
     def own_trace():
         """It writes to `out`, which no op names, and to a tensor that is freed."""
-        ttnn.from_device(x)  # so that the timer does not trace it again
         ttnn.execute_trace(device, trace, cq_id=0, blocking=True)
         return add()
 

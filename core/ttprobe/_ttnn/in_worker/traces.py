@@ -167,9 +167,10 @@ class TraceTimer:
         trace = ttnn.begin_trace_capture(self._device, cq_id=0)
         try:
             try:
-                for _ in range(length):
-                    result = None  # freed first, so that a long trace needs the L1 of one call
-                    result = trial.call()
+                with _refusing_replays():
+                    for _ in range(length):
+                        result = None  # freed first, so that a long trace needs the L1 of one call
+                        result = trial.call()
             except RuntimeError as error:
                 if not _REFUSED_IN_A_TRACE.match(refusal := reason(error)):
                     raise
@@ -194,6 +195,20 @@ class TraceTimer:
 
     def _region(self) -> Any:
         return ttnn.get_memory_view(self._device, ttnn.BufferType.TRACE)
+
+
+@contextlib.contextmanager
+def _refusing_replays() -> Iterator[None]:
+    """ttnn does not refuse a replay inside a capture, and the trace that comes of it is broken."""
+
+    def refuse(*_: Any, **__: Any) -> None:
+        raise _Untraceable("it replays a trace of its own")
+
+    execute_trace, ttnn.execute_trace = ttnn.execute_trace, refuse
+    try:
+        yield
+    finally:
+        ttnn.execute_trace = execute_trace
 
 
 def _pair(trial: Trial, lengths: tuple[int, int], run: Callable[[int], object]) -> sampling.Pair:

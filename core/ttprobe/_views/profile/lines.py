@@ -34,10 +34,16 @@ def line_blocks(profile: Profile, path: CriticalPath, room: Room) -> Iterator[Bl
         Column("share", [percent(line.share) for line in lines], numeric=True),
         Column("critical", [whole(path.at(line) or None) for line in lines], numeric=True),
         Column("in", [line.call for line in lines]),
-        Column("mostly", [mostly(line) for line in lines]),
+        Column("waits for", [_awaited(line) for line in lines]),
         title="The costliest lines, with their share of their processor's cycles",
     )
     yield from sentences([_critical(path), _engines(profile), _traffic(profile), _slowest(profile)])
+
+
+def _awaited(line: Line) -> str:
+    return {"busy": "", "waiting": "several things"}.get(
+        mostly(line), mostly(line).removeprefix("waiting for ")
+    )
 
 
 def mostly(line: Line) -> str:

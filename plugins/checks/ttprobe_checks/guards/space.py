@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,7 +65,7 @@ class FreeSpace:
         taken = [
             range(each.address, each.address + each.bank_bytes)
             for each in made
-            if each.memory == allocation.memory and each != allocation
+            if each.memory == allocation.memory and each not in (allocation, replace(allocation, pages=None))
         ]
         if allocation.memory == "L1" and free:
             # Circular buffers grow up through the lowest gap, as far as the lowest tensor of their time.

@@ -21,8 +21,13 @@ _LAUNCH_NOTHING = ("ttnn.allocate_tensor_on_device", "ttnn.deallocate", "ttnn.em
 class _Given:
     """Notes the tensors that a call hands to ttnn. A kernel may be given one by its address alone."""
 
-    def __init__(self) -> None:
+    def __init__(self, memory: tt.Memory) -> None:
+        self._memory = memory
+        self.made: set[Any] = set()
+        """What was allocated during the call."""
+        self._known = {_extent(each) for each in memory.allocated()}
         self.ops: list[str] = []
+        """The first two that may launch a program."""
         self._addresses: set[int] = set()
         self._is_hidden = self._has_replayed = False
 
@@ -30,8 +35,22 @@ class _Given:
         addresses = op.addresses
         self._addresses |= addresses or set()
         self._is_hidden |= addresses is None
-        self.ops += [op.name] * (op.name not in _LAUNCH_NOTHING)
-        return op.run()
+        if op.name not in _LAUNCH_NOTHING and len(self.ops) < 2:
+            self.ops.append(op.name)
+        self.note_allocations()
+        with (
+            self._memory.recording() as made
+        ):  # op by op, or a long call's record would fill the host's memory
+            result = op.run()
+        self.made.update(made)
+        self._known.update(map(_extent, made))
+        return result
+
+    def note_allocations(self) -> None:
+        """Those that no op made, such as by a tensor's own methods."""
+        new = [each for each in self._memory.allocated() if _extent(each) not in self._known]
+        self.made.update(new)
+        self._known.update(map(_extent, new))
 
     @contextlib.contextmanager
     def noting(self) -> Iterator[None]:
@@ -81,16 +100,17 @@ class Guard:
         del held
         self._space.prepare([self._memory.allocation_of(each.tensor) for each in snapshots])
 
-        given = _Given()
+        given = _Given(self._memory)
         try:
-            with self._memory.recording() as made, given.noting():
+            with given.noting():
                 result = call()
         except Exception:
             for snapshot in snapshots:
                 if snapshot.change() is not None:
                     self._restore(call, snapshot)
             raise
-        self._space.expect(made)
+        given.note_allocations()
+        self._space.expect(made := list(given.made))
         returned = device_tensors({"its output": result})
         for snapshot in snapshots:
             if snapshot.place not in returned and (where := snapshot.change()) is not None:
@@ -111,7 +131,7 @@ class Guard:
         self, call: Call, result: Any, snapshot: Snapshot, where: str, given: _Given
     ) -> Iterator[Hazard | Remark]:
         assert snapshot.place
-        if given.has(snapshot.place) and _is_read_back(snapshot.place, call, result):
+        if given.has(snapshot.place) and _is_read_back(snapshot.place, call, result, self._memory):
             return
         self._restore(call, snapshot)
         if snapshot.place in device_tensors({"writes": call.variant.writes}):
@@ -144,13 +164,17 @@ class Guard:
         return f"it wrote {size:,} bytes of the guard space {side} {title}, from {where}"
 
 
-def _is_read_back(place: Place, call: Call, result: Any) -> bool:
+def _is_read_back(place: Place, call: Call, result: Any, memory: tt.Memory) -> bool:
     """The tensors that a `readback` reads are the call's output too."""
     if not call.variant.readback:
         return False
-    with tt.around_ops(given := _Given()):
+    with tt.around_ops(given := _Given(memory)):
         call.read(result)
     return given.named(place) or place in device_tensors({"readback": call.variant.readback})
+
+
+def _extent(allocation: Any) -> tuple[str, int, int]:
+    return allocation.memory, allocation.address, allocation.bank_bytes
 
 
 def _size(tensor: ttnn.Tensor) -> int:

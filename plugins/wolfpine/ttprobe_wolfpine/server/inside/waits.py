@@ -14,7 +14,7 @@ from ttprobe_wolfpine.server.inside.watcher import NOC_REGISTERS, Watcher
 from ttprobe_wolfpine.server.riscv.processor import Place
 from ttprobe_wolfpine.server.riscv.waiting import TENSIX_SEMAPHORES, Loop, Poll, loop_of
 
-_LOOP, _DATA, _ROOM, _SEMAPHORE, _NOC, _TENSIX = range(6)
+_LOOP, _DATA, _ROOM, _COUNT, _SEMAPHORE, _NOC, _TENSIX = range(7)
 _REGISTERS_COMMITTED = TENSIX_SEMAPHORES.start + 4
 _NEEDS: dict[tuple[int, int | None], str] = {  # by the thread that waits, and the one that it waits for
     (UNPACK, MATH): "for math to free the source registers",
@@ -32,6 +32,8 @@ def deadlock_faults(watchers: Sequence[Watcher]) -> list[Fault]:
         awaited[wait.processor.leader].update([wait.supplier.leader] if wait.supplier else ())
     held_from_outside = {wait.processor.leader for wait in waits if wait.need != _TENSIX}
 
+    unsignalled = {wait.processor.leader for wait in waits if wait.need == _SEMAPHORE and not wait.supplier}
+
     def leads_to(start: Watched, end: Watched) -> bool:
         reached, edge = {start}, {start}
         while edge := {other for each in edge for other in awaited.get(each, ())} - reached:
@@ -45,7 +47,8 @@ def deadlock_faults(watchers: Sequence[Watcher]) -> list[Fault]:
         elif wait.need == _SEMAPHORE and not wait.supplier:  # who should have signalled may itself be waiting
             depth = 1
         elif wait.supplier and wait.supplier.leader in awaited:
-            depth = 1 if leads_to(wait.supplier.leader, own) else 2
+            may_await_it = wait.need == _COUNT and wait.supplier.leader in unsignalled
+            depth = 1 if may_await_it or leads_to(wait.supplier.leader, own) else 2
         else:  # a buffer that no kernel has touched may be one that the compute kernel has not got to
             is_untouched = not wait.supplier and wait.need in (_DATA, _ROOM)
             depth = 2 if is_untouched and own is not compute and compute in awaited else 0
@@ -180,7 +183,11 @@ def _for_a_word(
         said += (
             f". {_name(supplier).capitalize()} of {where} signalled it last, at {{1}}, and {_state(supplier)}"
         )
-        return _Wait(processor, processor.place, _SEMAPHORE, said, supplier, (supplier.site(place),), True)
+        # A count that stopped short tells more than the signals which then never came.
+        need = _COUNT if address in watcher.counted else _SEMAPHORE
+        return _Wait(
+            processor, processor.place, need, said, supplier, (supplier.site(place),), need != _COUNT
+        )
     if signal:
         said += ". Nothing has signalled it since it set it at {1}"
         return _Wait(processor, processor.place, _SEMAPHORE, said, None, (processor.site(signal[1]),), True)

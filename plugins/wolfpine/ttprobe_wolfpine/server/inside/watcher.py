@@ -9,7 +9,7 @@ from ttprobe_wolfpine.server.inside.kernels import Kernels
 from ttprobe_wolfpine.server.inside.processors import ROLES, Watched
 from ttprobe_wolfpine.server.inside.threads import Thread
 from ttprobe_wolfpine.server.inside.transfers import Transfer
-from ttprobe_wolfpine.server.noc.commands import Command
+from ttprobe_wolfpine.server.noc.commands import ATOMIC, Command
 from ttprobe_wolfpine.server.riscv.processor import LOCAL_RAM, Place
 
 NOC_REGISTERS = range(0xFFB20000, 0xFFB40000)
@@ -32,6 +32,8 @@ class Watcher:
         self.buffers = Buffers()
         self.signals: dict[int, tuple[Watched, Place]] = {}
         """Who last wrote each word of the size of a semaphore."""
+        self.counted: set[int] = set()
+        """The words that were incremented."""
         self.issuer: Watched | None = None
         self.has_unknown_kernel = False
         self.sampler: Any = None
@@ -109,6 +111,8 @@ class Watcher:
         """A write or an atomic, from this core or another, is about to change its L1."""
         if transfer.is_signal:
             self.signals[transfer.command.remote] = transfer.processor, transfer.place
+        if transfer.command.kind == ATOMIC:
+            self.counted.add(transfer.command.remote)
 
     def is_answered(self, transfer: Transfer) -> None:
         if self.sampler and not transfer.unanswered:
