@@ -62,7 +62,7 @@ class Sampler:
         self.bytes: Counter[str] = Counter()
         backend = watcher.core.tile.tensix_coprocessor.getBackend()
         self._engines = {"matrix": backend.matrix_unit, "vector": backend.vector_unit}
-        self._computes = dict.fromkeys(self._engines, False)
+        self._is_working = dict.fromkeys(self._engines, False)
 
     def loads(self, processor: Watched, address: int) -> None:
         track = self.tracks[processor]
@@ -95,9 +95,9 @@ class Sampler:
     def sample(self, cycle: int) -> None:
         for name, unit in self._engines.items():
             if unit.next_instruction:
-                self._computes[name] = _computes(unit.next_instruction[0][0])
+                self._is_working[name] = _is_work(unit.next_instruction[0][0])
             if unit.next_instruction or unit.busy_until is not None:
-                self.engines[name] += self._computes[name]
+                self.engines[name] += self._is_working[name]
         for number, processor, track in self._numbered:
             state = (
                 self._of_thread(number, track) if number >= UNPACK and self._core.has_tensix_work else None
@@ -161,6 +161,6 @@ def _word(processor: Watched, address: int) -> int:
     )
 
 
-def _computes(instruction: int) -> bool:
+def _is_work(instruction: int) -> bool:
     """The matrix unit also steps the counters by which the vector unit finds its rows."""
     return TensixInstructionDecoder.getInstructionInfo(instruction)["name"] not in _BOOKKEEPING
