@@ -14,7 +14,6 @@ from ttprobe._ttnn.card.device import Card
 from ttprobe._ttnn.mock import Mock
 from ttprobe_checks.watcher import Watcher
 from ttprobe_ttsim.device import Ttsim, TtsimTrace
-from ttprobe_wolfpine.device import Wolfpine
 
 KERNELS = [
     "blank",
@@ -244,7 +243,7 @@ def test_where_it_works_it_takes_no_time_and_a_hang_without_it_points_to_it(
 
 @pytest.mark.parametrize(
     ("device", "cause"),
-    [(Wolfpine(), "does not run on wolfpine"), (Mock(), "runs none"), (Host(), "runs none")],
+    [(Mock(), "runs none"), (Host(), "runs none")],
 )
 def test_elsewhere_it_is_refused_and_not_advised(plugins, device, cause):
     with pytest.raises(UsageError, match=cause):

@@ -101,3 +101,9 @@ def test_an_op_that_damages_its_input_is_blamed_alone(run):
     records = run("damaged_input.py").by("variant")
     assert (records["max"]["status"], records["neg"]["status"]) == ("fail", "pass")
     assert "it changed its input" in records["max"]["message"]
+
+
+def test_ttnns_watcher_stops_a_failed_assert_and_nothing_is_timed(run):
+    records = run("watched.py", "--sanitize", "--variants", "right,asserts").by("variant")
+    assert (records["right"]["status"], records["right"]["time"]) == ("pass", None)
+    assert (records["asserts"]["status"], records["asserts"]["hazards"][0]["kind"]) == ("fail", "assert")

@@ -16,9 +16,9 @@ from ttprobe_checks.watcher_stops import stops
 from ttprobe_checks.watcher_waits import waits
 
 _LOGS = "TT_METAL_LOGS_PATH"
-_CARD_INTERVAL = "250ms"
+_INTERVAL = "250ms"
 # ttsim advances only when it is read, and under the watcher ttnn sleeps 5 ms between its own reads.
-_SIMULATOR_INTERVAL = "1ms"
+_TTSIM_INTERVAL = "1ms"
 _HIDE_FINDINGS = (
     "TT_METAL_WATCHER_SKIP_LOGGING",
     "TT_METAL_WATCHER_TEST_MODE",
@@ -39,16 +39,12 @@ class Watcher(Instrument):
     hang_advice = "To see what each core waits for, add --sanitize"
 
     def __init__(self) -> None:
-        self._interval = _CARD_INTERVAL
+        self._interval = _INTERVAL
+        self._finds_deadlocks = False
         self._calls = Counter[str]()
         self._overflows: set[str] = set()
 
     def prepare(self, device: Device) -> None:
-        if device.name == "wolfpine":
-            raise UsageError(
-                "--sanitize needs ttnn's watcher, which does not run on wolfpine. Leave it out, since "
-                "wolfpine checks kernels by itself, or use --device ttsim or a card."
-            )
         if not isinstance(device, TtnnDevice) or device.name == "mock":
             raise UsageError(
                 f"--sanitize watches kernels as ttnn runs them, and {device.name} runs none. "
@@ -56,7 +52,8 @@ class Watcher(Instrument):
             )
         if _LOGS in os.environ:
             raise UsageError(f"--sanitize needs a log for each worker, and {_LOGS} names one. Unset it.")
-        self._interval = _SIMULATOR_INTERVAL if device.simulated else _CARD_INTERVAL
+        self._finds_deadlocks = device.name == "wolfpine"
+        self._interval = _TTSIM_INTERVAL if device.simulated and not self._finds_deadlocks else _INTERVAL
 
     def environment(self, scratch: Path) -> dict[str, str | None]:
         return {
@@ -73,6 +70,8 @@ class Watcher(Instrument):
         return stops(log)
 
     def explain_hang(self, scratch: Path, log: str) -> list[Hazard]:
+        if self._finds_deadlocks:  # it ends the case before the watcher has seen the cores stand still
+            return stops(log)
         return stops(log) or waits(WatcherLog(scratch).latest_dumps())
 
     def around_case(self, device: Any) -> contextlib.AbstractContextManager[Any]:

@@ -6,6 +6,7 @@ a count would include the host's traffic. Here that traffic takes no simulated t
 
 from __future__ import annotations
 
+import itertools
 import math
 from pathlib import Path
 from typing import Any
@@ -127,7 +128,10 @@ def count_cycles(log: Path, observer: Observer) -> None:
     def read(pumping_read: Any, device: Any, place: Place, address: int, size: int) -> bytes:
         nonlocal launch
         chip = device.tt_device
-        if launch.running:  # the host has sent every go signal, and now polls
+        # The host polls once it has sent every go signal. ttnn's watcher reads at any time.
+        if launch.running and (
+            address + _SIGNAL_BYTE in launch.running.values() or not observer.has_ttnn_watcher
+        ):
             launch.run(chip, cycles_per_read)
             if not launch.running:
                 _drain(chip)
@@ -148,12 +152,11 @@ def _rest(chip: Any) -> bool:
 
 
 def _drain(chip: Any) -> None:
-    for _ in range(_MOST_DRAINS):
+    for drains in itertools.count(1):
         chip.run(_DRAIN_CYCLES)
-        if _rest(chip) and chip.network.is_idle:
+        # A kernel may end with many writes under way.
+        if (_rest(chip) or drains >= _MOST_DRAINS) and chip.network.is_idle:
             break
-    while not chip.network.is_idle:  # a kernel may end with many writes under way
-        chip.run(_DRAIN_CYCLES)
     chip.run(_QUIET_CYCLES)
 
 

@@ -34,7 +34,8 @@ class Deadlock(Exception):
 class Observer:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
-        self.host_may_answer = bool(os.environ.get("TT_METAL_DPRINT_CORES"))
+        self.has_ttnn_watcher = bool(os.environ.get("TT_METAL_WATCHER"))
+        self.host_may_answer = self.has_ttnn_watcher or bool(os.environ.get("TT_METAL_DPRINT_CORES"))
         self._kernels, self._lines = Kernels(scratch), SourceLines()
         self._l1_base = self._launches = self._reported = 0
         self._order: CheckOrder | None = None
@@ -55,7 +56,12 @@ class Observer:
                 (kind, index) for number, kind, index in self._order["zeroed"] if number == launch
             }
         self._samples = (self._scratch / exchange.SAMPLE).exists()
-        self._deadlocks = Deadlocks(self.watchers, chip.network, host_may_answer=self.host_may_answer)
+        self._deadlocks = Deadlocks(
+            self.watchers,
+            chip.network,
+            host_may_answer=self.host_may_answer,
+            has_ttnn_watcher=self.has_ttnn_watcher,
+        )
         self._launches, self.last_work = self._launches + 1, 0
 
     def add(self, core: Core) -> None:
@@ -118,7 +124,7 @@ class Observer:
         return Checked(
             faults=in_order(checker.ledger for checker in checkers),
             suspects=in_order(checker.pages.suspects for checker in checkers),
-            accesses=[access for checker in checkers for access in checker.accesses()],
+            accesses=[access for checker in checkers for access in checker.extents.accesses()],
             unknown_kernels=any(checker.has_unknown_kernel for checker in checkers),
         )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 ENTRY_BYTES = 32
@@ -90,6 +90,19 @@ class Buffer:
 
 
 class Buffers(dict[int, Buffer]):
+    def __init__(self) -> None:
+        self.defined: list[Buffer] = []
+
+    def at(self, address: int, preferred: Collection[int] = ()) -> Buffer | None:
+        """Of buffers that share their memory, the largest."""
+        found = None
+        for buffer in self.defined:
+            if buffer.start <= address < buffer.end:
+                if not buffer.is_shared or buffer.index in preferred:
+                    return buffer
+                found = buffer if not found or buffer.end > found.end else found
+        return found
+
     def __missing__(self, index: int) -> Buffer:
         self[index] = Buffer(index)
         return self[index]
@@ -99,6 +112,7 @@ class Buffers(dict[int, Buffer]):
         for index, (size, limit, page, _, *pointers, _, _) in enumerate(struct.iter_unpack("<8I", table)):
             if 0 < page <= size < limit and limit - size in pointers and index not in self:
                 self[index] = new = Buffer(index, (limit - size) * unit, size * unit, page * unit)
-                for other in self.values():
-                    if other is not new and other.start < new.end and new.start < other.end:
+                for other in self.defined:
+                    if other.start < new.end and new.start < other.end:
                         other.is_shared = new.is_shared = True
+                self.defined.append(new)

@@ -16,8 +16,11 @@ _MAILBOXES_END = 0x3500
 
 
 class Deadlocks:
-    def __init__(self, watchers: Sequence[Watcher], network: Any, *, host_may_answer: bool) -> None:
+    def __init__(
+        self, watchers: Sequence[Watcher], network: Any, *, host_may_answer: bool, has_ttnn_watcher: bool
+    ) -> None:
         self._watchers, self._network, self._host_may_answer = watchers, network, host_may_answer
+        self._has_ttnn_watcher = has_ttnn_watcher
         self._work = -1
         self._states: dict[Watched, tuple[int, int]] = {}
         self._looks_stuck = 0
@@ -50,6 +53,8 @@ class Deadlocks:
     def _is_blocked(self, processor: Watched, has_stood_still: bool) -> bool:
         if not (loop := loop_of(processor)):
             return has_stood_still
+        if self._has_ttnn_watcher and not loop.polled:  # it has stopped at a fault, for the host to report
+            return False
         # DPRINT waits in the mailboxes for the host to empty its buffer.
         return not (
             self._host_may_answer

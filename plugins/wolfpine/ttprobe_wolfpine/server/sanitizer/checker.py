@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any
 
-from ttprobe_wolfpine.exchange import WRITING, Access, CheckOrder
+from ttprobe_wolfpine.exchange import CheckOrder
 from ttprobe_wolfpine.server.inside import buffers
 from ttprobe_wolfpine.server.inside.buffers import PUSHED, Buffer, counter_at
 from ttprobe_wolfpine.server.inside.kernels import Kernels
@@ -16,13 +16,13 @@ from ttprobe_wolfpine.server.noc.commands import ATOMIC, READ, Command
 from ttprobe_wolfpine.server.riscv.processor import Place
 from ttprobe_wolfpine.server.sanitizer.counts import Counts
 from ttprobe_wolfpine.server.sanitizer.credits import Credits
+from ttprobe_wolfpine.server.sanitizer.extents import Extents
 from ttprobe_wolfpine.server.sanitizer.flights import Flights, actor_of
 from ttprobe_wolfpine.server.sanitizer.ledger import Actor, Ledger
 from ttprobe_wolfpine.server.sanitizer.pages import Pages
 
 _COMMAND_BYTES, _SOURCE, _TARGET = 0x800, 0x00, 0x0C
 _NOC_BYTES, _COUNTERS = 0x10000, range(0x200, 0x2F8)
-_LARGEST_ARGUMENT = 1 << 32
 
 
 class Checker(Watcher):
@@ -35,35 +35,19 @@ class Checker(Watcher):
         self._counts, self.flights = Counts(self.buffers, self.ledger), Flights(self.ledger)
         self.pages = Pages(self.reader.l1, zeroed, self.ledger)
         self._credits = Credits(self.buffers, self.ledger)
-        self._defined: list[Buffer] = []
+        self.extents = Extents(self, self.ledger)
         self._known: dict[Watched, set[int]] = defaultdict(set)
         """The buffers whose pointers each processor has read."""
         self._origins: dict[int, int] = {}
         """Of the addresses in the NoC's command registers."""
         self._command = 0
-        self._spans: dict[tuple[str, Actor, str, int], list[list[int]]] = defaultdict(list)
         for processor in (self.reader, self.writer):
             processor.__class__ = Tracking
             processor.begin_tracking()  # type: ignore[attr-defined]
 
     def start(self, kernels: Kernels) -> None:
         super().start(kernels)
-        self._defined = [buffer for buffer in self.buffers.values() if buffer.pages]
-        self.pages.start(self._defined, self._floor)
-
-    def accesses(self) -> list[Access]:
-        return [
-            Access(
-                doing=doing,
-                site=actor.site,
-                processor=actor.processor.title,
-                core=self.name,
-                bank=bank,
-                origin=origin,
-                spans=[(start, end) for start, end in spans],
-            )
-            for (doing, actor, bank, origin), spans in self._spans.items()
-        ]
+        self.pages.start(self.buffers.defined, self._floor)
 
     def reads_table(self, processor: Watched, index: int, field: int) -> None:
         if field in (buffers.READ_POINTER, buffers.WRITE_POINTER, buffers.LIMIT):
@@ -93,10 +77,8 @@ class Checker(Watcher):
     def stores(self, processor: Watched, address: int, size: int, value: int) -> None:
         super().stores(processor, address, size, value)
         if address in NOC_REGISTERS:
-            self._origins[address], self._command = (
-                processor.stored_origin,
-                address - address % _COMMAND_BYTES,
-            )
+            self._origins[address] = processor.stored_origin
+            self._command = address - address % _COMMAND_BYTES
         elif address < len(processor.l1):
             is_same = processor.l1[address : address + size] == value.to_bytes(4, "little")[:size]
             self._plain(processor, "stores to", address, size, writes=True, changes=not is_same)
@@ -118,7 +100,7 @@ class Checker(Watcher):
     ) -> None:
         doing = "packs into" if writes else "unpacks" if processor.role == "unpack" else "adds to"
         actor = Actor(processor, place)
-        if buffer := self.within(actor, doing, start, start + size, 0, known=self._known[processor]):
+        if buffer := self.extents.here(actor, doing, range(start, start + size), 0, self._known[processor]):
             self._touches(actor, doing, buffer, start, start + size, writes=writes)
             if writes:
                 self.pages.written(buffer, start, start + size)
@@ -131,7 +113,7 @@ class Checker(Watcher):
         local, remote = (target, source) if command.kind in (READ, ATOMIC) else (source, target)
         if command.kind != ATOMIC and command.size:
             doing = "reads into" if is_read else "writes from"
-            buffer = self.within(actor, doing, transfer.start, transfer.end, local)
+            buffer = self.extents.here(actor, doing, range(transfer.start, transfer.end), local)
             self._touches(actor, doing, buffer, transfer.start, transfer.end, writes=is_read)
             if buffer and not is_read:
                 self.pages.sends(actor, buffer, transfer.start)
@@ -140,14 +122,14 @@ class Checker(Watcher):
         transfer.news = self._credits.news() if transfer.is_signal else None
         to_a_tensor = False
         for peer in command.peers:
-            theirs = self._reaches(actor, doing, peer.interface, span.start, span.stop, remote)
+            theirs = self.extents.there(actor, doing, span, remote, peer.interface)
             to_a_tensor |= not theirs and (peer.tile_kind == "D" or not transfer.is_signal)
             other = peer.interface.core and peer.interface.core.watcher
             if isinstance(other, Checker) and is_read:
                 other.flights.is_read(actor, other._name_of(span), span)
             if isinstance(other, Checker) and other is not self and not (is_read or transfer.is_signal):
                 other.flights.expects(transfer)
-                if filled := other._at(span.start):
+                if filled := other.buffers.at(span.start):
                     popped = self._credits.known.get(filled, 0)
                     self._credits.fills(actor, doing, filled, span, popped, f" of {other.name}")
         self.flights.issues(transfer, to_a_tensor=to_a_tensor)
@@ -159,68 +141,14 @@ class Checker(Watcher):
         start = transfer.command.remote
         if transfer.news:
             self._credits.receives(start, transfer.news)
-        if transfer.command.kind != ATOMIC and (buffer := self._at(start)):
+        if transfer.command.kind != ATOMIC and (buffer := self.buffers.at(start)):
             self.pages.overwrites(actor_of(transfer), "writes", buffer, start, start + transfer.command.size)
             self.pages.written(buffer, start, start + transfer.command.size)
 
     def is_answered(self, transfer: Transfer) -> None:
         super().is_answered(transfer)
-        if transfer.command.kind == READ and (buffer := self._at(transfer.start)):
+        if transfer.command.kind == READ and (buffer := self.buffers.at(transfer.start)):
             self.pages.written(buffer, transfer.start, transfer.end)
-
-    def within(
-        self, actor: Actor, doing: str, start: int, end: int, origin: int, known: set[int] | None = None
-    ) -> Buffer | None:
-        """The circular buffer of an access to this core's L1. One elsewhere is left to the worker."""
-        meant = self.buffers[BUFFER_OF_ORIGIN[origin]] if origin in BUFFER_OF_ORIGIN else None
-        found = meant if meant and meant.start <= start < meant.end else self._at(start, known)
-        if known and found and found.index not in known:
-            below = [self.buffers[index] for index in known if 0 < self.buffers[index].end <= start]
-            meant = max(below, key=lambda buffer: buffer.end, default=None)
-        if buffer := meant or found:
-            self._bounds(actor, doing, buffer, start, end)
-        elif start >= self.l1_base:
-            self._note(actor, doing, self.name, start, end, origin)
-        return found
-
-    def _reaches(
-        self, actor: Actor, doing: str, interface: Any, start: int, end: int, origin: int
-    ) -> Buffer | None:
-        """The far end of a transfer. A multicast may also reach cores that lack the buffer."""
-        if interface.shipped.tile_kind == "D":
-            self._note(actor, doing, getattr(interface.memory, "name", "DRAM"), start, end, origin)
-            return None
-        other = interface.core and interface.core.watcher
-        buffer = self.buffers[BUFFER_OF_ORIGIN[origin]] if origin in BUFFER_OF_ORIGIN else None
-        if isinstance(other, Checker) and buffer and other.buffers[buffer.index].start == buffer.start:
-            buffer = max(buffer, other.buffers[buffer.index], key=lambda each: each.end)
-        buffer = buffer or (other._at(start) if isinstance(other, Checker) else None) or self._at(start)
-        name = getattr(interface.memory, "name", "a core outside the grid")
-        if buffer:
-            self._bounds(actor, doing, buffer, start, end, f" of {name}")
-        elif start >= self.l1_base:
-            self._note(actor, doing, name, start, end, origin)
-        return buffer
-
-    def _bounds(
-        self, actor: Actor, doing: str, buffer: Buffer, start: int, end: int, whose: str = ""
-    ) -> None:
-        if (buffer.start <= start and end <= buffer.end) or buffer.is_resized:
-            return
-        said, span = f"{doing} buffer {buffer.index}{whose} at {{0}}, ", None
-        if not buffer.pages:
-            said += "which the program does not define here"
-        else:
-            past, before = end - buffer.end, buffer.start - start
-            said += f"up to {past:,} bytes past the end" if past > 0 else f"{before:,} bytes before the start"
-            said += f" of its {buffer.pages} page{'s' * (buffer.pages > 1)}"
-            if neighbour := self._at(max(start, buffer.end) if past > 0 else start):
-                said += f", in buffer {neighbour.index}"
-            span = min(start, buffer.start), max(end, buffer.start + 1)
-        writes = doing in WRITING
-        self.ledger.add(
-            "stray_write" if writes else "stray_read", said, actor, unless_tensor=span, did_harm=writes
-        )
 
     def _plain(
         self,
@@ -236,7 +164,7 @@ class Checker(Watcher):
         if address & size - 1:
             said = f"{doing} {address:#x} at {{0}}, which is misaligned for {size} bytes"
             self.ledger.add("misaligned", said, actor, did_harm=True)
-        buffer = self.within(actor, doing, address, address + size, processor.origin)
+        buffer = self.extents.here(actor, doing, range(address, address + size), processor.origin)
         if changes:
             self._touches(actor, doing, buffer, address, address + size, writes=writes)
         if buffer and writes:
@@ -245,13 +173,7 @@ class Checker(Watcher):
     def _touches(
         self, actor: Actor, doing: str, buffer: Buffer | None, start: int, end: int, *, writes: bool
     ) -> None:
-        where = (
-            f"buffer {buffer.index}"
-            if buffer
-            else self.word_name(start)
-            if end - start <= 4
-            else f"{start:#x}"
-        )
+        where = f"buffer {buffer.index}" if buffer else self.word_name(start)
         (self.flights.overwrites if writes else self.flights.uses)(actor, doing, where, start, end)
         if buffer:
             (self.pages.overwrites if writes else self.pages.uses)(actor, doing, buffer, start, end)
@@ -261,22 +183,5 @@ class Checker(Watcher):
             )
 
     def _name_of(self, span: range) -> str:
-        buffer = self._at(span.start)
+        buffer = self.buffers.at(span.start)
         return f"buffer {buffer.index} of {self.name}" if buffer else f"{span.start:#x} of {self.name}"
-
-    def _at(self, address: int, preferred: set[int] | None = None) -> Buffer | None:
-        """Of buffers that share their memory, the largest."""
-        found = None
-        for buffer in self._defined:
-            if buffer.start <= address < buffer.end:
-                if not buffer.is_shared or (preferred and buffer.index in preferred):
-                    return buffer
-                found = buffer if not found or buffer.end > found.end else found
-        return found
-
-    def _note(self, actor: Actor, doing: str, bank: str, start: int, end: int, origin: int) -> None:
-        spans = self._spans[doing, actor, bank, origin if 0 < origin < _LARGEST_ARGUMENT else 0]
-        if spans and spans[-1][0] <= start <= spans[-1][1]:
-            spans[-1][1] = max(spans[-1][1], end)
-        else:
-            spans.append([start, end])
