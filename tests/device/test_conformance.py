@@ -6,6 +6,8 @@ SWEEP = Path(__file__).parents[2] / "benchmarks/conformance/sweep.py"
 OPS = [
     "sdpa_causal",  # pooling, broadcasts, edge masks and sums in L1
     "rsqrt_fp32",  # unpacking to Dst, and Blackhole's own vector instructions
+    "sdpa_window",
+    "add_uint16",
     "multiply_int32",
     "matmul_bfp4_weights",
     "tilize_to_bfp8",

@@ -1,4 +1,4 @@
-"""Mistakes that ttnn's watcher sees. It needs ttsim or a card, so it is run by hand:
+"""Mistakes that ttnn's watcher sees. CI runs two variants, and this runs all:
 
 probe run tests/device/probes/watched.py --sanitize --device ttsim --timeout 15
 
