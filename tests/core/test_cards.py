@@ -211,7 +211,9 @@ def test_a_hang_that_ttnn_reports_is_a_hang(probe, machine, said):
     probe.write("a.py", source(build_op=at_n(2, f"raise RuntimeError('TT_THROW @ a.cpp:1: {said}')")))
     outcome = probe("run", "a.py", *CARD, "--reset")
     assert (outcome.statuses, len(machine.resets)) == (["pass", "hang", "pass"], 1)
-    assert outcome.cases[1]["message"] == f"ttnn: {said} while running op"
+    assert outcome.cases[1]["message"] == (
+        f"ttnn: {said} while running op. To see what each core waits for, add --sanitize"
+    )
 
 
 @pytest.mark.slow

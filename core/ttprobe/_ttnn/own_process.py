@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ttprobe._contract.device import Device, Setup
 from ttprobe._contract.errors import UsageError
@@ -19,10 +20,12 @@ from ttprobe._contract.messages import Exit, decode
 from ttprobe._supervisor.devices import choose_devices, default_device
 from ttprobe._supervisor.foreign import find_python, shared_modules_environment
 from ttprobe._supervisor.options import TeamDefaults, seconds
-from ttprobe._system.guarded import Guarded
 from ttprobe._system.plugins import Plugins
 from ttprobe._system.progress import StderrProgress
 from ttprobe._ttnn.device import TtnnDevice
+
+if TYPE_CHECKING:
+    from ttprobe._system.guarded import Guarded
 
 _TICK_SECONDS = 0.25
 # With -c the working directory leads sys.path, where a user's file could shadow any module.
@@ -55,6 +58,8 @@ def run_module(
 
     What it prints goes to stderr. Ctrl-C and `timeout` end it, and nothing that it started outlives it.
     """
+    from ttprobe._system.guarded import Guarded  # a worker imports this module too, and may lack psutil
+
     limit = math.inf if timeout is None else seconds(timeout, "--timeout")
     chosen, interpreter = _choose(device), find_python(python)
     progress = StderrProgress(plain=True)

@@ -139,6 +139,7 @@ class Worker:
         from ttprobe._worker.trial import Reopen
 
         assert self._session
+        self._sources.pass_over(request.instruments.values())
         try:
             outcomes = CaseRun(self._probe, self._session, self._target, request, self._tell).run()
         except Reopen as reopen:

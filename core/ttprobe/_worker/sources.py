@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ class SourceWatch:
         self._probe = probe
         self._package = (probe.module or "").partition(".")[0]
         self._modules = set(sys.modules)
+        self._foreign = set(_FRAMEWORKS)
         self._files = SourceFiles(probe_root(probe))
         self._noted: list[Path] = []
         self._scratch: Path | None = None
@@ -35,6 +36,10 @@ class SourceWatch:
     def follow(self, scratch: Path) -> None:
         """The device is open. From here on a file is noted before it is used, in case the worker dies."""
         self._scratch, self._logs = scratch, SourceLogs(scratch)
+
+    def pass_over(self, modules: Iterable[str]) -> None:
+        """An instrument's package is no part of the probe, unless the probe is in it."""
+        self._foreign |= {module.partition(".")[0] for module in modules} - {self._package}
 
     def new_files(self) -> dict[str, str]:
         """Path -> digest of what has come into use since the last call."""
@@ -69,7 +74,7 @@ class SourceWatch:
         for name in names:
             file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
             package = name.partition(".")[0]
-            if not isinstance(file, str) or package in _FRAMEWORKS or package in sys.stdlib_module_names:
+            if not isinstance(file, str) or package in self._foreign or package in sys.stdlib_module_names:
                 continue
             is_library = (
                 "site-packages" in file

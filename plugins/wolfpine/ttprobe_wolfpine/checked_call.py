@@ -16,6 +16,7 @@ from ttprobe_wolfpine.session import WolfpineSession
 
 _MOST_FAULTS = 1000
 _MOST_TRIALS = 6
+_WRONG_WHATEVER_THE_OUTPUT = ("stray_write", "misaligned")
 _END_OF_L1 = 1 << 21
 
 Suspect = tuple[int, str, int]
@@ -31,6 +32,8 @@ class CheckedCall:
         self.faults: list[Fault] = []
         self.risks: list[Fault] = []
         """Of ttnn's own ops, which did no harm."""
+        self.races: list[Fault] = []
+        """Of ttnn's own ops, in which data came late or was overwritten. It may have been of no use."""
         self.suspects: dict[Suspect, list[Fault]] = {}
         self.has_unknown_kernels = False
 
@@ -69,14 +72,17 @@ class CheckedCall:
             for fault in (*checked["faults"], *known.faults(checked["accesses"], has_scratch=not is_custom)):
                 is_usual = fault["kind"] == "ended_in_flight" and not is_custom
                 if not (is_usual or known.excuse(fault)):
-                    (self.faults if is_custom or fault["did_harm"] else self.risks).append(fault)
+                    is_sure = is_custom or fault["kind"] in _WRONG_WHATEVER_THE_OUTPUT
+                    (self.faults if is_sure else self.races if fault["did_harm"] else self.risks).append(
+                        fault
+                    )
             for fault in checked["suspects"]:
                 is_usual = fault["kind"] == "stale" and not is_custom  # ttnn's kernels push pages again
                 if not (is_usual or known.excuse(fault)) and len(self.suspects) < _MOST_FAULTS:
                     self.suspects.setdefault((launch, fault["kind"], fault["buffer"]), []).append(fault)
             self.has_unknown_kernels |= checked["unknown_kernels"]
         self._launches += len(launches)
-        del self.faults[_MOST_FAULTS:], self.risks[1:]
+        del self.faults[_MOST_FAULTS:], self.races[_MOST_FAULTS:], self.risks[1:]
         return result
 
 
@@ -86,9 +92,10 @@ class Suspects:
     def __init__(self) -> None:
         self._found: dict[Suspect, list[Fault]] = {}
         self._has_faults = False
+        self.races: list[Fault] = []
 
     def add(self, checked: CheckedCall) -> None:
-        self._found = checked.suspects
+        self._found, self.races = checked.suspects, self.races or checked.races
         self._has_faults |= bool(checked.faults)
 
     def shown(self, call: Call) -> list[Fault]:

@@ -60,12 +60,14 @@ class Sanitizer(Instrument):
         if checked.has_unknown_kernels:
             yield Remark("sanitizer: a kernel's compiled file was not found, so its buffers went unchecked")
 
-    def inspect(self, device: Any, call: Call) -> list[Hazard]:
+    def inspect(self, device: Any, call: Call) -> Iterator[Hazard | Remark]:
+        if not (suspects := self._suspects.get(call.name)):
+            return
+        races = faults.hazards(suspects.races, self._lines)
+        if races and call.wrong:
+            yield from races
+            return
+        yield from (Remark(f"one of ttnn's own kernels has a race: {race.message}") for race in races[:1])
         # Poison in an output that is checked would have shown.
-        if (
-            call.name not in self._suspects
-            or not call.variant.checked
-            or (call.has_reference and not call.wrong)
-        ):
-            return []
-        return faults.hazards(self._suspects[call.name].shown(call), self._lines)
+        if call.variant.checked and (call.wrong or not call.has_reference):
+            yield from faults.hazards(suspects.shown(call), self._lines)

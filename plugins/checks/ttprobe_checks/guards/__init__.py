@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ttprobe import hookimpl
@@ -27,12 +28,12 @@ class Guards(Instrument):
 
     @contextlib.contextmanager
     def around_case(self, device: Any) -> Iterator[None]:
-        from ttprobe_checks.guards.watching import Guard
+        if isinstance(device, getattr(sys.modules.get("ttnn"), "MeshDevice", ())):
+            from ttprobe_checks.guards.watching import Guard
 
-        self._guard = self._guard or Guard(device)
-        self._guard.restored.clear()
+            self._guard = self._guard or Guard(device)
+            self._guard.restored.clear()
         yield
 
-    def watch(self, device: Any, call: Call) -> Iterator[Hazard | Remark]:
-        assert self._guard
-        return self._guard.around(call)
+    def watch(self, device: Any, call: Call) -> Iterable[Hazard | Remark]:
+        return self._guard.around(call) if self._guard else ()

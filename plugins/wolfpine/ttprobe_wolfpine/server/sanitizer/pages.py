@@ -44,7 +44,8 @@ class Pages:
             return
         where, sender = (buffer.start, buffer.end), actor.processor.watcher.name
         is_remote = actor.processor.l1.obj is not self._l1.obj
-        if is_remote and (pusher := self._pushed_blank.get((buffer.index, page))):
+        is_landing = doing == "writes"  # over the NoC, perhaps from this same core
+        if is_landing and (pusher := self._pushed_blank.get((buffer.index, page))):
             said = f"pushes a page of buffer {buffer.index} at {{0}}"
             said += f" before the data which {sender} sends from {{1}} has landed"
             self._ledger.add("not_landed", said, pusher, actor, by_counts=buffer, unless_tensor=where)
