@@ -21,12 +21,12 @@ class Deadlocks:
     ) -> None:
         self._watchers, self._network, self._host_may_answer = watchers, network, host_may_answer
         self._has_ttnn_watcher = has_ttnn_watcher
-        self._work = -1
+        self.work = -1
+        """As of the last look."""
         self._states: dict[Watched, tuple[int, int]] = {}
         self._looks_stuck = 0
 
-    @property
-    def work(self) -> int:
+    def _count_work(self) -> int:
         """It grows while packets are sent, Tensix instructions issued, or pages pushed and popped."""
         issued = sum(thread.issued for watcher in self._watchers for thread in watcher.threads)
         pages = sum(
@@ -36,14 +36,14 @@ class Deadlocks:
 
     def look(self) -> bool:
         """True once, twice running, nothing has moved and every RISC-V is stalled or in an endless loop."""
-        work, self._work = self._work, self.work
+        work, self.work = self.work, self._count_work()
         before, self._states = self._states, {}
         for watcher in self._watchers:
             self._states |= {
                 each: (each.pc, each.retired) for each in watcher.processors if each.next_issue != NEVER
             }
         is_stuck = (
-            work == self._work
+            work == self.work
             and self._network.is_idle
             and all(self._is_blocked(each, state == before.get(each)) for each, state in self._states.items())
         )

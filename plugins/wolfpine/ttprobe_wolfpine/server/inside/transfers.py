@@ -40,10 +40,6 @@ class Transfer:
             self.command.kind != READ and self.command.size <= _SIGNAL_BYTES
         )
 
-    @property
-    def site(self) -> Any:
-        return self.processor.site(self.place)
-
 
 def overlapping(transfers: list[Transfer], start: int, end: int) -> Transfer | None:
     for transfer in transfers:

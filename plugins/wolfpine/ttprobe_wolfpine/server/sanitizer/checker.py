@@ -103,7 +103,7 @@ class Checker(Watcher):
         if buffer := self.extents.here(actor, doing, range(start, start + size), 0, self._known[processor]):
             self._touches(actor, doing, buffer, start, start + size, writes=writes)
             if writes:
-                self.pages.written(buffer, start, start + size)
+                self.pages.written(start, start + size)
 
     def issues(self, command: Command, noc: int) -> Transfer | None:
         if not (transfer := super().issues(command, noc)):
@@ -143,12 +143,12 @@ class Checker(Watcher):
             self._credits.receives(start, transfer.news)
         if transfer.command.kind != ATOMIC and (buffer := self.buffers.at(start)):
             self.pages.overwrites(actor_of(transfer), "writes", buffer, start, start + transfer.command.size)
-            self.pages.written(buffer, start, start + transfer.command.size)
+            self.pages.written(start, start + transfer.command.size)
 
     def is_answered(self, transfer: Transfer) -> None:
         super().is_answered(transfer)
-        if transfer.command.kind == READ and (buffer := self.buffers.at(transfer.start)):
-            self.pages.written(buffer, transfer.start, transfer.end)
+        if transfer.command.kind == READ and self.buffers.at(transfer.start):
+            self.pages.written(transfer.start, transfer.end)
 
     def _plain(
         self,
@@ -168,7 +168,7 @@ class Checker(Watcher):
         if changes:
             self._touches(actor, doing, buffer, address, address + size, writes=writes)
         if buffer and writes:
-            self.pages.written(buffer, address, address + size)
+            self.pages.written(address, address + size)
 
     def _touches(
         self, actor: Actor, doing: str, buffer: Buffer | None, start: int, end: int, *, writes: bool

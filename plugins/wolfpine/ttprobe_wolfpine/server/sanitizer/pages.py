@@ -30,7 +30,7 @@ class Pages:
             elif floor and buffer.end <= floor and not buffer.is_shared:  # or an earlier op's data would do
                 self._l1[buffer.start : buffer.end] = (POISON * (size // len(POISON) + 1))[:size]
 
-    def written(self, buffer: Buffer, start: int, end: int) -> None:
+    def written(self, start: int, end: int) -> None:
         end = min(end, len(self._states))
         self._states[start:end] = _FRESH * (end - start)
 
