@@ -69,8 +69,10 @@ class _Launch:
             for core, l1, signal in signals:
                 if l1[signal] == _DONE and core in running:
                     del running[core]
+            cycle = self.began + self.cycles - 1
             for sampler in samplers:
-                sampler.sample(self.began + self.cycles - 1)
+                if sampler.core.last_active >= cycle:
+                    sampler.sample(cycle)
             if self.cycles % CYCLES_BETWEEN_LOOKS == 0 and running and not self._unready:
                 self._observer.look(self.cycles)
                 self._check_budget()
@@ -82,8 +84,7 @@ class _Launch:
         if not self._unready:
             self._observer.start()
             for core in self.cores:
-                for processor in core.processors:
-                    processor.release(self.began + self.cycles)
+                core.release(self.began + self.cycles, in_step=bool(self._observer.samplers))
 
     def phases(self) -> tuple[int, int, int]:
         """The cycles before its first kernel starts, until its last one ends, and after that."""

@@ -76,7 +76,7 @@ class _Scene:
                 self.culprit = watcher.compute[thread], watcher.threads[thread].last
         if hasattr(owner, "shipped") and hasattr(owner, "pc"):
             self.processor = f"{owner.shipped.core_label} at pc {owner.pc:#x}"
-            self.culprit = (owner, owner.place) if hasattr(owner, "watcher") else None
+            self.culprit = (owner, owner.place) if getattr(owner, "watcher", None) else None
             if function in ("_load", "_store"):
                 self.address = names["address"]
                 self.access = f"a {function[1:]} at {self.address:#x}"

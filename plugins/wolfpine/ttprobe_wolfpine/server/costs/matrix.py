@@ -9,11 +9,16 @@ from framework.pe.tensix.util import TensixInstructionDecoder
 from ttprobe_wolfpine.server.fixes.matrix.unit import Matrix
 from ttprobe_wolfpine.server.patching import around
 
-_WRITE_CYCLES = 5
+WRITE_CYCLES = 5
 _ADD_TO_DST = 1 << 21
 _READS = frozenset(("MVMUL", "DOTPV", "GAPOOL", "GMPOOL", "ELWMUL", "MOVD2A", "MOVD2B"))
 _ADDS = frozenset(("ELWADD", "ELWSUB"))
 _WRITES = _READS - {"MOVD2A", "MOVD2B"} | _ADDS | {"MOVA2D", "MOVB2D"}
+
+
+def block_of(backend: Any, thread: int, word: int) -> int:
+    offset = backend.getThreadConfigValue(thread, "DEST_TARGET_REG_CFG_MATH_Offset")
+    return int(word + offset + backend.rwc[thread].Dst & 1023) >> 3
 
 
 def apply() -> None:
@@ -27,10 +32,9 @@ def apply() -> None:
         name, backend = TensixInstructionDecoder.getInstructionInfo(word)["name"], unit.backend
         if name not in _WRITES and name not in _READS:
             return original(unit, word, thread)
-        offset = backend.getThreadConfigValue(thread, "DEST_TARGET_REG_CFG_MATH_Offset")
-        block, now = (word + offset + backend.rwc[thread].Dst & 1023) >> 3, backend.now()
+        block, now = block_of(backend, thread, word), backend.now()
         if unit.readable_from[block] > now and (name in _READS or (name in _ADDS and word & _ADD_TO_DST)):
             return unit._refuse("unit_busy")
         if (is_accepted := original(unit, word, thread)) and name in _WRITES:
-            unit.readable_from[block] = now + _WRITE_CYCLES
+            unit.readable_from[block] = now + WRITE_CYCLES
         return is_accepted

@@ -7,19 +7,23 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from ttprobe_wolfpine.server.riscv.ports import STREAM_REGISTERS
+
 ENTRY_BYTES = 32
 """Of a buffer in a RISC-V's table: size, limit, page size, pages, read pointer, write pointer and counts."""
 LIMIT, READ_POINTER, WRITE_POINTER = 4, 16, 20
 POPPED, PUSHED = 0x20, 0x28
 """Offsets of its two counters, which are 16 bits wide, among the registers of the stream of its number."""
-STREAMS = range(0xFFB40000, 0xFFB80000)
+_COUNTERS = {
+    stream + counter: (index, counter)
+    for index, stream in enumerate(STREAM_REGISTERS[::0x1000])
+    for counter in (POPPED, PUSHED)
+}
 
 
 def counter_at(address: int) -> tuple[int, int] | None:
     """The buffer's index, and `POPPED` or `PUSHED`."""
-    if address in STREAMS and address & 0xFFF in (POPPED, PUSHED):
-        return address - STREAMS.start >> 12, address & 0xFFF
-    return None
+    return _COUNTERS.get(address)
 
 
 class Buffer:

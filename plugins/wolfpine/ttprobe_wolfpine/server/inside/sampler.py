@@ -1,4 +1,4 @@
-"""Notes, in every cycle, where each of a core's five processors is and what it waits for."""
+"""Notes, whenever it may have changed, where each of a core's five processors is and what it waits for."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from ttprobe_wolfpine.server.inside.buffers import PUSHED, counter_at
 from ttprobe_wolfpine.server.inside.processors import Watched
 from ttprobe_wolfpine.server.inside.threads import MATH, PACK, UNPACK
 from ttprobe_wolfpine.server.inside.transfers import Transfer
-from ttprobe_wolfpine.server.inside.watcher import NOC_REGISTERS, Watcher
+from ttprobe_wolfpine.server.inside.watcher import Watcher
 from ttprobe_wolfpine.server.noc.commands import ATOMIC, READ, WRITE
+from ttprobe_wolfpine.server.riscv.ports import NOC_REGISTERS
 from ttprobe_wolfpine.server.riscv.processor import Place
 from ttprobe_wolfpine.server.riscv.waiting import loop_of
 
@@ -53,7 +54,7 @@ class Sampler:
         self.watcher, watcher.sampler = watcher, self
         self.tracks = {processor: _Track() for processor in watcher.processors}
         self._numbered = [(number, *pair) for number, pair in enumerate(self.tracks.items(), UNPACK - 2)]
-        self._core = watcher.core
+        self.core = watcher.core
         self.unanswered: Counter[tuple[Watched, int]] = Counter()
         """By processor and kind of command."""
         self.in_flight: dict[tuple[Watched, Place], int] = {}
@@ -99,9 +100,7 @@ class Sampler:
             if unit.next_instruction or unit.busy_until is not None:
                 self.engines[name] += self._is_working[name]
         for number, processor, track in self._numbered:
-            state = (
-                self._of_thread(number, track) if number >= UNPACK and self._core.has_tensix_work else None
-            )
+            state = self._of_thread(number, track) if number >= UNPACK else None
             if not state and processor.returns_to:
                 state = (processor.place, None) if track.polled is None else (track.loop_place, track.polled)
             if state != track.state:

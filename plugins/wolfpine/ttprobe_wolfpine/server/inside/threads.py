@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from typing import Any
 
 from framework.pe.tensix.frontend import TensixFrontend
@@ -21,7 +20,7 @@ class Thread:
 
     def __init__(self, frontend: TensixFrontend, processor: Any) -> None:
         self._frontend, self._processor = frontend, processor
-        self._places: tuple[deque[Place], ...] = deque(), deque(), deque()
+        self.places: tuple[list[Place], ...] = [], [], []
         self._expanding = self._replaying = _NOWHERE
         self.issued = 0
         self.latest: dict[int, Place] = {}
@@ -32,7 +31,7 @@ class Thread:
             setattr(frontend, f"pop_{stage}_instruction", getattr(self, f"_pop_{stage}"))
 
     def next_place(self) -> Place | None:
-        macros, replays, gate = self._places
+        macros, replays, gate = self.places
         return gate[0] if gate else replays[0] if replays else macros[0] if macros else None
 
     def is_executing(self) -> bool:
@@ -66,32 +65,39 @@ class Thread:
             return UNPACK if gate.whichSrcBankBlocksFPUInstruction(name) else None
         return None
 
+    def skip(self, count: int) -> None:
+        """So many instructions of one opcode and place have issued."""
+        gate, places = self._frontend.wait_gate_instruction_fifo, self.places[2]
+        self.last = self.latest[gate[0] >> 24] = places[0]
+        self.issued += count
+        del gate[:count], places[:count]
+
     def _push_mop(self, instruction: int) -> None:
         self._frontend.mop_instruction_fifo.append(instruction)
-        self._places[0].append((self._processor.pc, self._processor.callers))
+        self.places[0].append((self._processor.pc, self._processor.callers))
 
     def _push_replay(self, instruction: int) -> None:
         self._frontend.replay_instruction_fifo.append(instruction)
-        self._places[1].append(self._expanding)
+        self.places[1].append(self._expanding)
 
     def _push_wait_gate(self, instruction: int) -> None:
         self._frontend.wait_gate_instruction_fifo.append(instruction)
-        self._places[2].append(self._replaying)
+        self.places[2].append(self._replaying)
 
     def _pop_mop(self) -> Any:
-        if not self._places[0]:
+        if not self.places[0]:
             return None
-        self._expanding = self._places[0].popleft()
+        self._expanding = self.places[0].pop(0)
         return self._frontend.mop_instruction_fifo.pop(0)
 
     def _pop_replay(self) -> Any:
-        if not self._places[1]:
+        if not self.places[1]:
             return None
-        self._replaying = self._places[1].popleft()
+        self._replaying = self.places[1].pop(0)
         return self._frontend.replay_instruction_fifo.pop(0)
 
     def _pop_wait_gate(self) -> Any:
         instruction = self._frontend.wait_gate_instruction_fifo.pop(0)
-        self.last = self.latest[instruction >> 24] = self._places[2].popleft()
+        self.last = self.latest[instruction >> 24] = self.places[2].pop(0)
         self.issued += 1
         return instruction

@@ -10,9 +10,10 @@ from ttprobe_wolfpine.exchange import Fault
 from ttprobe_wolfpine.server.inside.buffers import POPPED, PUSHED, counter_at
 from ttprobe_wolfpine.server.inside.processors import Watched
 from ttprobe_wolfpine.server.inside.threads import MATH, PACK, UNPACK
-from ttprobe_wolfpine.server.inside.watcher import NOC_REGISTERS, Watcher
+from ttprobe_wolfpine.server.inside.watcher import Watcher
+from ttprobe_wolfpine.server.riscv.ports import NOC_REGISTERS, TENSIX_SEMAPHORES
 from ttprobe_wolfpine.server.riscv.processor import Place
-from ttprobe_wolfpine.server.riscv.waiting import TENSIX_SEMAPHORES, Loop, Poll, loop_of
+from ttprobe_wolfpine.server.riscv.waiting import Loop, Poll, loop_of
 
 _LOOP, _DATA, _ROOM, _COUNT, _SEMAPHORE, _NOC, _TENSIX = range(7)
 _REGISTERS_COMMITTED = TENSIX_SEMAPHORES.start + 4

@@ -10,9 +10,9 @@ from ttprobe_wolfpine.server.inside.processors import ROLES, Watched
 from ttprobe_wolfpine.server.inside.threads import Thread
 from ttprobe_wolfpine.server.inside.transfers import Transfer
 from ttprobe_wolfpine.server.noc.commands import ATOMIC, Command
+from ttprobe_wolfpine.server.riscv.ports import NOC_REGISTERS
 from ttprobe_wolfpine.server.riscv.processor import LOCAL_RAM, Place
 
-NOC_REGISTERS = range(0xFFB20000, 0xFFB40000)
 _COMPUTE_UNIT_BYTES = 16
 _SEMAPHORE_BYTES, _SEMAPHORES = 16, 16
 
@@ -22,12 +22,9 @@ class Watcher:
 
     def __init__(self, core: Any, name: str, l1_base: int) -> None:
         self.core, self.name, self.l1_base = core, name, l1_base
-        by_role = {ROLES[str(each.shipped.core_label)]: each for each in core.processors}
+        by_role = {each.role: each for each in core.processors}
         self.processors: list[Watched] = [by_role[role] for role in ROLES.values()]
         self.reader, self.writer, *self.compute = self.processors
-        if not hasattr(core, "threads"):
-            frontends = core.tile.tensix_coprocessor.threads
-            core.threads = [Thread(*pair) for pair in zip(frontends, self.compute, strict=True)]
         self.threads: list[Thread] = core.threads
         self.buffers = Buffers()
         self.signals: dict[int, tuple[Watched, Place]] = {}
@@ -40,12 +37,9 @@ class Watcher:
         self._semaphores = 0
         core.watcher = self
         for processor in self.processors:
-            processor.__class__ = Watched
-            processor.watcher, processor.kernel = self, None
-            processor.origin = processor.stored_origin = 0
+            processor.report_to(self)
             # The firmware leaves an earlier program's entries in the table.
-            table = processor.table = getattr(processor, "table", range(0))
-            _own(processor, table)[:] = bytes(len(table))
+            _own(processor, processor.table)[:] = bytes(len(processor.table))
 
     def start(self, kernels: Kernels) -> None:
         """The kernels are loaded, and held at their start."""

@@ -25,3 +25,5 @@ def apply() -> None:
             chip.clocks[0].add_tile_clock(network.clock)
         for shipped in tile.noc0_router, tile.noc1_router:
             shipped.interface = Interface(shipped, chip.network)
+            if hasattr(tile, "core"):
+                shipped.interface.on_change = tile.core.stir

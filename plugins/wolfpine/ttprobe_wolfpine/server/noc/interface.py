@@ -17,6 +17,7 @@ from ttprobe_wolfpine.server.noc.commands import ATOMIC, READ, WRITE, Command, r
 from ttprobe_wolfpine.server.noc.memories import L1, DramBank
 from ttprobe_wolfpine.server.noc.multicast import Tree
 from ttprobe_wolfpine.server.noc.network import FLIT_BYTES, RESPONSES, Network, Packet
+from ttprobe_wolfpine.server.riscv.ports import ANY_L1, NOC
 
 _PACKET_BYTES = 16384
 _LANDING_CYCLES = 18
@@ -60,6 +61,8 @@ class Interface:
         self._is_sending = False
         self.core: Any = None
         """Once a launch has run on it."""
+        self.on_change: Callable[[int], None] = lambda regions: None
+        """Told after its registers or its memory have changed."""
         self._trees: dict[tuple[tuple[Any, ...], int], Tree] = {}
 
     def submit(self, buffer: Any) -> None:
@@ -127,6 +130,7 @@ class Interface:
             name = f"NIU_MST_{'NON' * command.wants_answer}POSTED_WR_DATA_WORD_SENT"
             self.counters[_Counter[name]] += -(-command.size // FLIT_BYTES)
         self._start_next()
+        self.on_change(NOC)
 
     def _serve(self, command: Command, peer: Any, data: bytes) -> None:
         other, now = peer.interface, self._network.now
@@ -136,6 +140,7 @@ class Interface:
             if other.core and command.kind != READ:
                 other.core.watcher.receives(command.transfer)
         answer = _carry_out(command, other.memory, data)
+        other.on_change(NOC if command.kind == READ else NOC | ANY_L1)
         if command.wants_answer:
             timing = other.memory.timing
             start = timing.read(command.size, now) if command.kind == READ else now + timing.write_cycles
@@ -153,6 +158,7 @@ class Interface:
             self.counters[_Counter.NIU_MST_RD_DATA_WORD_RECEIVED] += -(-command.size // FLIT_BYTES)
         self.counters[_ANSWERED[command.kind]] += 1
         self.counters[_OUTSTANDING + command.transaction] -= 1
+        self.on_change(NOC | ANY_L1 if answer else NOC)
 
     def _landing(self, action: Callable[..., None], *arguments: Any) -> Callable[[], None]:
         return lambda: self._network.at(self._network.now + _LANDING_CYCLES, action, *arguments)

@@ -22,27 +22,27 @@ _FIELDS = {
     0x28: "at_data",
     0x40: "cmd_ctrl",
 }
-_COMMAND_REGISTERS = {
+COMMAND_REGISTERS = {
     buffer * _BUFFER_BYTES + offset: (buffer, field)
     for buffer in range(4)
     for offset, field in _FIELDS.items()
 }
-_COUNTERS = range(0x200, 0x2F8)
+COUNTERS = range(0x200, 0x2F8)
 
 
 def apply() -> None:
     @around(NUI, "read")
     def read(original: Any, shipped: Any, address: int, size: int) -> Any:
-        if found := _COMMAND_REGISTERS.get(address):
+        if found := COMMAND_REGISTERS.get(address):
             return getattr(shipped.request_initiators[found[0]], found[1]).to_bytes(4, "little")
-        if address in _COUNTERS:
-            count = shipped.interface.counters[address - _COUNTERS.start >> 2]
+        if address in COUNTERS:
+            count = shipped.interface.counters[address - COUNTERS.start >> 2]
             return (count & 0xFFFFFFFF).to_bytes(4, "little")
         return original(shipped, address, size)
 
     @around(NUI, "write")
     def write(original: Any, shipped: Any, address: int, value: bytes, size: int | None = None) -> None:
-        if not (found := _COMMAND_REGISTERS.get(address)):
+        if not (found := COMMAND_REGISTERS.get(address)):
             original(shipped, address, value, size)
             return
         buffer, field = shipped.request_initiators[found[0]], found[1]

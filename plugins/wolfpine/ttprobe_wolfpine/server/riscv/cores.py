@@ -12,8 +12,11 @@ from framework.device.tiles import TensixTile
 from framework.misc.tile_ctrl import TensixTileControl
 from framework.pe.rv.babyriscv import BabyRISCV
 
+from ttprobe_wolfpine.server.inside.processors import Watched
+from ttprobe_wolfpine.server.inside.threads import Thread
 from ttprobe_wolfpine.server.patching import around
-from ttprobe_wolfpine.server.riscv.processor import NEVER, Processor
+from ttprobe_wolfpine.server.riscv.ports import EVERYWHERE
+from ttprobe_wolfpine.server.riscv.processor import NEVER, WHEN_WOKEN
 from ttprobe_wolfpine.server.riscv.waiting import start_of_wait
 
 _SOFT_RESET = 0x1B0
@@ -23,9 +26,13 @@ class Core:
     def __init__(self, tile: Any) -> None:
         self.tile = tile
         self.is_resting = False
-        self.processors = [Processor(shipped, tile.L1_mem) for shipped in tile.get_baby_cores()]
-        self.has_tensix_work = False
-        """False only if no unit but the RISC-Vs has any."""
+        self.processors = [Watched(shipped, tile.L1_mem) for shipped in tile.get_baby_cores()]
+        compute = zip(tile.tensix_coprocessor.threads, self.processors[2:], strict=True)
+        self.threads = [Thread(frontend, processor) for frontend, processor in compute]
+        self.polled = 0
+        """The regions for which its RISC-Vs sleep, and perhaps more."""
+        self.last_active = NEVER
+        """No later cycle has changed anything in it."""
         for processor in self.processors:
             processor.shipped.processor, processor.core = processor, self
         tile.tensix_coprocessor.getBackend().now = lambda: tile.clock.current_cycle
@@ -49,7 +56,26 @@ class Core:
 
     def begin_launch(self, signal: int) -> None:
         for processor in self.processors:
-            processor.kernel_span, processor.go_signal = None, signal
+            processor.kernel_span, processor.go_signal, processor.lead = None, signal, 0
+
+    def release(self, cycle: int, *, in_step: bool) -> None:
+        """Start the kernels. With `in_step`, no RISC-V runs ahead of the chip."""
+        for processor in self.processors:
+            processor.release(cycle)
+            processor.lead = 0 if in_step else processor.most_lead
+        self.tile.clock.wake()
+
+    def stir(self, regions: int = EVERYWHERE) -> None:
+        """Something there may have changed. Wakes the RISC-Vs for which it has."""
+        if self.polled & regions:
+            self.polled = 0
+            for processor in self.processors:
+                if (sleep := processor.sleep) and processor.next_issue == WHEN_WOKEN:
+                    if sleep.regions & regions and sleep.is_over():
+                        processor.next_issue = 0
+                        self.tile.clock.wake()
+                    else:
+                        self.polled |= sleep.regions
 
     def is_ready(self) -> bool:
         """Whether each kernel of the launch is held at its start, and the other RISC-Vs only wait."""
@@ -60,7 +86,7 @@ class Core:
 
     def wake(self) -> None:
         if self.is_resting:
-            self.is_resting, self.has_tensix_work = False, True
+            self.is_resting = False
             for processor in self.processors:
                 processor.shipped.spin_parked = False
                 processor.next_issue = 0 if processor.shipped.soft_active else NEVER

@@ -5,15 +5,16 @@ from __future__ import annotations
 from types import SimpleNamespace
 from typing import Any
 
-from framework.memory.memory import MemoryStall
 from framework.pe.pe import ProcessingElement
 from framework.pe.rv.cost import classify_address
 
-from ttprobe_wolfpine.server.riscv import decoding
+from ttprobe_wolfpine.server.riscv import decoding, ports
 from ttprobe_wolfpine.server.riscv.decoding import DECODED, MASK, SINK, signed
+from ttprobe_wolfpine.server.riscv.ports import L1, MAILBOXES, MAILBOXES_END, Port
 from ttprobe_wolfpine.server.riscv.stores import StoreQueue
 
 NEVER = 1 << 62
+WHEN_WOKEN = NEVER - 1
 LOCAL_RAM = 0xFFB00000
 _INSTRUCTION_BUFFER = 0xFFE40000
 _CONFIGURATION_CSR, _DATA_CACHE_OFF = 0x7C0, 1 << 3
@@ -34,21 +35,38 @@ Place = tuple[int, tuple[int, ...]]
 
 
 class Processor:
+    most_lead = 0
+    """By how many cycles it may run ahead of the chip, through instructions that nothing else can notice."""
+
+    # Python finds attributes quickly only in slots, once there are this many.
+    __slots__ = (
+        *("shipped", "core", "memory", "l1", "local", "l1_words", "local_words", "ports", "table"),
+        *("x", "pc", "callers", "origins", "next_issue", "lead", "effects", "retired", "_retired_in_csr"),
+        *("kernel_span", "go_signal", "is_held", "_started", "entry", "returns_to", "caches_data"),
+        *("_ready", "_load_slots", "_data_lines", "_stores", "_predictions"),
+        *("_line", "_line_came", "_code_lines", "_misses", "sleep", "trail", "replayed"),
+    )
+
     def __init__(self, shipped: Any, l1: Any) -> None:
         """`shipped` is wolfpine's own RISC-V, which keeps the memory map, the CSRs and rare instructions."""
         self.shipped = shipped
-        self.core: Any = SimpleNamespace()
+        self.core: Any = SimpleNamespace(polled=0)
         self.effects = 0
         """Counts what it does beyond loading and computing."""
         self.memory = shipped.visible_memory
         self.l1 = memoryview(l1.memory)
         self.local = memoryview(self.memory.memory_map.locate(LOCAL_RAM)[1].memory)
-        self._l1_words, self._local_words = self.l1.cast("I"), self.local.cast("I")
-        self._devices: dict[int, tuple[Any, int, int | None]] = {}
+        self.l1_words, self.local_words = self.l1.cast("I"), self.local.cast("I")
+        self.ports: dict[int, Port] = {}
         self.x = [0] * (SINK + 1)
+        self.origins: list[int] | None = None
+        """While a subclass keeps one for each register."""
+        self.table = range(0)
+        """The part of its own memory that a subclass watches."""
         self.pc = 0
         self.next_issue = NEVER
         """The first cycle in which it has anything to do."""
+        self.lead = self.most_lead
         self.kernel_span: tuple[int, int] | None = None
         """The cycles in which this launch's kernel started, and in which it returned."""
         self.go_signal = -1
@@ -59,7 +77,7 @@ class Processor:
         """Where the firmware goes on after the kernel at `entry`; 0 while it runs none."""
         self.callers: tuple[int, ...] = ()
         """Of the function that it is in, the innermost first."""
-        self.retired = self._retired_in_csr = 0
+        self.retired = self._retired_in_csr = self._misses = 0
         self.forget()
 
     @property
@@ -68,8 +86,7 @@ class Processor:
 
     def peek(self, address: int) -> int:
         """A register that reading does not change."""
-        device, offset, _ = self._devices.get(address) or self._locate(address)
-        return int.from_bytes(device.read(offset, 4), "little")
+        return (self.ports.get(address) or self.locate(address)).load(4) or 0
 
     def forget(self) -> None:
         """Empty the pipeline, the caches and the branch predictor."""
@@ -82,17 +99,20 @@ class Processor:
         self._predictions: dict[int, int] = {}
         self.returns_to = 0
         self._read_configuration()
-        self.stop_watching()
+        self.sleep: Any = None
+        self.trail: Any = None
+        self.replayed: Any = None
+        """These three are those of the shortcut `polling`."""
 
     def release(self, cycle: int) -> None:
         self.go_signal = -1
         if self.is_held:
             self.is_held, self.next_issue, self._started = False, cycle, cycle
 
-    def stop_watching(self) -> None:
-        """Undo the shortcut that stands in for `tick` while it polls."""
-        vars(self).pop("tick", None)
-        self.effects += 1
+    def state(self, cycle: int) -> tuple[Any, ...]:
+        """If it is the same at the same instruction later, with no store between, all will repeat."""
+        pending = [(at, due - cycle) for at, due in enumerate(self._ready + self._load_slots) if due > cycle]
+        return self.x[:SINK], pending, self._misses, [*self._predictions.values()]
 
     def delay(self, cycles: int) -> None:
         """Account for rounds of a loop that were not run."""
@@ -101,117 +121,157 @@ class Processor:
         self._line_came += cycles
 
     def tick(self, cycle: int) -> None:
-        pc = self.pc
-        if pc >> 4 != self._line and not self._fetch(pc >> 4, cycle):
+        """Runs this cycle's instruction, and then those within its lead that touch nothing shared."""
+        if self.sleep:
+            self.sleep.end(cycle)
             return
-        kind, rd, rs1, rs2, immediate, detail = DECODED[self._l1_words[pc >> 2]]
-        ready, x = self._ready, self.x
-        if ready[rs1] > cycle or ready[rs2] > cycle:
-            self.next_issue = max(ready[rs1], ready[rs2])
-            return
-        # The kinds go by number, which saves a look-up in this hottest of paths.
-        if kind == 0:  # CONSTANT
-            x[rd], ready[rd] = detail(x[rs1], immediate), 0
-        elif kind == 1:  # REGISTERS
-            x[rd], ready[rd] = detail(x[rs1], x[rs2]), 0
-        elif kind == 2:  # LOAD
-            if not self._load(x[rs1] + immediate & MASK, detail, rd, cycle):
-                return
-        elif kind == 3:  # BRANCH
-            self._branch(pc, pc + immediate if detail(x[rs1], x[rs2]) else pc + 4, cycle)
-            return
-        elif kind == 4:  # STORE
-            if not self._store(x[rs1] + immediate & MASK, detail, x[rs2], cycle):
-                return
-        elif kind == 5:  # TENSIX
-            if not self._store(_INSTRUCTION_BUFFER, 2, detail, cycle):
-                return
-        elif kind in (decoding.JUMP, decoding.JUMP_TO):
-            target = pc + immediate if kind == decoding.JUMP else x[rs1] + immediate & MASK - 1
-            x[rd], ready[rd] = pc + 4, 0
-            if rd == _RETURN_ADDRESS:
-                self.callers = (pc, *self.callers[:_DEEPEST_CALL])
-            elif self.callers and target == self.callers[0] + 4:
-                self.callers = self.callers[1:]
-            if kind == decoding.JUMP_TO:
-                self._note_kernel(pc, target, rd, cycle)
-            self._branch(pc, target, cycle)
-            return
-        elif not self._less_usual(kind, rd, x[rs1], x[rs2], immediate, detail, cycle):
-            return
-        self.pc = pc + 4
-        self.retired += 1
+        pc, x, ready, origins, code = self.pc, self.x, self._ready, self.origins, self.l1_words
+        now, last, own_bytes = cycle, cycle + self.lead, len(self.local)
+        while True:
+            if pc >> 4 != self._line:
+                now = self._fetch(pc >> 4, now)
+            kind, rd, rs1, rs2, immediate, detail = DECODED[code[pc >> 2]]
+            if ready[rs1] > now:
+                now = ready[rs1]
+            if ready[rs2] > now:
+                now = ready[rs2]
+            if now > last:
+                break
+            # The kinds go by number, which saves a look-up in this hottest of paths.
+            if kind < 2:  # CONSTANT, REGISTERS
+                x[rd] = detail(x[rs1], x[rs2] if kind else immediate)
+                ready[rd] = 0
+                if origins and (origins[rs1] or origins[rs2] or origins[rd]):
+                    self._computed(rd, rs1, rs2, detail)
+            elif kind == 3:  # BRANCH
+                target = pc + immediate if detail(x[rs1], x[rs2]) else pc + 4
+                if self._predictions.get(pc, pc + 4) != target:
+                    now += self._mispredict(pc, target)
+                pc = target - 4
+            elif kind < 5 and 0 <= (address := x[rs1] + immediate & MASK) - LOCAL_RAM < own_bytes:
+                if kind == 2:  # LOAD
+                    self._load_own(address, detail, rd)
+                    ready[rd] = now + _HIT_CYCLES
+                else:
+                    self._store_own(address, detail, rs2)
+            elif kind in (6, 7):  # JUMP, JUMP_TO
+                target = pc + immediate if kind == 6 else x[rs1] + immediate & MASK - 1
+                if target == self.returns_to and now > cycle:
+                    break
+                now += self._jump(pc, target, rd, now, kind == 7)
+                pc = target - 4
+            elif 5 < kind < 12:
+                now += self._less_usual(kind, pc, rd, x[rs1], x[rs2], immediate, detail, now)
+            elif now > cycle:
+                break
+            else:
+                self.pc, self.next_issue = pc, cycle + 1
+                if kind == 2:  # LOAD
+                    is_done = self._load(address, detail, rd, cycle)
+                elif kind == 4:  # STORE
+                    is_done = self._store(address, detail, x[rs2], cycle)
+                elif kind == 5:  # TENSIX
+                    is_done = self._store(_INSTRUCTION_BUFFER, 2, detail, cycle)
+                else:
+                    is_done = self._leave_to_wolfpine(code[pc >> 2], rd)
+                if not is_done or self.next_issue == NEVER:
+                    return
+            pc += 4
+            now += 1
+            self.retired += 1
+        self.pc, self.next_issue = pc, now
 
-    def _fetch(self, line: int, cycle: int) -> bool:
-        """Whether the line's instructions are here. Firmware empties the cache for every launch."""
+    def _fetch(self, line: int, cycle: int) -> int:
+        """When the line's instructions are here. Firmware empties the cache for every launch."""
         follows, self._line, lines = line == self._line + 1, line, self._code_lines
         if line in lines:
             del lines[line]
-            lines[line] = None
-            self._line_came = cycle
-            return True
-        lines[line] = None
-        if len(lines) > _CACHE_LINES:
-            del lines[next(iter(lines))]
-        due = self._line_came + _LINE_CYCLES if follows else cycle + _MISS_CYCLES
-        self.next_issue = self._line_came = max(due, cycle)
-        return due <= cycle
+        else:
+            self._misses += 1
+            if len(lines) == _CACHE_LINES:
+                del lines[next(iter(lines))]
+            cycle = max(self._line_came + _LINE_CYCLES, cycle) if follows else cycle + _MISS_CYCLES
+        lines[line], self._line_came = None, cycle
+        return cycle
 
-    def _branch(self, pc: int, target: int, cycle: int) -> None:
+    def _mispredict(self, pc: int, target: int) -> int:
         """A branch is predicted to go where it went last, and at first to fall through."""
-        if self._predictions.get(pc, pc + 4) != target:
-            self._predictions[pc] = target
-            self.next_issue = cycle + 1 + _MISPREDICT_CYCLES
         if not 0 <= target < len(self.l1):
+            self.pc = pc
             raise IndexError(f"{self.shipped.core_label} jumped to {target:#x}, which is outside L1")
-        self.pc = target
-        self.retired += 1
+        self._predictions[pc] = target
+        return _MISPREDICT_CYCLES
 
-    def _note_kernel(self, pc: int, target: int, rd: int, cycle: int) -> None:
-        """The firmware calls nothing through a pointer but the kernel, which lies above it."""
-        if not self.returns_to and rd != SINK and target > pc + _FIRMWARE_BYTES:
+    def _jump(self, pc: int, target: int, rd: int, cycle: int, is_indirect: bool) -> int:
+        """Returns the cycles that it loses."""
+        self.pc, self.x[rd], self._ready[rd] = pc, pc + 4, 0
+        if self.origins:
+            self.origins[rd] = 0
+        if rd == _RETURN_ADDRESS:
+            self.callers = (pc, *self.callers[:_DEEPEST_CALL])
+        elif self.callers and target == self.callers[0] + 4:
+            self.callers = self.callers[1:]
+        # The firmware calls nothing through a pointer but the kernel, which lies above it.
+        if is_indirect and not self.returns_to and rd != SINK and target > pc + _FIRMWARE_BYTES:
             self._started, self.returns_to, self.entry, self.callers = cycle, pc + 4, target, ()
-        elif target == self.returns_to:
+        elif is_indirect and target == self.returns_to:
             self._ended()
             self.kernel_span, self.returns_to = (self._started, cycle), 0
+        return self._mispredict(pc, target) if self._predictions.get(pc, pc + 4) != target else 0
 
     def _ended(self) -> None:
         """The kernel is about to return."""
 
-    def _load(self, address: int, width: int, rd: int, cycle: int) -> bool:
-        size = 1 << (width & 3)
-        if 0 <= (offset := address - LOCAL_RAM) < len(self.local):
-            latency: int | None = _HIT_CYCLES
-            memory, words = self.local, self._local_words
-        elif address < len(self.l1):
-            if address == self.go_signal and self.returns_to:
-                self.is_held, self.next_issue = True, NEVER
-                return False
-            is_cached = address >> 4 in self._data_lines
-            if not (is_cached or self._take_load_slot(cycle, _L1_CYCLES)):
-                return False
-            if self.caches_data:
-                others = [line for line in self._data_lines if line != address >> 4]
-                self._data_lines = [address >> 4, *others[: _DATA_CACHE_LINES - 1]]
-            latency = _HIT_CYCLES if is_cached else _L1_CYCLES
-            memory, words, offset = self.l1, self._l1_words, address
-        else:
-            return self._load_from_device(address, width, rd, cycle)
-        if size == 4 and not offset & 3:
-            self.x[rd] = words[offset >> 2]
-        else:
-            self.x[rd] = int.from_bytes(memory[offset : offset + size], "little", signed=width < 4) & MASK
-        self._ready[rd] = cycle + (latency or 0)
-        return True
+    def _computed(self, rd: int, rs1: int, rs2: int, function: decoding.Function) -> None:
+        """One of the three registers has an origin."""
 
-    def _load_from_device(self, address: int, width: int, rd: int, cycle: int) -> bool:
-        device, offset, latency = self._devices.get(address) or self._locate(address)
-        if latency and latency > _LOADS_IN_FLIGHT and not self._take_load_slot(cycle, latency):
+    def _loads_own(self, address: int, width: int, rd: int) -> None:
+        """It has origins, or the address is in its table."""
+
+    def _stores_own(self, address: int, width: int, rs2: int) -> None:
+        """Likewise."""
+
+    def _load_own(self, address: int, width: int, rd: int) -> None:
+        if self.origins or address in self.table:
+            self._loads_own(address, width, rd)
+        if width == 2 and not address & 3:
+            self.x[rd] = self.local_words[address - LOCAL_RAM >> 2]
+        else:
+            self.x[rd] = _value_at(self.local, address - LOCAL_RAM, width)
+
+    def _store_own(self, address: int, width: int, rs2: int) -> None:
+        if self.origins or address in self.table:
+            self._stores_own(address, width, rs2)
+        self.effects += 1
+        if width == 2 and not address & 3:
+            self.local_words[address - LOCAL_RAM >> 2] = self.x[rs2]
+        else:
+            _put(self.local, address - LOCAL_RAM, 1 << width, self.x[rs2])
+
+    def _load(self, address: int, width: int, rd: int, cycle: int) -> bool:
+        if address >= len(self.l1):
+            load, _, latency, _ = self.ports.get(address) or self.locate(address)
+            if latency > _LOADS_IN_FLIGHT and not self._take_load_slot(cycle, latency):
+                return False
+            self._ready[rd] = cycle + latency
+            if (value := load(1 << (width & 3))) is None:
+                return False
+            if width != 2:
+                value = signed(value, 8 << width) & MASK if width < 2 else value & (1 << (8 << width - 4)) - 1
+            self.x[rd] = value
+            return True
+        if address == self.go_signal and self.returns_to:
+            self.is_held, self.next_issue = True, NEVER
             return False
-        self._ready[rd] = cycle + latency if latency else 0
-        if (data := device.read(offset, size := 1 << (width & 3))) is MemoryStall:
+        is_cached = address >> 4 in self._data_lines
+        if not (is_cached or self._take_load_slot(cycle, _L1_CYCLES)):
             return False
-        self.x[rd] = int.from_bytes(data[:size], "little", signed=width < 2) & MASK
+        if self.caches_data:
+            others = [line for line in self._data_lines if line != address >> 4]
+            self._data_lines = [address >> 4, *others[: _DATA_CACHE_LINES - 1]]
+        is_word = width == 2 and not address & 3
+        self.x[rd] = self.l1_words[address >> 2] if is_word else _value_at(self.l1, address, width)
+        self._ready[rd] = cycle + (_HIT_CYCLES if is_cached else _L1_CYCLES)
         return True
 
     def _take_load_slot(self, cycle: int, latency: int) -> bool:
@@ -226,55 +286,60 @@ class Processor:
     def _store(self, address: int, width: int, value: int, cycle: int) -> bool:
         size = 1 << width
         self.effects += 1
-        if 0 <= (offset := address - LOCAL_RAM) < len(self.local):
-            memory, words = self.local, self._local_words
-        elif address < len(self.l1):
-            if (room_at := self._stores.add(address, size, cycle)) > cycle:
-                self.next_issue = room_at
+        if address >= len(self.l1):
+            _, store, _, region = self.ports.get(address) or self.locate(address)
+            if not store(value if size == 4 else value & (1 << 8 * size) - 1, size):
                 return False
+        elif (room_at := self._stores.add(address, size, cycle)) > cycle:
+            self.next_issue = room_at
+            return False
+        else:
             if address >> 4 in self._data_lines:
                 self._data_lines.remove(address >> 4)
-            memory, words, offset = self.l1, self._l1_words, address
-        else:
-            device, offset, _ = self._devices.get(address) or self._locate(address)
-            self.core.has_tensix_work = True
-            return device.write(offset, value.to_bytes(4, "little")[:size], None) is not MemoryStall
-        if size == 4 and not offset & 3:
-            words[offset >> 2] = value
-        else:
-            memory[offset : offset + size] = value.to_bytes(4, "little")[:size]
+            if size == 4 and not address & 3:
+                self.l1_words[address >> 2] = value
+            else:
+                _put(self.l1, address, size, value)
+            region = MAILBOXES if address < MAILBOXES_END else L1
+        if self.core.polled & region:
+            self.core.stir(region)
         return True
 
-    def _locate(self, address: int) -> tuple[Any, int, int | None]:
+    def locate(self, address: int) -> Port:
         self.memory.caller_context = (None, self.shipped.core_label, self.pc)
         span, device = self.memory._locate_memory_space(address)
-        latency = self.shipped.rv_cost.load_latency[classify_address(address)]
-        self._devices[address] = found = (device, address - span.low, latency)
-        return found
+        latency = self.shipped.rv_cost.load_latency[classify_address(address)] or 0
+        self.ports[address] = port = self.connect(device, address - span.low, latency, address)
+        return port
+
+    def connect(self, device: Any, offset: int, latency: int, address: int) -> Port:
+        return ports.plain_port(device, offset, latency, ports.region_of(address))
 
     def _less_usual(
-        self, kind: int, rd: int, a: int, b: int, immediate: int, detail: Any, cycle: int
-    ) -> bool:
+        self, kind: int, pc: int, rd: int, a: int, b: int, immediate: int, detail: Any, cycle: int
+    ) -> int:
+        """Returns the cycles that it takes beyond one."""
         self._ready[rd] = 0
-        if kind == decoding.ADD_PC:
-            self.x[rd] = self.pc + immediate & MASK
+        if self.origins:
+            self.origins[rd] = 0
+        if kind == decoding.FENCE:
+            self._data_lines = []
+        elif kind == decoding.ADD_PC:
+            self.x[rd] = pc + immediate & MASK
         elif kind == decoding.MULTIPLY:
             self.x[rd], self._ready[rd] = detail(a, b), cycle + 2
-        elif kind == decoding.DIVIDE:
+        else:
             self.x[rd] = detail(a, b)
             dividend = a if immediate & 1 else abs(signed(a))
-            self.next_issue = cycle + (
-                2 if b < 2 else min(max(round(0.6 + 1.12 * dividend.bit_length()), 6), 33)
-            )
-        elif kind == decoding.FENCE:
-            self._data_lines = []
-        else:
-            return self._leave_to_wolfpine(self._l1_words[self.pc >> 2])
-        return True
+            return (2 if b < 2 else min(max(round(0.6 + 1.12 * dividend.bit_length()), 6), 33)) - 1
+        return 0
 
-    def _leave_to_wolfpine(self, word: int) -> bool:
+    def _leave_to_wolfpine(self, word: int, rd: int) -> bool:
         shipped = self.shipped
         self.effects += 1
+        self._ready[rd] = 0
+        if self.origins:
+            self.origins[rd] = 0
         registers = shipped.register_file.registers
         for number, value in enumerate([*self.x[1:32], self.pc], 1):
             registers[number].value = value.to_bytes(4, "little")
@@ -287,6 +352,8 @@ class Processor:
         self.x[1:32] = [register.read_uint() for register in registers[1:32]]
         if word & 0x7F == 0x2F:  # an atomic
             self._data_lines = []
+        if self.core.polled:
+            self.core.stir()
         self._read_configuration()
         return outcome is not ProcessingElement.PEStall
 
@@ -295,3 +362,11 @@ class Processor:
         self.caches_data = not self.shipped.csrs.read(_CONFIGURATION_CSR) & _DATA_CACHE_OFF
         if not self.caches_data:
             self._data_lines = []
+
+
+def _value_at(memory: memoryview, offset: int, width: int) -> int:
+    return int.from_bytes(memory[offset : offset + (1 << (width & 3))], "little", signed=width < 4) & MASK
+
+
+def _put(memory: memoryview, offset: int, size: int, value: int) -> None:
+    memory[offset : offset + size] = value.to_bytes(4, "little")[:size]

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from ttprobe_wolfpine.server.riscv import decoding
 from ttprobe_wolfpine.server.riscv.decoding import DECODED, MASK, SINK, signed
+from ttprobe_wolfpine.server.riscv.ports import region_of
 from ttprobe_wolfpine.server.riscv.processor import LOCAL_RAM, Processor
 
 _MOST_STEPS = 100
-_NOC_AND_STREAM_REGISTERS = range(0xFFB20000, 0xFFB80000)
-TENSIX_SEMAPHORES = range(0xFFE80020, 0xFFE80040)
 
 State = tuple[int, tuple[int, ...]]
 """The program counter and the registers."""
@@ -44,17 +43,12 @@ class Poll:
         def read(address: int, size: int) -> int | None:
             if address == self._address:
                 return value & MASK
-            if self._peek and is_plain_register(address):
+            if self._peek and region_of(address):
                 return self._peek(address)
             return _plain(self._l1, self._local, address, size)
 
         loop = _loop(self._l1, self._state, read)
         return loop is not None and self._address in loop.polled
-
-
-def is_plain_register(address: int) -> bool:
-    """Whether reading it has no effect. Reading a mailbox has one."""
-    return address in _NOC_AND_STREAM_REGISTERS or address in TENSIX_SEMAPHORES
 
 
 def start_of_wait(processor: Processor) -> State | None:
@@ -69,7 +63,7 @@ def loop_of(processor: Processor) -> Loop | None:
     """The loop that it would go round for ever, if no memory or register changed."""
 
     def read(address: int, size: int) -> int | None:
-        if is_plain_register(address):
+        if region_of(address):
             return processor.peek(address) & (1 << 8 * size) - 1
         return _plain(processor.l1, processor.local, address, size)
 

@@ -9,10 +9,11 @@ from ttprobe_wolfpine.exchange import CheckOrder
 from ttprobe_wolfpine.server.inside import buffers
 from ttprobe_wolfpine.server.inside.buffers import PUSHED, Buffer, counter_at
 from ttprobe_wolfpine.server.inside.kernels import Kernels
-from ttprobe_wolfpine.server.inside.processors import BUFFER_OF_ORIGIN, Tracking, Watched
+from ttprobe_wolfpine.server.inside.processors import BUFFER_OF_ORIGIN, Watched
 from ttprobe_wolfpine.server.inside.transfers import Transfer
-from ttprobe_wolfpine.server.inside.watcher import NOC_REGISTERS, Watcher
+from ttprobe_wolfpine.server.inside.watcher import Watcher
 from ttprobe_wolfpine.server.noc.commands import ATOMIC, READ, Command
+from ttprobe_wolfpine.server.riscv.ports import NOC_REGISTERS
 from ttprobe_wolfpine.server.riscv.processor import Place
 from ttprobe_wolfpine.server.sanitizer.counts import Counts
 from ttprobe_wolfpine.server.sanitizer.credits import Credits
@@ -42,8 +43,7 @@ class Checker(Watcher):
         """Of the addresses in the NoC's command registers."""
         self._command = 0
         for processor in (self.reader, self.writer):
-            processor.__class__ = Tracking
-            processor.begin_tracking()  # type: ignore[attr-defined]
+            processor.track_origins()
 
     def start(self, kernels: Kernels) -> None:
         super().start(kernels)

@@ -2,7 +2,7 @@
 
 import gc
 
-from ttprobe_wolfpine.server.shortcuts import decoding, idle_units, multiplying, polling, replies
+from ttprobe_wolfpine.server.shortcuts import decoding, multiplying, polling, replies, scheduling, stages
 
 
 def _collect_rarely() -> None:
@@ -12,9 +12,10 @@ def _collect_rarely() -> None:
 
 SHORTCUTS = (
     decoding.apply,
-    idle_units.apply,
     multiplying.apply,
     polling.apply,
     replies.apply,
+    scheduling.apply,
+    stages.apply,
     _collect_rarely,
 )

@@ -10,6 +10,8 @@ from ttprobe_wolfpine.server.fixes.matrix import floats
 from ttprobe_wolfpine.server.fixes.matrix.dst import Rows
 
 _INSTRUCTIONS_BEFORE_LOADING = 2000
+compiled: Any = None
+"""The module `mvmul_kernel`, once it is loaded."""
 
 
 def apply() -> None:
@@ -18,6 +20,7 @@ def apply() -> None:
     plain, calls = floats.accumulate, itertools.count(1)
 
     def counting(*arguments: Any) -> Any:
+        global compiled
         if next(calls) == _INSTRUCTIONS_BEFORE_LOADING:
             compiled = importlib.import_module(f"{__package__}.mvmul_kernel")
             vars(floats).update(dot=compiled.dot, accumulate=compiled.accumulate)

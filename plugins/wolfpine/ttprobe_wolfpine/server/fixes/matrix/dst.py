@@ -20,7 +20,7 @@ class Rows:
         if key not in _places:
             rows = (dst.adj32 if wide else dst.adj16)(np.arange(first, first + count))
             _places[key] = _index(rows), _index(rows + 8) if wide else None, rows
-        self._high, self._low, self._numbers = _places[key]
+        self._high, self._low, self.numbers = _places[key]
         self._bits, self._valid = dst.dstBits, dst.dstRowValid
 
     def read(self, cleared: int = 0) -> Any:

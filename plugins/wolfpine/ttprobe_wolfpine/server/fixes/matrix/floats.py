@@ -13,7 +13,7 @@ import numpy as np
 
 from ttprobe_wolfpine.server.fixes.matrix.formats import Formats, Style
 
-_AWAY = 1 + 2.0**-26
+AWAY = 1 + 2.0**-26
 """Too little to move an integer of 24 bits, but it makes `rint` round ties away from zero."""
 _POWERS = 2.0 ** np.arange(256)
 SCALES = np.where(_POWERS > 1, _POWERS, 0)
@@ -33,7 +33,7 @@ def significands(style: Style, source: str, low: int | None) -> Any:
     if low is not None:
         lowest, count, zeros = _MULTIPLIER_BITS[source][low]
         bits = (bits >> lowest & (1 << count) - 1) << zeros
-    return np.where(index & 1024, -bits, bits) * (_AWAY if source == "A" or low is None else 1.0)
+    return np.where(index & 1024, -bits, bits) * (AWAY if source == "A" or low is None else 1.0)
 
 
 def _operands(a: Any, b: Any, kind: Formats, phase: int | None) -> tuple[Any, Any, Any, Any]:
@@ -88,7 +88,7 @@ def dst_tables(exponent_bits: int) -> tuple[Any, Any, Any, Any]:
     """By a value's upper half in Dst: its value, its lowest bit's and its scale; and that half by IEEE's."""
     half, mantissa_bits = np.arange(1 << 16), 15 - exponent_bits
     exponent, magnitude = half & (1 << exponent_bits) - 1, half & 0x7FFF
-    step = np.where(half >> 15, -_AWAY, _AWAY) * SCALES[exponent]
+    step = np.where(half >> 15, -AWAY, AWAY) * SCALES[exponent]
     value = step * (magnitude >> exponent_bits << 23 - mantissa_bits | 1 << 23)
     stored = half & 0x8000 | magnitude << exponent_bits & 0x7FFF | magnitude >> mantissa_bits
     return value, step, _POWERS[exponent], stored
