@@ -55,27 +55,31 @@ class _Launch:
         self._unready.append(core)
 
     def run(self, chip: Any, at_most: float) -> None:
-        running, until, tick = self.running, self.cycles + at_most, chip.clocks[0].run
+        """It ticks the chip itself, since wolfpine's clock would ask every tile in every cycle."""
+        running, until, clock, network = self.running, self.cycles + at_most, chip.clocks[0], chip.network
         if not self.cycles:
-            self.began = chip.clocks[0].clock_tick_num
-        samplers = self._observer.samplers
-        signals = [(core, core.processors[0].l1, signal) for core, signal in running.items()]
+            self.began = clock.clock_tick_num
+        samplers, cores = self._observer.samplers, []
         while running and self.cycles < until:
-            tick(1)
+            if len(cores) != len(chip.tensix_tiles):
+                cores = _in_order(chip)
+            clock.current_cycle = cycle = self.began + self.cycles
+            network.clock_tick(cycle)
+            self._core_cycles += len(running)
+            for core in [core for core in cores if core.due <= cycle]:
+                core.tick(cycle)
+                if core in running and core.l1[running[core]] == _DONE:
+                    del running[core]
+                if core in samplers:
+                    samplers[core].sample(cycle)
             self.cycles += 1
             if self._unready and self.cycles % _CYCLES_BETWEEN_STARTS == 0:
                 self._start_when_ready()
-            self._core_cycles += len(running)
-            for core, l1, signal in signals:
-                if l1[signal] == _DONE and core in running:
-                    del running[core]
-            cycle = self.began + self.cycles - 1
-            for sampler in samplers:
-                if sampler.core.last_active >= cycle:
-                    sampler.sample(cycle)
             if self.cycles % CYCLES_BETWEEN_LOOKS == 0 and running and not self._unready:
                 self._observer.look(self.cycles)
                 self._check_budget()
+        clock.current_cycle = clock.clock_tick_num = self.began + self.cycles
+        clock.quiescent_until = None
 
     def _start_when_ready(self) -> None:
         """A card's dispatcher has the firmware load the kernels early, so one signal starts them together."""
@@ -159,6 +163,11 @@ def _drain(chip: Any) -> None:
         if (_rest(chip) or drains >= _MOST_DRAINS) and chip.network.is_idle:
             break
     chip.run(_QUIET_CYCLES)
+
+
+def _in_order(chip: Any) -> list[Core]:
+    cores = {id(tile.clock): tile.core for tile in chip.tensix_tiles}
+    return [cores[id(clock)] for clock in chip.clocks[0]._tile_clocks if id(clock) in cores]
 
 
 def _put_in_order(chip: Any) -> None:

@@ -42,7 +42,7 @@ class Observer:
         self._samples = False
         self._zeroed: set[tuple[str, int]] = set()
         self.watchers: list[Watcher] = []
-        self.samplers: list[Sampler] = []
+        self.samplers: dict[Core, Sampler] = {}
         self.last_work = self._work = 0
         """The cycle of this launch in which something last moved."""
 
@@ -77,7 +77,7 @@ class Observer:
         self._kernels.catch_up()
         for watcher in self.watchers:
             watcher.start(self._kernels)
-        self.samplers += map(Sampler, self.watchers if self._samples else ())
+        self.samplers.update({each.core: Sampler(each) for each in self.watchers if self._samples})
 
     def look(self, cycles: int) -> None:
         if self._deadlocks.look():
@@ -92,14 +92,15 @@ class Observer:
         if self._order:
             exchange.add(self._scratch / exchange.CHECKED, self._checked(has_ended=True))
         if self._samples:
-            for sampler in self.samplers:
+            samplers = list(self.samplers.values())
+            for sampler in samplers:
                 sampler.finish(began + sum(phases))
-            exchange.add(self._scratch / exchange.SAMPLED, tally(self.samplers, began, phases))
+            exchange.add(self._scratch / exchange.SAMPLED, tally(samplers, began, phases))
         (self._scratch / exchange.PROGRESS).unlink(missing_ok=True)
         for watcher in self.watchers:
             for router in (watcher.core.tile.noc0_router, watcher.core.tile.noc1_router):
                 router.interface.core = None
-        self.watchers, self.samplers, self._zeroed = [], [], set()
+        self.watchers, self.samplers, self._zeroed = [], {}, set()
 
     def stop(self, fault: Fault | None) -> None:
         """The server gives up, at a fault or else in a deadlock. What was found earlier may be the cause."""

@@ -54,7 +54,6 @@ class Sampler:
         self.watcher, watcher.sampler = watcher, self
         self.tracks = {processor: _Track() for processor in watcher.processors}
         self._numbered = [(number, *pair) for number, pair in enumerate(self.tracks.items(), UNPACK - 2)]
-        self.core = watcher.core
         self.unanswered: Counter[tuple[Watched, int]] = Counter()
         """By processor and kind of command."""
         self.in_flight: dict[tuple[Watched, Place], int] = {}

@@ -90,7 +90,8 @@ class Network:
     def at(self, cycle: int, action: Callable[..., None], *arguments: Any) -> None:
         if not self._events:
             self.clock.wake()
-        self._events[max(cycle, self.now + 1)].append((action, arguments))
+        now = self.now
+        self._events[cycle if cycle > now else now + 1].append((action, arguments))
 
     def clock_tick(self, cycle: int) -> None:
         for action, arguments in self._events.pop(cycle, ()):
@@ -131,7 +132,7 @@ class Network:
         # The tail passes a link once the routers from there to the head can hold the whole packet.
         behind = 0 if has_arrived else (packet.cycles - 1) // _BUFFER_FLITS
         for index in range(packet.freed, len(passed) - behind):
-            room = (cycle - ahead * _BUFFER_FLITS for ahead, cycle in enumerate(passed[index:]))
+            room = [cycle - ahead * _BUFFER_FLITS for ahead, cycle in enumerate(passed[index:])]
             packet.tail = max(packet.tail + HOP_CYCLES, *room)
             packet.freed += 1
             self.at(packet.tail, self._free, packet.route[index])

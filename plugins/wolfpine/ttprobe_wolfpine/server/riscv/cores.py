@@ -6,6 +6,7 @@ A resting core always starts from the same state, so a launch's cycles do not de
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 from framework.device.tiles import TensixTile
@@ -24,15 +25,16 @@ _SOFT_RESET = 0x1B0
 
 class Core:
     def __init__(self, tile: Any) -> None:
-        self.tile = tile
+        self.tile, self.l1 = tile, memoryview(tile.L1_mem.memory)
         self.is_resting = False
         self.processors = [Watched(shipped, tile.L1_mem) for shipped in tile.get_baby_cores()]
         compute = zip(tile.tensix_coprocessor.threads, self.processors[2:], strict=True)
         self.threads = [Thread(frontend, processor) for frontend, processor in compute]
         self.polled = 0
         """The regions for which its RISC-Vs sleep, and perhaps more."""
-        self.last_active = NEVER
-        """No later cycle has changed anything in it."""
+        self.due = 0
+        """Before this cycle, a tick would do nothing."""
+        self.tick: Callable[[int], None] = lambda cycle: tile.clock.clock_tick(cycle)
         for processor in self.processors:
             processor.shipped.processor, processor.core = processor, self
         tile.tensix_coprocessor.getBackend().now = lambda: tile.clock.current_cycle
@@ -63,7 +65,7 @@ class Core:
         for processor in self.processors:
             processor.release(cycle)
             processor.lead = 0 if in_step else processor.most_lead
-        self.tile.clock.wake()
+        self._rouse()
 
     def stir(self, regions: int = EVERYWHERE) -> None:
         """Something there may have changed. Wakes the RISC-Vs for which it has."""
@@ -73,7 +75,7 @@ class Core:
                 if (sleep := processor.sleep) and processor.next_issue == WHEN_WOKEN:
                     if sleep.regions & regions and sleep.is_over():
                         processor.next_issue = 0
-                        self.tile.clock.wake()
+                        self._rouse()
                     else:
                         self.polled |= sleep.regions
 
@@ -90,7 +92,11 @@ class Core:
             for processor in self.processors:
                 processor.shipped.spin_parked = False
                 processor.next_issue = 0 if processor.shipped.soft_active else NEVER
-            self.tile.clock.wake()
+        self._rouse()
+
+    def _rouse(self) -> None:
+        self.due = 0
+        self.tile.clock.wake()
 
     def follow_reset(self, register: int) -> None:
         self.wake()

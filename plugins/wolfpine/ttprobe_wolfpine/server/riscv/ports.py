@@ -12,9 +12,9 @@ STREAM_REGISTERS = range(0xFFB40000, 0xFFB80000)
 TENSIX_SEMAPHORES = range(0xFFE80020, 0xFFE80040)
 MAILBOXES_END = 0x4000
 
-MAILBOXES, L1, NOC, STREAMS, SEMAPHORES, THREADS = (1 << bit for bit in range(6))
+MAILBOXES, L1, NOC, STREAMS, SEMAPHORES, FIRST_THREAD = (1 << bit for bit in range(6))
 """The regions that a RISC-V may poll. Reading them has no effect, as reading a mailbox register has."""
-ANY_L1, EVERYWHERE = MAILBOXES | L1, 2 * THREADS - 1
+ANY_L1, EVERYWHERE = MAILBOXES | L1, 8 * FIRST_THREAD - 1
 
 
 class Port(NamedTuple):

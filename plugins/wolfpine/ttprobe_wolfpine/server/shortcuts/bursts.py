@@ -74,6 +74,7 @@ class Burst:
     def commit(self, cycle: int) -> None:
         tensix, front, plan = self._tensix, self.front, self._plan
         count, backend, tensix.burst = self.compute(cycle), tensix.backend, None
+        front.waits_for = ONLY_THREADS
         if not count:
             return
         unit, at = backend.matrix_unit, backend.rwc[front.number]
@@ -106,7 +107,7 @@ def begin(tensix: Any, front: Any, cycle: int) -> bool:
     """The instruction at the thread's gate could issue now, as far as the gate is concerned."""
     backend, words, places = tensix.backend, front.gate, front.thread.places[-1]
     unit = backend.matrix_unit
-    if not multiplying.compiled or front.shipped_gate.latchedWaitInstruction:
+    if not multiplying.compiled:
         return False
     if unit.next_instruction or unit.busy_until is not None or unit._starved_threads:
         return False

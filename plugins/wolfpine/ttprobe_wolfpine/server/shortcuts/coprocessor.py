@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ttprobe_wolfpine.server.riscv.ports import ANY_L1, EVERYWHERE, SEMAPHORES, THREADS
+from ttprobe_wolfpine.server.riscv.ports import ANY_L1, EVERYWHERE, FIRST_THREAD, SEMAPHORES
 from ttprobe_wolfpine.server.riscv.processor import NEVER
 from ttprobe_wolfpine.server.shortcuts.fronts import Front
 from ttprobe_wolfpine.server.shortcuts.stages import (
@@ -21,12 +21,13 @@ from ttprobe_wolfpine.server.shortcuts.stages import (
     Stage,
 )
 
+_THREADS = 3
 _WRITES = {SCALAR: EVERYWHERE, MOVER: EVERYWHERE, PACKER: ANY_L1, SYNC: SEMAPHORES}
 """What of a RISC-V's reach each unit can change."""
 
 
 class Coprocessor:
-    """Its masks have a bit for each unit. All threads are looked at in every tick."""
+    """Its masks have a bit for each unit."""
 
     __slots__ = (
         *("_alarms", "_blocked", "_by_mask", "_core", "_counters", "_tdma"),
@@ -50,7 +51,7 @@ class Coprocessor:
         self.burst: Any = None
         self.now = 0
         """The cycle of its latest tick."""
-        self.turn = len(self.fronts)
+        self.turn = _THREADS
         """How many threads have had their turn in this cycle."""
 
     def look_at_semaphores(self) -> None:
@@ -70,7 +71,7 @@ class Coprocessor:
             self._alarms[cycle] = self._alarms.get(cycle, 0) | mask
 
     def tick(self, cycle: int) -> None:
-        mask, alarms, core = self.soon, self._alarms, self._core
+        mask, alarms, core = self.soon | ONLY_THREADS, self._alarms, self._core
         self.now = cycle
         self.soon = self.turn = 0
         if cycle in alarms:
@@ -91,15 +92,20 @@ class Coprocessor:
             self._tick_counted_threads(cycle)
         else:
             for front in self.fronts:
-                if front.macros or front.replays or front.gate or front.shipped_gate.latchedWaitInstruction:
-                    front.tick(cycle, mask & SYNC)
-                self.turn += 1
+                if front.waits_for & mask:
+                    self.turn = front.number
+                    front.tick(cycle)
+        self.turn = _THREADS
         if mask & TDMA and self._tdma.command_queue:
             self._tdma.clock_tick(cycle)
             self.soon |= TDMA | MOVER
             changed = EVERYWHERE
-        if core.polled & (changed | THREADS):
-            core.stir(changed | THREADS)
+        if core.polled >= FIRST_THREAD:
+            for front in self.fronts:
+                if not front.gate:
+                    changed |= FIRST_THREAD << front.number
+        if core.polled & changed:
+            core.stir(changed)
         self.due = cycle + 1 if self.soon else min(alarms) if alarms else NEVER
 
     def _stages_of(self, mask: int) -> tuple[list[Stage], int]:
@@ -115,4 +121,5 @@ class Coprocessor:
             for part in front.shipped.getClocks():
                 part.clock_tick(cycle)
             front.wake_pusher()
-        self.turn, self.soon = len(self.fronts), ALL_UNITS | TDMA | ONLY_THREADS
+            front.waits_for = ONLY_THREADS
+        self.soon = ALL_UNITS | TDMA

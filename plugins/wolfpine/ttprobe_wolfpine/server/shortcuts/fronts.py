@@ -13,7 +13,7 @@ from framework.pe.tensix.util import TensixInstructionDecoder
 
 from ttprobe_wolfpine.server.riscv.processor import NEVER, WHEN_WOKEN
 from ttprobe_wolfpine.server.shortcuts import bursts
-from ttprobe_wolfpine.server.shortcuts.stages import MATRIX, ONLY_THREADS, SYNC, VECTOR
+from ttprobe_wolfpine.server.shortcuts.stages import MATRIX, MISC, ONLY_THREADS, SYNC, UNPACKERS, VECTOR
 
 _MOP, _MOP_CFG, _REPLAY = 1, 3, 4
 _UNITS = ("MATH", "THCON", "SFPU", "TDMA", "SYNC", "XMOV", "CFG", "PACK", "UNPACK")
@@ -61,7 +61,7 @@ def _bits(mask: int) -> list[int]:
 class Front:
     __slots__ = (
         *("_backend", "_pusher", "_tensix", "gate", "macros", "number"),
-        *("replays", "shipped", "shipped_gate", "thread"),
+        *("replays", "shipped", "shipped_gate", "thread", "waits_for"),
     )
 
     def __init__(self, tensix: Any, shipped: Any, thread: Any) -> None:
@@ -69,6 +69,8 @@ class Front:
         self.number, self.shipped_gate = shipped.thread_id, shipped.wait_gate
         self.macros, self.replays = shipped.mop_instruction_fifo, shipped.replay_instruction_fifo
         self.gate = shipped.wait_gate_instruction_fifo
+        self.waits_for = 0
+        """The units whose tick could let it go on. Every tick includes `ONLY_THREADS`."""
         self._pusher: Any = None
         """A RISC-V that waits for room in the queues."""
 
@@ -88,7 +90,7 @@ class Front:
                         self._pusher, processor.next_issue = processor, room_at
                     return False
             add(word)
-            tensix.due = 0
+            tensix.due, self.waits_for = 0, ONLY_THREADS
             return True
 
         return push
@@ -103,42 +105,52 @@ class Front:
             if pusher.next_issue != NEVER:
                 pusher.next_issue = 0
 
-    def tick(self, cycle: int, semaphores_moved: int) -> None:
-        tensix, gate = self._tensix, self.shipped_gate
+    def tick(self, cycle: int) -> None:
         if self.macros or self.replays:
             self._expand(cycle)
-            if self.macros or self.replays:
-                tensix.soon |= ONLY_THREADS
             if self._pusher:
                 self.wake_pusher()
+            self.waits_for = self._tick_gate(cycle)
+            if self.macros or self.replays:
+                self._tensix.soon |= ONLY_THREADS
+                self.waits_for = ONLY_THREADS
+        else:
+            self.waits_for = self._tick_gate(cycle)
+
+    def _tick_gate(self, cycle: int) -> int:
+        gate = self.shipped_gate
         if gate.mutex_stall or gate.backend_enforced_stall:
-            return
+            return ONLY_THREADS
         if wait := gate.latchedWaitInstruction:
             if gate.latch_wait:
-                if (semaphores_moved or wait.opcode != "SEMWAIT") and self._is_met(wait):
-                    gate.latch_wait, gate.latchedWaitInstruction = False, None
-                    tensix.soon |= ONLY_THREADS
-                return
-            if self.gate and _is_held(self.gate[0] >> 24, wait.block_mask):
+                if not self._is_met(wait):
+                    return SYNC if wait.opcode == "SEMWAIT" else ONLY_THREADS
+                gate.latch_wait, gate.latchedWaitInstruction = False, None
+            elif self.gate and _is_held(self.gate[0] >> 24, wait.block_mask):
                 gate.latch_wait = True
-                tensix.soon |= SYNC if wait.opcode == "SEMWAIT" else ONLY_THREADS
-                return
-            if self._is_met(wait):
+            elif self._is_met(wait):
                 gate.latchedWaitInstruction = None
-        if self.gate and not (tensix.burst and tensix.burst.front is self):
-            self.issue(cycle, may_burst=True)
+                return self.issue(cycle, may_burst=True)
+            else:
+                return self.issue(cycle, may_burst=False) | ONLY_THREADS
+            self._tensix.soon |= ONLY_THREADS
+            return ONLY_THREADS
+        return self.issue(cycle, may_burst=True)
 
     def _is_met(self, wait: Any) -> bool:
         if wait.opcode == "SEMWAIT":
             return bool(self.shipped_gate.check_for_wait_condition_met())
         return all(map(self.shipped_gate._check_blackhole_condition, _bits(wait.condition_mask)))
 
-    def issue(self, cycle: int, *, may_burst: bool) -> None:
-        tensix, backend, word = self._tensix, self._backend, self.gate[0]
+    def issue(self, cycle: int, *, may_burst: bool) -> int:
+        """Returns what it then waits for."""
+        tensix, backend = self._tensix, self._backend
+        if not self.gate or (tensix.burst and tensix.burst.front is self):
+            return 0
         if (until := backend.thread_issue_block[self.number]) > cycle:
             tensix.alarm(until, ONLY_THREADS)
-            return
-        index, has_two_units, needs_a, needs_b, takes_mutex = _opcode(word >> 24)
+            return ONLY_THREADS
+        index, has_two_units, needs_a, needs_b, takes_mutex = _opcode((word := self.gate[0]) >> 24)
         if index is None:
             backend.issueInstruction(word, self.number)
             tensix.soon |= ONLY_THREADS
@@ -149,21 +161,23 @@ class Front:
                 if (needs_a and backend.srcA[unit.srcABank].allowedClient is _UNFILLED) or (
                     needs_b and backend.srcB[unit.srcBBank].allowedClient is _UNFILLED
                 ):
-                    return
+                    return UNPACKERS | MATRIX | MISC
                 if tensix.burst:
                     tensix.burst.interrupt()
                 elif may_burst and needs_a and bursts.begin(tensix, self, cycle):
                     self.wake_pusher()
-                    return
+                    return 0
             if not unit.issueInstruction(word, self.number):
-                if bit & (MATRIX | VECTOR):  # these also refuse for a time, with no deadline of their own
-                    tensix.soon |= ONLY_THREADS
-                return
+                if not bit & (MATRIX | VECTOR):
+                    return int(bit)
+                tensix.soon |= ONLY_THREADS  # these also refuse for a time, with no deadline of their own
+                return ONLY_THREADS
             tensix.soon |= bit
             self.shipped_gate.mutex_stall = takes_mutex
         self.shipped.pop_wait_gate_instruction()
         if self._pusher:
             self.wake_pusher()
+        return ONLY_THREADS
 
     def _expand(self, cycle: int) -> None:
         """Each of the two expanders takes one instruction."""

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ttprobe_wolfpine.server.riscv.ports import L1, MAILBOXES, MAILBOXES_END, THREADS
+from ttprobe_wolfpine.server.riscv.ports import FIRST_THREAD, L1, MAILBOXES, MAILBOXES_END
 from ttprobe_wolfpine.server.riscv.processor import WHEN_WOKEN, Processor
 
 _MOST_LOADS_A_ROUND = 32
@@ -112,7 +112,7 @@ def _load_again(
             return False
     word = read(argument)
     # A load that waits for a Tensix thread is a loop by itself.
-    if (is_done := _load(self, address, width, rd, cycle)) or region == THREADS:
+    if (is_done := _load(self, address, width, rd, cycle)) or region >= FIRST_THREAD:
         if state:
             trail.first, trail.state, trail.retired, trail.loads = key, state, self.retired, []
         trail.loads.append(_Load(read, argument, word, region, cycle, self.x[rd]))

@@ -14,7 +14,7 @@ from framework.pe.tensix.frontend import TensixFrontend, TensixMOPExpander
 from ttprobe_wolfpine.server.noc import registers
 from ttprobe_wolfpine.server.patching import around
 from ttprobe_wolfpine.server.riscv.decoding import MASK
-from ttprobe_wolfpine.server.riscv.ports import THREADS, Port
+from ttprobe_wolfpine.server.riscv.ports import FIRST_THREAD, Port
 from ttprobe_wolfpine.server.riscv.processor import Processor
 
 _MAKE_NO_WORK = (NUI, TensixBackendConfigurationUnit, TensixMOPExpander, TensixGPR.TensixGPRPerTRISCInMem)
@@ -46,8 +46,10 @@ def _of_semaphore(plain: Port, semaphore: Any, tensix: Any) -> Port:
     return plain._replace(load=lambda _: semaphore.value, store=store)
 
 
-def _of_wait(plain: Port, gate: list[int]) -> Port:
-    return plain._replace(load=lambda size: None if gate else plain.load(size), region=THREADS)
+def _of_wait(plain: Port, front: Any) -> Port:
+    return plain._replace(
+        load=lambda size: None if front.gate else plain.load(size), region=FIRST_THREAD << front.number
+    )
 
 
 def _of_any_other(plain: Port, tensix: Any) -> Port:
@@ -76,5 +78,5 @@ def apply() -> None:
             return _of_semaphore(plain, device.semaphores[offset >> 2], tensix)
         if isinstance(device, TTSync):
             is_wait = offset == TTSync.TENSIX_SYNC
-            return _of_wait(plain, tensix.fronts[device.thread_id].gate) if is_wait else plain
+            return _of_wait(plain, tensix.fronts[device.thread_id]) if is_wait else plain
         return plain if isinstance(device, _MAKE_NO_WORK) else _of_any_other(plain, tensix)

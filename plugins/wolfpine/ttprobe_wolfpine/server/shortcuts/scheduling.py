@@ -15,7 +15,7 @@ from ttprobe_wolfpine.server.shortcuts.coprocessor import Coprocessor
 _LEAD_CYCLES = 64
 
 
-def _tick_of(core: Any, clock: Any) -> Callable[[int], None]:
+def _tick_of(core: Any) -> Callable[[int], None]:
     tensix = core.tensix = Coprocessor(core)
     a, b, c, d, e = core.processors
 
@@ -32,8 +32,7 @@ def _tick_of(core: Any, clock: Any) -> Callable[[int], None]:
             d.tick(cycle)
         if e.next_issue <= cycle:
             e.tick(cycle)
-        due = min(tensix.due, a.next_issue, b.next_issue, c.next_issue, d.next_issue, e.next_issue)
-        core.last_active, clock.awake, clock.wake_at = cycle, False, due if due < WHEN_WOKEN else None
+        core.due = min(tensix.due, a.next_issue, b.next_issue, c.next_issue, d.next_issue, e.next_issue)
 
     return tick
 
@@ -46,7 +45,14 @@ def apply() -> None:
     @around(TensixTile, "_bind_clock")
     def bundle(original: Any, tile: Any, clock: Any) -> None:
         original(tile, clock)
-        clock.clock_tick = _tick_of(tile.core, clock)
+        core = tile.core
+        core.tick = _tick_of(core)
+
+        def tick_between_launches(cycle: int) -> None:
+            core.tick(cycle)
+            clock.awake, clock.wake_at = False, core.due if core.due < WHEN_WOKEN else None
+
+        clock.clock_tick = tick_between_launches
 
     @around(TensixTile, "write")
     def write_from_host(original: Any, tile: Any, *arguments: Any) -> None:

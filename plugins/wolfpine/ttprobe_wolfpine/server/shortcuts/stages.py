@@ -37,9 +37,8 @@ class Stage:
         self._tick(cycle)
         if unit.busy_until is not None:
             tensix.alarm(min(unit.busy_groups.values()), bit)
-        for deadline in self._exits:
-            if deadline:
-                tensix.alarm(deadline, bit)
+        for deadline in filter(None, self._exits):
+            tensix.alarm(deadline, bit)
         if self._is_unpacker:
             if unit._deferred_dvalid_cycle is not None:
                 tensix.alarm(unit._deferred_dvalid_cycle, bit)

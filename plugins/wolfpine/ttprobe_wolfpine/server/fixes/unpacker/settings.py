@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from framework.pe.tensix.util import TensixConfigurationConstants as Fields
 
@@ -58,7 +60,12 @@ def refuse(modes: dict[str, object], instruction: str = "UNPACR") -> None:
 
 def settings_of(config: Sequence[int], unpacker: int, context: int | None) -> Settings:
     """`context` is None for an instruction that does not use contexts."""
-    return _decode(unpacker, context, *[config[word] for word in _words(unpacker)])
+    return _decode(unpacker, context, *_reader(unpacker)(config))
+
+
+@functools.cache
+def _reader(unpacker: int) -> Callable[[Sequence[int]], Any]:
+    return operator.itemgetter(*_words(unpacker))
 
 
 @functools.cache
