@@ -27,7 +27,6 @@ def test_cmm_calls_functions_by_the_names_that_ttnn_0_75_has(api, tmp_path, monk
         api.has_compute_api("copy_init")
     former = {
         "add_bcast_rows_init": "add_bcast_rows_init_short",
-        "copy_block": "copy_block_matmul_partials",
         "copy_init": "copy_tile_to_dst_init_short",
     }
     # As in 0.75, a comment has a name before any code does.

@@ -42,6 +42,9 @@ class Session:
     def admit(self) -> None:
         """Called once a case's tensors are made. Raises `Skip` if the case is too large."""
 
+    def foresee(self, trials: Sequence[Any], calls: int) -> None:
+        """Called before each trial (with `name` and `variant`) is run so often. May raise `Skip`."""
+
     def run(self, name: str, call: Callable[[], Any]) -> Any:
         """Make one call of the variant `name`, wait for the device, and return the call's result."""
         return call()

@@ -45,14 +45,15 @@ class _CaseDisplay(Display):
 
     def tick(self, compiling: bool, log: str) -> float | None:
         self.sources()  # hashed as they come into use, since a kernel may be edited while it hangs
-        self.headway.note(self._lane.device_progress(), now := time.monotonic())
+        has_moved = self.headway.note(self._lane.device_progress(), now := time.monotonic())
         if compiling or not self.headway.text:
             super().tick(compiling, log)
         else:
             text = f"{self.doing}: {self.headway.text}"
             self._lane.progress.detail(text, lasting=self.headway.is_worth_a_line(now))
         has_new_call, self._has_new_call = self._has_new_call, False
-        return self._lane.timeout if has_new_call else None
+        # A limit that the user gave stands. The device's own is only there to end a case that is stuck.
+        return self._lane.timeout if has_new_call or (has_moved and not self._lane.options.timeout) else None
 
     def sources(self) -> Digests:
         """The files that the case has used so far."""

@@ -12,11 +12,12 @@ class Headway:
         self._changed: float | None = None
         self._line_due = now + _LINE_SECONDS
 
-    def note(self, text: str | None, now: float) -> None:
+    def note(self, text: str | None, now: float) -> bool:
         """A first text may be left from an earlier call, so only a change shows that the case moves."""
         if text != self.text:
             self._changed = now if text and self.text else None
         self.text = text
+        return self._changed == now
 
     def is_worth_a_line(self, now: float) -> bool:
         """For a log, where each report would be a line of its own."""

@@ -39,6 +39,7 @@ class CaseRun:
         self._settings = order.settings
         self._tell = tell
         self._case = Case(order.params)
+        self._calls = max(self._settings.repeat or 0, 2)
         self._announced: str | None = None
         self._tallies: dict[str, Tally] = {}
         self._instruments = Instrumentation(session, order, tell)
@@ -149,6 +150,7 @@ class CaseRun:
     def _check_and_time(
         self, tensors: Any, trials: dict[str, Trial], live: list[Trial]
     ) -> Mapping[str, dict[str, Any]]:
+        self._session.foresee(live, self._calls)
         self._stage("computing the reference")
         self._expect(tensors, trials)
         self._stage("running")
@@ -169,7 +171,7 @@ class CaseRun:
         expect(reference, trials)
 
     def _check_calls(self, trial: Trial, tensors: Any) -> None:
-        count = max(self._settings.repeat or 0, 2)
+        count = self._calls
         first = self._call(trial, 1, count)
         output = self._check(trial, first, 1)
 

@@ -15,7 +15,7 @@ import torch
 import ttnn
 from numpy.typing import NDArray
 
-from ttprobe import Case, Experiment, Param, Skip, Target, Tolerance, Variant, combine, hookimpl, tt
+from ttprobe import Case, Experiment, Param, Skip, Target, Tolerance, Variant, Work, combine, hookimpl, tt
 from ttprobe_bevpool.calibration import load_calibration
 from ttprobe_bevpool.geometry import CHANNELS, Ranks, cut, pool_reference, ranks_from
 from ttprobe_bevpool.library import LibraryPool
@@ -24,6 +24,7 @@ from ttprobe_bevpool.tables import BLOCK_CAP
 
 _ABLATIONS = ["BPK_NODEPTH", "BPK_NOGATHER", "BPK_NOWRITE"]
 _SMALL_GRID = (2, 2)
+_VALUE_BYTES = 2
 _CANCELLATION = 1 / 4
 """A sum that cancels to below this share of its terms' magnitudes has its ULP taken at that share. The matrix
 engine keeps only 12 bits below the largest of each eight products, before they reach its fp32 accumulator."""
@@ -61,9 +62,11 @@ def _ranks(calibration: str | None, size: str) -> Ranks:
 
 
 @hookimpl
-def requires(case: Case) -> dict[str, Any]:
+def requires(case: Case, target: Target) -> dict[str, Any]:
     _ranks(case.calib, case.size)  # a wrong calibration is refused before a device is opened
-    return {"grid": _SMALL_GRID} if case.size == "small" else {}
+    if case.size == "small":
+        return {"grid": _SMALL_GRID}
+    return {"grid": target.grid} if target.simulated else {}  # a simulator opens only what is asked for
 
 
 @hookimpl
@@ -87,18 +90,25 @@ def setup_tensors(device: ttnn.MeshDevice, case: Case) -> Tensors:
 @hookimpl
 def build_op(device: ttnn.MeshDevice, case: Case, tensors: Tensors) -> dict[str, Variant]:
     floor = _CANCELLATION * pool_reference(tensors.depth, abs(tensors.features), tensors.ranks)
+    flops = 2 * tensors.ranks.bev.size * CHANNELS
     kernel = Variant(
         lambda: tensors.pool(tensors.source, tensors.out),
         reset=lambda: tt.poison(tensors.out),
         tolerance=Tolerance(max_ulp=None if case.inexact else 1, ulp_floor=floor),
         checked=not case.defs,
+        work=Work(flops, tensors.out.logical_volume() * _VALUE_BYTES, fidelity="HiFi4"),
     )
     if not case.lib:
         return {"kernel": kernel}
     stock = LibraryPool(tensors.ranks, device)
     return {
         "kernel": kernel,
-        "lib": Variant(lambda: stock(tensors.source), baseline=True, tolerance=Tolerance(ulp_floor=floor)),
+        "lib": Variant(
+            lambda: stock(tensors.source),
+            baseline=True,
+            tolerance=Tolerance(ulp_floor=floor),
+            work=Work(flops, stock.dram_bytes, fidelity="HiFi4"),
+        ),
     }
 
 

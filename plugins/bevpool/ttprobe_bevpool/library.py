@@ -47,6 +47,9 @@ class LibraryPool:
         # The gathered rows and their masked copy are alive together, and the ops need room for their buffers.
         fits_l1 = 2 * depth_mask.nbytes < tt.free_l1_bytes(device) * device.core_grid.num_cores / 2
         self._scratch = ttnn.L1_MEMORY_CONFIG if fits_l1 else ttnn.DRAM_MEMORY_CONFIG
+        # Besides the masks and the output: the rows are written and read twice, and their copy once.
+        own = depth_mask.nbytes + cell_mask.nbytes + ranks.cells * CHANNELS * depth_mask.itemsize
+        self.dram_bytes = own + (0 if fits_l1 else 5 * depth_mask.nbytes)
         self._batched = ttnn.MatmulMultiCoreReuseProgramConfig(
             compute_with_storage_grid_size=device.compute_with_storage_grid_size(),
             in0_block_w=tt.largest_divisor(length // tt.TILE, _K_BLOCK_TILES),

@@ -28,7 +28,8 @@ _KERNELS = Path(__file__).parent / "kernels"
     _CB_SCATTERED,
     _CB_READER_TABLE,
     _CB_WRITER_TABLE,
-) = range(8)
+    _CB_ERRANDS,
+) = range(9)
 _CHANNEL_TILES = CHANNELS // tt.TILE
 _HALF_ROW_BYTES = ROW_WIDTH
 _TILE_BYTES = tt.tile_bytes(ttnn.bfloat16)
@@ -62,6 +63,9 @@ class BevPool:
             raise Misfit(f"nb must be 1 or more, not {nb}")
         grid = device.compute_with_storage_grid_size()
         self.grid = grid.x, grid.y
+        columns = (device.worker_core_from_logical_core(ttnn.CoreCoord(x, 0)).x for x in range(grid.x))
+        rows = (device.worker_core_from_logical_core(ttnn.CoreCoord(0, y)).y for y in range(grid.y))
+        self._places = [grid.x, *columns, *rows]
         self.tables = tables = build_tables(ranks, grid.x * grid.y, exact=exact, block_cap=block_cap)
         self._defines = dict.fromkeys(defines, 1)
         # A whole group's tiles wait in L1, and the next group may begin behind them.
@@ -78,6 +82,7 @@ class BevPool:
             _CB_SCATTERED: (2 * nb, _TOKEN_BYTES),
             _CB_READER_TABLE: (1, tables.reader[0].nbytes),
             _CB_WRITER_TABLE: (1, tables.writer[0].nbytes),
+            _CB_ERRANDS: (max(tables.most_errands * 2 * tt.TILE, 1), _HALF_ROW_BYTES),
         }
         needed, free = sum(pages * size for pages, size in self._buffers.values()), tt.free_l1_bytes(device)
         if needed > free:
@@ -91,23 +96,27 @@ class BevPool:
         """Write every cell of `out` [cells, 64] from `source` [pixels, 128]. Both are row-major bf16."""
         _check("source", source, self.tables.pixels, ROW_WIDTH)
         _check("out", out, self.tables.cells, CHANNELS)
-        columns = self.grid[0]
         program = tt.Program(tt.cores(*self.grid), constants=self._constants, defines=self._defines)
         for index, (pages, size) in self._buffers.items():
             program.buffer(index, pages, page_bytes=size)
-        program.reader(
-            _KERNELS / "bevpool_reader.cpp",
-            compile_args=[self._reader_table, source, out],
-            common_args=[self._reader_table, self.tables.reader[0].nbytes, columns, source, out],
+        program.semaphore()
+        places = [(x, y) for y in range(self.grid[1]) for x in range(self.grid[0])]
+        sides = (
+            ("reader", program.reader, self._reader_table, source),
+            ("writer", program.writer, self._writer_table, out),
         )
-        program.writer(
-            _KERNELS / "bevpool_writer.cpp",
-            compile_args=[self._writer_table],
-            common_args=[self._writer_table, self.tables.writer[0].nbytes, columns],
-        )
+        for side, (name, add, table, tensor) in enumerate(sides):
+            add(
+                _KERNELS / f"bevpool_{name}.cpp",
+                compile_args=[table, tensor],
+                common_args=[table, table.buffer_aligned_page_size(), tensor, *self._places],
+                core_args={
+                    place: [row, self.tables.used_bytes[row][side]] for row, place in enumerate(places)
+                },
+            )
         groups = {
-            (core % columns, core // columns): [len(blocks), *blocks]
-            for core, blocks in enumerate(self.tables.blocks_by_group)
+            place: [len(blocks), *blocks]
+            for place, blocks in zip(places, self.tables.blocks_by_group, strict=True)
         }
         program.compute(_KERNELS / "bevpool_compute.cpp", core_args=groups, fidelity="HiFi4", fp32=True)
         return program.run(source, self._reader_table, self._writer_table, out)

@@ -2,17 +2,23 @@
 
 Each core has two tables of 32-bit words:
 
-    reader  groups, blocks, empty cells, where the cells start;
-            for each block: a count and its pixels; for each group: a count and its cells; the empty cells
-    writer  blocks; for each block: its number of copies and of merges; the copies;
-            for each merge: a count, a place in the weight tile, and that many places in the gathered rows
+    reader  blocks, where they start, how many of them others gather; for each errand: the core that it is
+            for, a count and its pixels; for each block: a count and its pixels, or else 0, the core that
+            gathered it, which of its errands that was, and a count
+    writer  groups, blocks, where the cells start; a count and the empty cells;
+            for each block: how many copies it has of each length, and how many merges; the copies;
+            for each merge: a count, a place in the weight tile, and that many places in the gathered rows;
+            for each group: a count and its cells
 
-A copy moves one depth weight: its low half is a byte offset in the block's gathered rows, and its high half
-one in the block's weight tile. A merge adds several weights first.
+A copy moves the depth weights of 8, 4 or 1 successive rows, all of one depth, to successive places in the
+block's weight tile. Its low half is a byte offset in the gathered rows, and its high half one in the tile.
+Pixels go ray by ray, and a ray's pixels at one depth mostly share a cell, so most copies are long. A merge
+adds several weights first.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +26,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ttprobe_bevpool.geometry import CHANNELS, Indices, Ranks
-from ttprobe_bevpool.grouping import TILE, Group, Misfit, Share, share_out
+from ttprobe_bevpool.grouping import TILE, Errand, Group, Misfit, Share, share_out
 
 DEPTH_WIDTH = 64
 """A source row is this many depth weights, of which the last few are padding, and then the channels."""
@@ -29,6 +35,9 @@ BLOCK_CAP = 32
 _VALUE_BYTES = 2
 _FACE = 16
 _ALIGNED_WORDS = 16
+COPY_LENGTHS = (8, 4, 1)
+_NEXT_TERM = _VALUE_BYTES << 16 | _VALUE_BYTES * ROW_WIDTH
+"""From a copy of one weight to that of the next in its run."""
 
 Words = NDArray[np.uint32]
 
@@ -37,12 +46,15 @@ Words = NDArray[np.uint32]
 class Tables:
     reader: Words
     writer: Words
-    """A row for each core, padded with zeros."""
+    """A row for each core, padded with at least one zero."""
     blocks_by_group: list[list[int]]
     """For each core: what its compute kernel needs to know."""
     pixels: int
     cells: int
     statistics: dict[str, Any]
+    used_bytes: tuple[tuple[int, int], ...] = ()
+    """For each core: how much of its two rows it must fetch."""
+    most_errands: int = 0
 
 
 def build_tables(ranks: Ranks, cores: int, *, exact: bool = True, block_cap: int = BLOCK_CAP) -> Tables:
@@ -59,12 +71,15 @@ def build_tables(ranks: Ranks, cores: int, *, exact: bool = True, block_cap: int
     groups = [group for share in shares for group in share.groups]
     blocks, terms = _encode_blocks(ranks, read_of_point, groups)
 
-    readers, writers = [], []
     remaining = iter(blocks)
-    for share in shares:
-        own = [next(remaining) for group in share.groups for _ in range(group.blocks)]
-        readers.append(_reader_table(share, [pixels for pixels, _ in own]))
-        writers.append([len(own), *(word for _, words in own for word in words)])
+    blocks_of = {group: [next(remaining) for _ in range(group.blocks)] for group in groups}
+    readers = _reader_tables(
+        shares, {group: [pixels for pixels, _ in own] for group, own in blocks_of.items()}
+    )
+    writers = [
+        _writer_table(share, [words for group in share.groups for _, words in blocks_of[group]])
+        for share in shares
+    ]
     costs = [share.cost for share in shares]
     reads = sum(len(group.reads) for group in groups)
     return Tables(
@@ -80,6 +95,10 @@ def build_tables(ranks: Ranks, cores: int, *, exact: bool = True, block_cap: int
             "padding": 1 - reads / (TILE * len(blocks)) if blocks else 0.0,
             "busiest/mean": max(costs) * cores / sum(costs),
         },
+        most_errands=max(len(share.errands) for share in shares),
+        used_bytes=tuple(
+            (4 * _width(reader), 4 * _width(writer)) for reader, writer in zip(readers, writers, strict=True)
+        ),
     )
 
 
@@ -101,8 +120,11 @@ def _encode_blocks(
     group_of, row_of = np.zeros((2, ranks.cells), np.int64)
     for index, group in enumerate(groups):
         group_of[group.cells], row_of[group.cells] = index, np.arange(len(group.cells))
-    span = int(read_of_point.max()) + 1
-    reads, read_index = np.unique(group_of[ranks.bev] * span + read_of_point, return_inverse=True)
+    ray_by_ray = (
+        read_of_point // ranks.pixels * (int(ranks.ray.max()) + 1) + ranks.ray
+    ) * ranks.pixels + ranks.feat
+    span = int(ray_by_ray.max()) + 1
+    reads, read_index = np.unique(group_of[ranks.bev] * span + ray_by_ray, return_inverse=True)
     read_group = reads // span
     position = np.arange(reads.size) - np.searchsorted(read_group, read_group)
     first_block = np.cumsum([0, *(group.blocks for group in groups)])
@@ -116,15 +138,16 @@ def _encode_blocks(
 
     alone = sizes[term_index] == 1
     order = np.argsort(term_index[alone])
-    copies = _by_block((target << 16 | source)[alone][order], block[alone][order], first_block[-1])
+    singles = (target << 16 | source)[alone][order]
+    copies = list(zip(*_copies(singles, block[alone][order], first_block[-1]), strict=True))
     merges: list[dict[int, list[int]]] = [{} for _ in copies]
     for point in np.flatnonzero(~alone):
         merges[block[point]].setdefault(int(target[point]), []).append(int(source[point]))
     words = [
         [
-            len(copied),
+            *map(len, copied),
             len(merged),
-            *copied,
+            *(word for of_one_length in copied for word in of_one_length),
             *(w for to, sources in merged.items() for w in (len(sources), to, *sources)),
         ]
         for copied, merged in zip(copies, merges, strict=True)
@@ -133,20 +156,70 @@ def _encode_blocks(
     return list(zip(pixels, words, strict=True)), terms.size
 
 
+def _copies(singles: Indices, blocks: Indices, count: int) -> Iterator[list[list[int]]]:
+    """For each length, each block's copies. Those at the end of a run overlap, and write a weight twice."""
+    is_first = np.ones(singles.size, bool)
+    is_first[1:] = (np.diff(singles) != _NEXT_TERM) | (np.diff(blocks) != 0)
+    run, firsts = np.cumsum(is_first) - 1, np.flatnonzero(is_first)
+    step, length = np.arange(singles.size) - firsts[run], np.bincount(run)[run]
+    long, short, _ = COPY_LENGTHS
+    rest = length % long
+    in_rest = step >= length - rest
+    ends_long = (length > long) & (rest > short)
+    starts = (
+        (step % long == 0) & ~in_rest | ends_long & (step == length - long),
+        (length >= short)
+        & (rest > 0)
+        & ~ends_long
+        & ((step == length - short) | (length < long) & (step == 0)),
+        length < short,
+    )
+    return (_by_block(singles[chosen], blocks[chosen], count) for chosen in starts)
+
+
 def _by_block(values: Indices, sorted_blocks: Indices, blocks: int) -> list[list[int]]:
     return [part.tolist() for part in np.split(values, np.searchsorted(sorted_blocks, np.arange(1, blocks)))]
 
 
-def _reader_table(share: Share, pixels_by_block: list[list[int]]) -> list[int]:
-    pixels = [word for block in pixels_by_block for word in (len(block), *block)]
+def _reader_tables(shares: list[Share], pixels_of: dict[Group, list[list[int]]]) -> list[list[int]]:
+    owners = {group: core for core, share in enumerate(shares) for group in share.groups}
+    runners = {
+        errand: (core, number)
+        for core, share in enumerate(shares)
+        for number, errand in enumerate(share.errands)
+    }
+    tables = []
+    for share in shares:
+        groups = share.groups
+        table = [
+            sum(group.blocks for group in groups),
+            0,
+            sum(group.lent for group in groups),
+        ]
+        for group, block in share.errands:
+            table += owners[group], len(pixels := pixels_of[group][block]), *pixels
+        table[1] = len(table)
+        for group in groups:
+            for block, pixels in enumerate(pixels_of[group]):
+                runner = runners.get(Errand(group, block))
+                table += (0, *runner, len(pixels)) if runner else (len(pixels), *pixels)
+        tables.append(table)
+    return tables
+
+
+def _writer_table(share: Share, words_by_block: list[list[int]]) -> list[int]:
+    terms = [word for block in words_by_block for word in block]
     cells = [word for group in share.groups for word in (len(group.cells), *group.cells)]
-    header = [len(share.groups), len(pixels_by_block), len(share.empty_cells)]
-    return [*header, len(header) + 1 + len(pixels), *pixels, *cells, *share.empty_cells]
+    header, empty = [len(share.groups), len(words_by_block)], [len(share.empty_cells), *share.empty_cells]
+    return [*header, len(header) + 1 + len(empty) + len(terms), *empty, *terms, *cells]
+
+
+def _width(row: list[int]) -> int:
+    return (len(row) // _ALIGNED_WORDS + 1) * _ALIGNED_WORDS
 
 
 def _padded(rows: list[list[int]]) -> Words:
-    width = -(-max(map(len, rows)) // _ALIGNED_WORDS) * _ALIGNED_WORDS
-    table = np.zeros((len(rows), width), np.uint32)
+    table = np.zeros((len(rows), max(map(_width, rows))), np.uint32)
     for padded, row in zip(table, rows, strict=True):
         padded[: len(row)] = row
     return table

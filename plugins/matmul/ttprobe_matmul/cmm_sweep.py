@@ -1,13 +1,14 @@
 """Which block size and ring depth make cmm_linear fastest, against ttnn.linear?
 
-Both compute a @ w + bias for one of ViT-H's linear layers: bf16 activations in L1, bfloat8_b weights in
-DRAM, HiFi2 with fp32 accumulation, and a block-sharded output.
+Both compute a @ w + bias for one of ViT-H's linear layers, from bf16 activations in L1 and bfloat8_b weights,
+at HiFi2 with fp32 accumulation, into a sharded output.
 """
 
 from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,10 +17,16 @@ import ttnn
 
 from ttprobe import Case, Experiment, Param, Skip, Target, Variant, combine, hookimpl, tt
 from ttprobe_matmul import library
-from ttprobe_matmul.cmm import Misfit, Plan, cmm_linear, pack_weights
+from ttprobe_matmul.cmm import Misfit, cmm_linear, spread_weights
+from ttprobe_matmul.evaluation import bind, evaluate
+from ttprobe_matmul.plan import Plan
 from ttprobe_matmul.shapes import SHAPES, Shape
+from ttprobe_matmul.weights import SpreadWeights
 
 _ABLATIONS = ("CMM_NO_WEIGHT_READS", "CMM_NO_MATH")
+_SMALL_RINGS = ("2x4", "4x2", "4x4", "8x3")
+_MODEL_RINGS = {True: "4x12", False: "4x12"}
+"""The winners on wolfpine, with `packed` and without."""
 
 
 @dataclass
@@ -28,7 +35,7 @@ class Tensors:
     host_bias: torch.Tensor
     a: ttnn.Tensor
     w: ttnn.Tensor
-    packed_w: ttnn.Tensor | None
+    packed_w: SpreadWeights | None
     bias: ttnn.Tensor
 
 
@@ -50,11 +57,13 @@ def parameters(target: Target) -> dict[str, Param]:
         "shape": Param("fc2", "the layer", list(SHAPES["model"]), problem=True),
         "size": Param.size(target, "ViT-H's own, or 2x2 cores"),
         "cfgs": Param(
-            ["2x4", "4x2", "4x4", "8x3"],
-            "KBxSLOTS: K tiles in a block, blocks in the ring",
+            None,
+            "KBxSLOTS: K tiles in a block, blocks in the ring; none is those that suit the size",
             parser=_configuration,
         ),
-        "packed": Param(False, "lay the weights out so that a block is one contiguous read"),
+        "packed": Param(
+            False, "lay the weights out beforehand, so that a block is one or two reads from nearby banks"
+        ),
         "rot": Param(False, "start each column at another K block, to spread the load on DRAM banks"),
         "gelu": Param(False, "apply GELU to the activations: fused in cmm, ttnn.gelu in lib", problem=True),
         "layout": Param("out", "core rows carry M, or core columns do", ["out", "transposed"]),
@@ -67,6 +76,15 @@ def parameters(target: Target) -> dict[str, Param]:
         ),
         "lib": Param(True, "run ttnn.linear as the baseline"),
     }
+
+
+@hookimpl
+def cases(given: Case) -> list[dict[str, Any]] | None:
+    if given.cfgs:
+        return None
+    if given.size == "small":
+        return [{"cfgs": cfgs} for cfgs in _SMALL_RINGS]
+    return [{"cfgs": cfgs, "packed": packed} for packed, cfgs in _MODEL_RINGS.items()]
 
 
 def _shape(case: Case) -> Shape:
@@ -104,7 +122,7 @@ def setup_tensors(device: ttnn.MeshDevice, case: Case) -> Tensors:
         host_bias=bias,
         a=tt.upload(a, device, memory=ttnn.L1_MEMORY_CONFIG),
         w=tt.upload(w, device, dtype=ttnn.bfloat8_b),
-        packed_w=pack_weights(w, device, n_cores=shape.n_cores, kb=_ring(case)[0]) if case.packed else None,
+        packed_w=spread_weights(w, device, n_cores=shape.n_cores, kb=_ring(case)[0]) if case.packed else None,
         bias=tt.upload(bias, device),
     )
 
@@ -121,14 +139,27 @@ def build_op(device: ttnn.MeshDevice, case: Case, tensors: Tensors) -> dict[str,
     is_ablation = any(define.partition("=")[0] in _ABLATIONS for define in case.defs)
     variants = {"cmm": Variant(cmm, work=work, checked=not is_ablation)}
 
-    linear = library.best_linear(shape, memory, transposed=transposed)
-    precision = tt.compute_config(device, "HiFi2", fp32=True)
+    if not case.lib:
+        return variants
+    linear = _stock_linear(device, shape, tensors, memory, transposed=transposed)
 
     def lib() -> ttnn.Tensor:
         a = ttnn.gelu(tensors.a, memory_config=ttnn.L1_MEMORY_CONFIG) if case.gelu else tensors.a
-        return linear(a, tensors.w, bias=tensors.bias, compute_kernel_config=precision)
+        return linear(a)
 
-    return {**variants, "lib": Variant(lib, baseline=True, work=work)} if case.lib else variants
+    return {**variants, "lib": Variant(lib, baseline=True, work=work)}
+
+
+def _stock_linear(
+    device: ttnn.MeshDevice, shape: Shape, tensors: Tensors, memory: ttnn.MemoryConfig, *, transposed: bool
+) -> Callable[[ttnn.Tensor], ttnn.Tensor]:
+    if not transposed and (call := library.best_with_any_placement(shape)):
+        place = evaluate(call.operands["w"].memory, device)
+        w = ttnn.to_device(ttnn.from_device(tensors.w), device, place)
+        return lambda a: bind(call, device, {"a": a, "w": w, "bias": tensors.bias})()
+    linear = library.best_linear(shape, memory, transposed=transposed)
+    precision = tt.compute_config(device, "HiFi2", fp32=True)
+    return lambda a: linear(a, tensors.w, bias=tensors.bias, compute_kernel_config=precision)
 
 
 @hookimpl

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import ttnn
@@ -16,15 +17,23 @@ from ttprobe_matmul.space import source
 from ttprobe_matmul.space.families import Wanted
 from ttprobe_matmul.space.nouns import Chip, Config, Matmul
 from ttprobe_matmul.space.shortlist import shortlist
+from ttprobe_matmul.space.source import Call
 
-_SMALL = SHAPES["small"]
+_SMALL, _MODEL = SHAPES["small"], SHAPES["model"]
 _BEST_2D = {
     _SMALL["fc2"]: Config("2d", (2, 2), (1, 2), True, k_block=16, block=(1, 2), subblock=(1, 1)),
     _SMALL["proj"]: Config("2d", (2, 2), (1, 2), True, k_block=8, block=(1, 2), subblock=(1, 1)),
     _SMALL["qkv"]: Config("2d", (2, 2), (1, 6), True, k_block=4, block=(1, 6), subblock=(1, 3)),
     _SMALL["fc1"]: Config("2d", (2, 2), (1, 8), True, k_block=4, block=(1, 8), subblock=(1, 2)),
+    _MODEL["fc2"]: Config("2d", (10, 6), (1, 4), True, k_block=32, block=(1, 4), subblock=(1, 4)),
+    _MODEL["proj"]: Config("2d", (10, 6), (1, 4), True, k_block=16, block=(1, 4), subblock=(1, 4)),
 }
-"""The winners on wolfpine. docs/probes/cmm_sweep.md has the searches. A model size needs a card."""
+"""The winners on wolfpine. docs/probes/cmm_sweep.md has the searches."""
+_BEST_1D = {
+    _MODEL["qkv"]: Config("1d_in0", (12, 6), (6, 2), True, k_block=10, block=(6, 2), subblock=(2, 2)),
+    _MODEL["fc1"]: Config("1d_in0", (9, 6), (6, 3), True, k_block=8, block=(6, 3), subblock=(1, 3)),
+}
+"""These beat every 2D config. Their weights and their output are width-sharded in L1."""
 _L1_BYTES = 1 << 20
 """Leaves room on any chip for the tensors of the probe's other variants."""
 _DRAM_BANKS = 8
@@ -36,6 +45,12 @@ def best_linear(
     """`ttnn.linear` with the best config that is known for the shape, and its output in `memory`."""
     config = config_2d(shape, transposed=transposed)
     return functools.partial(ttnn.linear, program_config=config, memory_config=memory)
+
+
+def best_with_any_placement(shape: Shape) -> Call | None:
+    """The best call, if that needs its weights or its output elsewhere than `best_linear` has them."""
+    config = _BEST_1D.get(shape)
+    return config and source.configured(replace(_matmul(shape), w_memory="width", out_memory="width"), config)
 
 
 def linear_1d(shape: Shape, memory: ttnn.MemoryConfig | None, *, k_block: int) -> Callable[..., ttnn.Tensor]:

@@ -32,7 +32,7 @@ def devices() -> list[type[Device]]:
 
 class Wolfpine(TtnnDevice):
     name = "wolfpine"
-    summary = "a cycle-approximate simulator: correctness and estimated cycles, on a few cores"
+    summary = "a cycle-approximate simulator: correctness and estimated cycles, slowly"
     simulated = True
     timeout = 600.0
     cost_model_revision = limits.COST_MODEL

@@ -16,6 +16,8 @@ SAMPLE, SAMPLED = "sample", "sampled.jsonl"
 STOPPED = "stopped.json"
 """From a server that gives up: the kind, message and source of each hazard."""
 PROGRESS = "progress"
+OUTLOOK = "outlook.json"
+"""From the session, while it makes a call: `Outlook`."""
 ADDR2LINE = "TTPROBE_ADDR2LINE"
 WRITING = ("writes", "stores to", "reads into", "packs into")
 """Those words for an access that change the memory which they name."""
@@ -29,6 +31,18 @@ class Chip(TypedDict):
     """The NoC address and the name of each DRAM bank and core."""
     l1_base: int
     """Below it lie the firmware, the kernels, their arguments and the semaphores."""
+
+
+class Outlook(TypedDict):
+    case: int
+    call: str
+    """These two change with each."""
+    a_call: float
+    """Core cycles, of this variant."""
+    calls: int
+    """That are left of it, with this one."""
+    others: float
+    """The core cycles that are left of the other variants."""
 
 
 class CheckOrder(TypedDict):
@@ -112,3 +126,9 @@ def take(path: Path) -> Iterator[Any]:
 def add(path: Path, value: object) -> None:
     with path.open("a") as lines:
         print(json.dumps(value), file=lines)
+
+
+def replace(path: Path, text: str) -> None:
+    """The other process never sees it half written."""
+    (draft := path.with_name(f"{path.name}.draft")).write_text(text)
+    draft.replace(path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -9,9 +10,10 @@ from typing import Any
 
 import ttnn
 
-from ttprobe import Skip, tt
+from ttprobe import tt
 from ttprobe.plugin import Setup
 from ttprobe_wolfpine import exchange, limits
+from ttprobe_wolfpine.forecast import Forecast
 
 
 class WolfpineSession(tt.TtnnSession):
@@ -21,6 +23,8 @@ class WolfpineSession(tt.TtnnSession):
         self._launches = (scratch / limits.LAUNCH_LOG).open("a+")
         self._last_call: dict[str, list[list[int]]] = {}
         self._this_call: list[list[int]] = []
+        self._core_cycles, self._cases = 0, itertools.count(1)
+        self._forecast = Forecast(0, {}, 0, 0, 1)
         super().__init__(setup, simulated=True)
         self.scratch, self.memory = scratch, tt.Memory(self.handle)
         chip = exchange.Chip(
@@ -29,27 +33,41 @@ class WolfpineSession(tt.TtnnSession):
         )
         (scratch / exchange.BANKS).write_text(json.dumps(chip))
 
-    def admit(self) -> None:
-        held, limit = self.held_bytes(), limits.TENSOR_BYTES * limits.scale()
-        if held > limit:
-            raise Skip(limits.too_large(f"its tensors take {held / 2**20:.1f} MiB, over {limit / 2**20:g}"))
+    def foresee(self, trials: Sequence[Any], calls: int) -> None:
+        works, cores = {trial.name: trial.variant.work for trial in trials}, self.handle.core_grid.num_cores
+        self._forecast = Forecast(next(self._cases), works, calls, self.held_bytes(), cores)
 
     def run(self, name: str, call: Callable[[], Any]) -> Any:
         ttnn.synchronize_device(self.handle)
         self._launches.read()  # what set-up, reset or read-back launched is not the call's
-        self._this_call = []
+        self._this_call, self._core_cycles = [], 0
+        forecast, outlook = self._forecast, self.scratch / exchange.OUTLOOK
+        forecast.begin_call(name)
+        exchange.replace(outlook, json.dumps(forecast.outlook(name)))
+
+        def foreseen(op: tt.Op) -> Any:
+            if forecast.before_op(name, op):
+                exchange.replace(outlook, json.dumps(forecast.outlook(name)))
+            return op.run()
+
         self.is_calling = True
         try:
-            result = super().run(name, call)
+            with tt.around_ops(foreseen):
+                result = super().run(name, call)
+            self.elapsed()
         finally:
             self.is_calling = False
-        self.elapsed()
+            outlook.unlink()
+        forecast.end_call(name, self._core_cycles)
         self._last_call[name] = self._this_call
         return result
 
     def elapsed(self) -> int:
         ttnn.synchronize_device(self.handle)
-        self._this_call += [[*map(int, line.split())] for line in self._launches.read().splitlines()]
+        for line in self._launches.read().splitlines():
+            *phases, core_cycles = map(int, line.split())
+            self._this_call.append(phases)
+            self._core_cycles += core_cycles
         return _cycles(self._this_call)
 
     def measure(self, trials: Sequence[Any], quick: bool) -> Mapping[str, dict[str, Any]]:

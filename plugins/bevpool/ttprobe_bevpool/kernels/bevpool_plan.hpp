@@ -30,8 +30,13 @@ enum : uint32_t {
     CB_SCATTERED,
     CB_READER_TABLE,
     CB_WRITER_TABLE,
+    CB_ERRANDS,  // blocks that this core gathers for others, which fetch them from here
 };
 
-enum : uint32_t { ARG_TABLE, ARG_TABLE_BYTES, ARG_GRID_COLUMNS, ARG_SOURCE, ARG_OUT };
+constexpr uint32_t SEM_ERRANDS_DONE = 0;  // those that others have done for this core
+
+// The reader's tensor is the source, and the writer's the output. The NoC's columns come before its rows.
+enum : uint32_t { ARG_TABLE, ARG_ROW_BYTES, ARG_TENSOR, ARG_COLUMNS, ARG_NOC_PLACES };
+enum : uint32_t { CORE_ARG_ROW, CORE_ARG_USED_BYTES };
 
 }  // namespace bevpool

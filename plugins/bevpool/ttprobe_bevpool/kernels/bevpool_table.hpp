@@ -7,15 +7,23 @@
 namespace bevpool {
 
 constexpr auto TABLE_LAYOUT = TensorAccessorArgs<0>();
+constexpr auto TENSOR_LAYOUT = TensorAccessorArgs<TABLE_LAYOUT.next_compile_time_args_offset()>();
 
 // The table may be used after the next read barrier.
 inline const uint32_t* start_reading_table(uint32_t buffer) {
-    const uint32_t bytes = get_common_arg_val<uint32_t>(ARG_TABLE_BYTES), address = get_write_ptr(buffer);
-    const uint32_t columns = get_common_arg_val<uint32_t>(ARG_GRID_COLUMNS);
-    const uint32_t core = get_absolute_logical_y() * columns + get_absolute_logical_x();
-    const auto tables = TensorAccessor(TABLE_LAYOUT, get_common_arg_val<uint32_t>(ARG_TABLE), bytes);
-    noc_async_read(tables.get_noc_addr(core), address, bytes);
+    const uint32_t row_bytes = get_common_arg_val<uint32_t>(ARG_ROW_BYTES), address = get_write_ptr(buffer);
+    const auto tables = TensorAccessor(TABLE_LAYOUT, get_common_arg_val<uint32_t>(ARG_TABLE), row_bytes);
+    const uint64_t row = tables.get_noc_addr(get_arg_val<uint32_t>(CORE_ARG_ROW));
+    noc_async_read(row, address, get_arg_val<uint32_t>(CORE_ARG_USED_BYTES));
     return reinterpret_cast<const uint32_t*>(address);
+}
+
+// A list is a count and so many indices. Returns what follows it.
+template <typename Action>
+inline const uint32_t* for_each_listed(const uint32_t* list, const Action& action) {
+    const uint32_t* const end = list + 1 + *list;
+    while (++list < end) action(*list);
+    return end;
 }
 
 // The NoC wrote behind the compiler's back.

@@ -1,4 +1,4 @@
-// Writes each block's sparse tile of depth weights: zeros, and one value from the gathered rows for each term.
+// Writes each block's sparse tile of depth weights, and sends each finished group's rows to their cells.
 #include "bevpool_table.hpp"
 
 using namespace bevpool;
@@ -14,18 +14,23 @@ inline void start_zeroing(uint32_t tile) {
     }
 }
 
-inline void copy_weights(const uint32_t* term, const uint32_t* end, uint32_t rows, uint32_t tile) {
-    // Four at a time, since a load from L1 takes several cycles and the core can wait for four at once.
-    for (; term + 4 <= end; term += 4) {
-        const uint32_t t0 = term[0], t1 = term[1], t2 = term[2], t3 = term[3];
-        const uint16_t w0 = at(rows + (t0 & 0xFFFF)), w1 = at(rows + (t1 & 0xFFFF));
-        const uint16_t w2 = at(rows + (t2 & 0xFFFF)), w3 = at(rows + (t3 & 0xFFFF));
-        at(tile + (t0 >> 16)) = w0;
-        at(tile + (t1 >> 16)) = w1;
-        at(tile + (t2 >> 16)) = w2;
-        at(tile + (t3 >> 16)) = w3;
+// All loads come before all stores: L1 answers four loads at once, and joins stores that follow each other.
+template <uint32_t LENGTH>
+inline const uint32_t* copy_weights(const uint32_t* copy, uint32_t count, uint32_t rows, uint32_t tile) {
+    const uint32_t* const end = copy + count;
+#ifndef BPK_NODEPTH
+    for (uint32_t word = *copy; copy < end;) {
+        const volatile Value* const from = &at(rows + (word & 0xFFFF));
+        volatile Value* const to = &at(tile + (word >> 16));
+        uint32_t weights[LENGTH];
+#pragma GCC unroll 8
+        for (uint32_t i = 0; i < LENGTH; ++i) weights[i] = from[i * SOURCE_ROW_BYTES / sizeof(Value)];
+        word = *static_cast<const volatile uint32_t*>(++copy);  // a table ends in a spare word
+#pragma GCC unroll 8
+        for (uint32_t i = 0; i < LENGTH; ++i) to[i] = weights[i];
     }
-    for (; term < end; ++term) at(tile + (*term >> 16)) = at(rows + (*term & 0xFFFF));
+#endif
+    return end;
 }
 
 inline void merge_weights(const uint32_t* merge, uint32_t rows, uint32_t tile) {
@@ -43,41 +48,62 @@ inline void finish_stores() {
     while (*spare != 1) {}
 }
 
-void kernel_main() {
+inline const uint32_t* fill_tile(const uint32_t* table, uint32_t rows, uint32_t tile) {
+    const uint32_t eights = table[0], fours = table[1], ones = table[2], merges = table[3];
+    table = copy_weights<8>(table + 4, eights, rows, tile);
+    table = copy_weights<4>(table, fours, rows, tile);
+    table = copy_weights<1>(table, ones, rows, tile);
+    for (uint32_t merge = 0; merge < merges; ++merge, table += 2 + table[0]) {
+#ifndef BPK_NODEPTH
+        merge_weights(table, rows, tile);
+#endif
+    }
+    return table;
+}
+
+[[gnu::flatten]] void kernel_main() {
     const uint32_t* table = start_reading_table(CB_WRITER_TABLE);
+    const auto out = TensorAccessor(TENSOR_LAYOUT, get_common_arg_val<uint32_t>(ARG_TENSOR), CELL_BYTES);
     const uint32_t first_rows = get_read_ptr(CB_ROWS), first_tile = get_write_ptr(CB_WEIGHTS);
     uint32_t rows = first_rows, tile = first_tile;
     start_zeroing(tile);
     finish_reads();
 
-    for (uint32_t blocks = *table++; blocks > 0; --blocks) {
-        // The next tile is zeroed while this one is filled.
-        const uint32_t next_tile =
-            tile + TILE_BYTES == first_tile + WEIGHT_SLOTS * TILE_BYTES ? first_tile : tile + TILE_BYTES;
-        if (blocks > 1) {
-            cb_reserve_back(CB_WEIGHTS, 2);
-            start_zeroing(next_tile);
-        }
-        cb_wait_front(CB_GATHERED, 1);
-        invalidate_l1_cache();
-        asm volatile("" ::: "memory");
+    uint32_t groups = table[0], blocks = table[1];
+    const uint32_t* cells = table + table[2];
+    // While it waits for the first block, and DRAM for the first sums.
+    const uint32_t* terms = for_each_listed(table + 3, [&](uint32_t cell) {
+        noc_async_write<CELL_BYTES>(MEM_ZEROS_BASE, out.get_noc_addr(cell), CELL_BYTES);
+    });
 
-        const uint32_t *const copies = table + 2, merges = table[1];
-        table = copies + table[0];
-#ifndef BPK_NODEPTH
-        copy_weights(copies, table, rows, tile);
+    while (groups > 0) {
+        if (cb_pages_available_at_front(CB_OUT, CHANNEL_TILES)) {
+            uint32_t row = get_read_ptr(CB_OUT);
+            cells = for_each_listed(cells, [&]([[maybe_unused]] uint32_t cell) {
+#ifndef BPK_NOWRITE
+                noc_async_write<CELL_BYTES>(row, out.get_noc_addr(cell), CELL_BYTES);
 #endif
-        for (uint32_t merge = 0; merge < merges; ++merge, table += 2 + table[0]) {
-#ifndef BPK_NODEPTH
-            merge_weights(table, rows, tile);
-#endif
+                row += CELL_BYTES;
+            });
+            noc_async_writes_flushed();
+            cb_pop_front(CB_OUT, CHANNEL_TILES);
+            --groups;
+        } else if (blocks > 0 && cb_pages_available_at_front(CB_GATHERED, 1) && cb_pages_reservable_at_back(CB_WEIGHTS, 2)) {
+            // The next tile is zeroed while this one is filled.
+            const uint32_t next_tile =
+                tile + TILE_BYTES == first_tile + WEIGHT_SLOTS * TILE_BYTES ? first_tile : tile + TILE_BYTES;
+            if (--blocks > 0) start_zeroing(next_tile);
+            invalidate_l1_cache();
+            asm volatile("" ::: "memory");
+            terms = fill_tile(terms, rows, tile);
+            finish_stores();
+            cb_pop_front(CB_GATHERED, 1);
+            cb_push_back(CB_WEIGHTS, 1);
+            cb_push_back(CB_SCATTERED, 1);
+            finish_reads();
+            rows = rows + BLOCK_BYTES == first_rows + ROW_SLOTS * BLOCK_BYTES ? first_rows : rows + BLOCK_BYTES;
+            tile = next_tile;
         }
-        finish_reads();
-        finish_stores();
-        cb_pop_front(CB_GATHERED, 1);
-        cb_push_back(CB_WEIGHTS, 1);
-        cb_push_back(CB_SCATTERED, 1);
-        rows = rows + BLOCK_BYTES == first_rows + ROW_SLOTS * BLOCK_BYTES ? first_rows : rows + BLOCK_BYTES;
-        tile = next_tile;
     }
+    noc_async_write_barrier();
 }

@@ -1,122 +1,96 @@
 // On NoC 0: fills the ring of weights, from DRAM on a sender and from its multicasts on the other cores, and
 // shares out the activations in between.
-#include "cmm_bias.hpp"
+#include <algorithm>
+
 #include "cmm_sharing.hpp"
+#include "cmm_weights.hpp"
 
 using namespace cmm;
 
-constexpr bool PACKED = get_named_compile_time_arg_val("packed");
-constexpr uint32_t BANK_STRIDE = get_named_compile_time_arg_val("bank_stride");
+// The ring on a core that reads from DRAM.
+class Ring {
+public:
+    bool done() const { return blocks_.landed == BLOCKS; }
 
-// Each block in flight has its own transaction id, so that the oldest can land while newer ones travel.
-constexpr uint32_t TRANSACTION_IDS = 8;
-inline uint32_t transaction_of(uint32_t block) { return 1 + block % TRANSACTION_IDS; }
-
-// An id's count of reads in flight has eight bits, and would wrap to what looks like none.
-constexpr bool MAY_WRAP = !PACKED && BLOCK_TILES > NOC_MAX_TRANSACTION_ID_COUNT;
-inline void wait_for_room(uint32_t transaction) {
-    while (MAY_WRAP && noc_available_transactions(noc_index, transaction) < NOC_MAX_TRANSACTION_ID_COUNT / 2) {}
-}
-
-// A block is asked for in parts, so that an earlier one that lands meanwhile is not kept waiting.
-constexpr uint32_t PARTS = PACKED ? 1 : BANK_STRIDE ? NT : KB;
-
-template <typename Weights>
-inline void start_part(const Weights& weights, uint32_t block, uint32_t part, uint32_t slot, uint32_t transaction) {
-#ifdef CMM_NO_WEIGHT_READS
-    return;
-#endif
-    const uint32_t corner = block * KB * N_CORES * NT + own_n() * NT;
-    if constexpr (PACKED) {
-        noc_async_read(weights.get_noc_addr(corner), slot, BLOCK_BYTES);
-    } else if constexpr (BANK_STRIDE > 0) {
-        // A column of tiles lies in one bank, so the NoC's command changes in its addresses alone.
-        const uint64_t top = weights.get_noc_addr(corner + part);
-        noc_async_read_one_packet_set_state(top, WEIGHT_TILE_BYTES);
-        for (uint32_t k = 0; k < KB; ++k) {
-            wait_for_room(transaction);
-            noc_async_read_one_packet_with_state(
-                static_cast<uint32_t>(top) + k * BANK_STRIDE, slot + (k * NT + part) * WEIGHT_TILE_BYTES);
+    void ask_for_block() {
+        if (blocks_.issued == BLOCKS || blocks_.in_flight() == IN_FLIGHT || !slot_is_free()) return;
+        blocks_.begin();
+        for (uint32_t part = 0; part < PARTS; ++part) {
+            if (part > 0) hand_on();  // so that a block that lands meanwhile is not kept waiting
+            source_.start_part(group_, block_, part, slot_, blocks_);
         }
-    } else {
-        for (uint32_t j = 0; j < NT; ++j) {
-            wait_for_room(transaction);
-            noc_async_read<WEIGHT_TILE_BYTES>(
-                weights.get_noc_addr(corner + part * N_CORES * NT + j),
-                slot + (part * NT + j) * WEIGHT_TILE_BYTES,
-                WEIGHT_TILE_BYTES);
+        blocks_.end();
+        *asked_for_ = blocks_.issued;
+        block_ = next_block(block_);
+        if (block_ == first_block()) group_ = next_group(group_);
+        slot_ = slot_ + BLOCK_BYTES == start_ + SLOTS * BLOCK_BYTES ? start_ : slot_ + BLOCK_BYTES;
+    }
+
+    void hand_on() {
+        while (blocks_.land()) {
+            *landed_ = blocks_.landed;
+            cb_push_back(CB_WEIGHTS, BLOCK_TILES);
         }
     }
-}
 
-inline void read_weights(ActivationSharing& activations) {
-    const auto weights =
-        TensorAccessor(OPERAND_LAYOUT, get_common_arg_val<uint32_t>(ARG_WEIGHTS), WEIGHT_TILE_BYTES);
-    const Counter landed_count = counter(SEM_LANDED), forwarded = counter(SEM_FORWARDED);
-    const uint32_t ring = get_write_ptr(CB_WEIGHTS);
-    uint32_t issued = 0, landed = 0, part = 0, block = first_block(), slot = ring;
+private:
+    // More would only wait in DRAM, where they would keep a neighbour's earlier blocks waiting.
+    static constexpr uint32_t K_TILES_IN_FLIGHT = 32;
+    static constexpr uint32_t IN_FLIGHT = std::clamp<uint32_t>(K_TILES_IN_FLIGHT / KB, 3, TRANSACTION_IDS);
 
-    const auto slot_is_free = [&] {
-        if (issued < SLOTS) return true;
+    bool slot_is_free() const {
+        if (SLOTS >= BLOCKS || blocks_.issued < SLOTS) return true;
         invalidate_l1_cache();
-        return (WEIGHT_SHARERS == 1 || *forwarded + SLOTS > issued) &&
-               cb_pages_reservable_at_back(CB_WEIGHTS, (issued - landed + 1) * BLOCK_TILES);
-    };
+        return (WEIGHT_SHARERS == 1 || *counter(SEM_FORWARDED) + SLOTS > blocks_.issued) &&
+               cb_pages_reservable_at_back(CB_WEIGHTS, (blocks_.in_flight() + 1) * BLOCK_TILES);
+    }
 
-    while (landed < BLOCKS) {
-        if (landed < issued && ncrisc_noc_read_with_transaction_id_flushed(noc_index, transaction_of(landed))) {
-            *landed_count = ++landed;
-            cb_push_back(CB_WEIGHTS, BLOCK_TILES);
-            continue;
-        }
-        if (part == 0) {
-            activations.step();
-            if (issued == BLOCKS || issued - landed == TRANSACTION_IDS || !slot_is_free()) continue;
-            noc_async_read_set_trid(transaction_of(issued));
-        }
-        start_part(weights, block, part, slot, transaction_of(issued));
-        if (++part == PARTS) {
-            while (!noc_cmd_buf_ready(noc_index, read_cmd_buf)) {}  // or its last read may not be counted yet
-            part = 0;
-            ++issued;
-            block = next_block(block);
-            slot = slot + BLOCK_BYTES == ring + SLOTS * BLOCK_BYTES ? ring : slot + BLOCK_BYTES;
-        }
+    const WeightSource source_;
+    const Counter asked_for_ = asked_for_count(), landed_ = counter(SEM_LANDED);
+    const uint32_t start_ = get_write_ptr(CB_WEIGHTS);
+    Pieces blocks_;
+    uint32_t group_ = first_group(), block_ = first_block(), slot_ = start_;
+};
+
+[[gnu::flatten]] inline void read_weights() {
+    Ring ring;
+    ring.ask_for_block();
+    ActivationSharing activations;
+    while (!ring.done() || !activations.done()) {
+        ring.ask_for_block();
+        ring.hand_on();
+        activations.step([&] { ring.hand_on(); });
     }
     noc_async_read_set_trid(0);
 }
 
-inline void receive_weights(ActivationSharing& activations) {
-    if constexpr (BIAS) {
-        start_bias_reads();
-        while (!ncrisc_noc_reads_flushed(noc_index)) activations.step();
-        cb_push_back(CB_BIAS, BIAS_TILES);
-    }
+[[gnu::flatten]] inline void receive_weights() {
+    Bias bias(true);
+    ActivationSharing activations;
     const Counter landed = counter(SEM_LANDED);
     const uint64_t freed = on_core(weight_sender_m(), own_n(), get_semaphore(SEM_FREED + own_m()));
     // The first SLOTS blocks need no leave: the ring is empty when a program starts.
-    for (uint32_t pushed = 0, allowed = SLOTS; pushed < BLOCKS;) {
-        invalidate_l1_cache();
-        if (*landed > pushed) {
-            cb_push_back(CB_WEIGHTS, BLOCK_TILES);
-            ++pushed;
-        } else if (allowed < BLOCKS && cb_pages_reservable_at_back(CB_WEIGHTS, (allowed - pushed + 1) * BLOCK_TILES)) {
+    uint32_t pushed = 0, allowed = SLOTS;
+    const auto hand_on = [&] {
+        for (invalidate_l1_cache(); *landed > pushed; ++pushed) cb_push_back(CB_WEIGHTS, BLOCK_TILES);
+        bias.hand_on();
+    };
+    while (pushed < BLOCKS || !bias.done() || !activations.done()) {
+        hand_on();
+        if (allowed < BLOCKS && cb_pages_reservable_at_back(CB_WEIGHTS, (allowed - pushed + 1) * BLOCK_TILES)) {
             noc_semaphore_inc(freed, 1);
             ++allowed;
-        } else {
-            activations.step();
         }
+        activations.step(hand_on);
     }
 }
 
 void kernel_main() {
-    ActivationSharing activations;
     if (reads_weights()) {
-        read_weights(activations);
+        read_weights();
     } else {
-        receive_weights(activations);
+        receive_weights();
     }
-    while (!activations.done()) activations.step();
     noc_async_write_barrier();
     noc_async_atomic_barrier();
 }

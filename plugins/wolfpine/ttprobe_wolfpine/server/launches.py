@@ -44,8 +44,7 @@ class _Launch:
         """Each core that is not done, and the address of its signal."""
         self.cores: list[Core] = []
         self._unready: list[Core] = []
-        self.cycles = self._core_cycles = self.began = 0
-        self._budget = limits.CORE_CYCLES * limits.scale()
+        self.cycles = self.core_cycles = self.began = 0
 
     def add(self, core: Core, signal: int) -> None:
         self.running[core] = signal
@@ -59,13 +58,13 @@ class _Launch:
         running, until, clock, network = self.running, self.cycles + at_most, chip.clocks[0], chip.network
         if not self.cycles:
             self.began = clock.clock_tick_num
-        samplers, cores = self._observer.samplers, []
+        samplers, cores = self._observer.samplers, list[Core]()
         while running and self.cycles < until:
             if len(cores) != len(chip.tensix_tiles):
                 cores = _in_order(chip)
             clock.current_cycle = cycle = self.began + self.cycles
             network.clock_tick(cycle)
-            self._core_cycles += len(running)
+            self.core_cycles += len(running)
             for core in [core for core in cores if core.due <= cycle]:
                 core.tick(cycle)
                 if core in running and core.l1[running[core]] == _DONE:
@@ -76,7 +75,7 @@ class _Launch:
             if self._unready and self.cycles % _CYCLES_BETWEEN_STARTS == 0:
                 self._start_when_ready()
             if self.cycles % CYCLES_BETWEEN_LOOKS == 0 and running and not self._unready:
-                self._observer.look(self.cycles)
+                self._observer.look(self.cycles, self.core_cycles)
                 self._check_budget()
         clock.current_cycle = clock.clock_tick_num = self.began + self.cycles
         clock.quiescent_until = None
@@ -100,8 +99,9 @@ class _Launch:
 
     def _check_budget(self) -> None:
         # One that no longer moves data may be stuck, not large: the case's time limit will tell.
-        if self._core_cycles > self._budget and self._observer.last_work > 0.75 * self.cycles:
-            cause = f"a launch was still at work after {self._budget:,.0f} core cycles"
+        budget = self._observer.time_left.budget(len(self.cores))
+        if self.core_cycles > budget and self._observer.last_work > 0.75 * self.cycles:
+            cause = f"a launch was still at work after {budget:,.0f} core cycles"
             raise TooLarge(limits.too_large(cause))
 
 
@@ -141,7 +141,8 @@ def count_cycles(log: Path, observer: Observer) -> None:
             if not launch.running:
                 _drain(chip)
                 with log.open("a") as launches:
-                    print(*launch.phases(), file=launches)
+                    print(*launch.phases(), launch.core_cycles, file=launches)
+                observer.time_left.end_launch(launch.core_cycles)
                 observer.end(launch.began, launch.phases())
                 launch = _Launch(observer)
         # Handshakes need time to pass. A launch's time must pass above, where it is counted.

@@ -21,6 +21,7 @@ from ttprobe_wolfpine.server.inside.waits import deadlock_faults
 from ttprobe_wolfpine.server.inside.watcher import Watcher
 from ttprobe_wolfpine.server.riscv.cores import Core
 from ttprobe_wolfpine.server.sanitizer.checker import Checker
+from ttprobe_wolfpine.server.time_left import TimeLeft
 from ttprobe_wolfpine.source_lines import SourceLines
 
 _SECONDS_BETWEEN_REPORTS = 1.0
@@ -40,6 +41,7 @@ class Observer:
         self._l1_base = self._launches = self._reported = 0
         self._order: CheckOrder | None = None
         self._samples = False
+        self.time_left, self._left, self._reported_work = TimeLeft(scratch), "", 0
         self._zeroed: set[tuple[str, int]] = set()
         self.watchers: list[Watcher] = []
         self.samplers: dict[Core, Sampler] = {}
@@ -48,6 +50,7 @@ class Observer:
 
     def begin(self, chip: Any, first: Core) -> None:
         self._name_memories(first)
+        self.time_left.begin_launch()
         order, checked = self._scratch / exchange.CHECK, self._scratch / exchange.CHECKED
         self._order = json.loads(order.read_text()) if order.exists() else None
         if self._order and self._order["zeroed"]:
@@ -79,14 +82,14 @@ class Observer:
             watcher.start(self._kernels)
         self.samplers.update({each.core: Sampler(each) for each in self.watchers if self._samples})
 
-    def look(self, cycles: int) -> None:
+    def look(self, cycles: int, core_cycles: int) -> None:
         if self._deadlocks.look():
             raise Deadlock
         if (work := self._deadlocks.work) != self._work:
             self._work, self.last_work = work, cycles
         if time.monotonic() > self._reported + _SECONDS_BETWEEN_REPORTS:
             self._reported = int(time.monotonic())
-            self._replace(exchange.PROGRESS, self._progress(cycles))
+            exchange.replace(self._scratch / exchange.PROGRESS, self._progress(cycles, core_cycles))
 
     def end(self, began: int, phases: tuple[int, int, int]) -> None:
         if self._order:
@@ -113,7 +116,9 @@ class Observer:
         found = hazards(
             [*earlier, fault] if fault else [*deadlock_faults(self.watchers), *earlier], self._lines
         )
-        self._replace(exchange.STOPPED, json.dumps([dataclasses.astuple(hazard) for hazard in found]))
+        exchange.replace(
+            self._scratch / exchange.STOPPED, json.dumps([dataclasses.astuple(hazard) for hazard in found])
+        )
 
     def _checked(self, *, has_ended: bool) -> Checked:
         checkers = [watcher for watcher in self.watchers if isinstance(watcher, Checker)]
@@ -129,10 +134,12 @@ class Observer:
             unknown_kernels=any(checker.has_unknown_kernel for checker in checkers),
         )
 
-    def _progress(self, cycles: int) -> str:
+    def _progress(self, cycles: int, core_cycles: int) -> str:
         """The supervisor takes a text that changes for a case that moves."""
         if cycles - self.last_work < _QUIET_CYCLES:
-            return f"launch {self._launches} is at simulated cycle {self.last_work:,}"
+            if self.last_work != self._reported_work:
+                self._reported_work, self._left = self.last_work, self.time_left.text(core_cycles)
+            return f"launch {self._launches} is at simulated cycle {self.last_work:,}{self._left}"
         return self._quiet(self._launches, self.last_work)
 
     @functools.lru_cache(1)  # noqa: B019 (there is one observer)
@@ -150,7 +157,3 @@ class Observer:
             self._l1_base = chip["l1_base"]
             for place, name in chip["banks"]:
                 core.tile.noc0_router.resolve_destination(tuple(place)).interface.memory.name = name
-
-    def _replace(self, name: str, text: str) -> None:
-        (draft := self._scratch / f"{name}.draft").write_text(text)
-        draft.replace(self._scratch / name)

@@ -66,9 +66,9 @@ class Thread:
         return None
 
     def skip(self, count: int) -> None:
-        """So many instructions of one opcode and place have issued."""
+        """So many instructions of one opcode have issued."""
         gate, places = self._frontend.wait_gate_instruction_fifo, self.places[2]
-        self.last = self.latest[gate[0] >> 24] = places[0]
+        self.last = self.latest[gate[0] >> 24] = places[count - 1]
         self.issued += count
         del gate[:count], places[:count]
 

@@ -7,7 +7,6 @@ up to date: a look at Dst, another thread's use of the matrix unit, or a change 
 from __future__ import annotations
 
 import bisect
-import itertools
 import operator
 from typing import Any, NamedTuple
 
@@ -111,12 +110,14 @@ def begin(tensix: Any, front: Any, cycle: int) -> bool:
         return False
     if unit.next_instruction or unit.busy_until is not None or unit._starved_threads:
         return False
-    # One more from the same line must follow, so that a profile sees the thread in one place throughout.
-    count, place = 0, places[0]
-    for word, following in zip(words, itertools.islice(places, 1, _MOST + 1), strict=False):
-        if word & _KEPT_BITS != _MVMUL or following is not place:
+    count = 0
+    for word in words[:_MOST]:
+        if word & _KEPT_BITS != _MVMUL:
             break
         count += 1
+    # A profile sees the thread at the instruction that issues next, which must be in one place throughout.
+    while backend.watcher.sampler and count and (count == len(places) or places[count] is not places[0]):
+        count -= 1
     if count < _FEWEST:
         return False
 
@@ -127,7 +128,7 @@ def begin(tensix: Any, front: Any, cycle: int) -> bool:
         *_counters_of(backend.rwc[thread]),
         *(kind, dst.dest_remap_addrs, dst.dest_swizzle_32b),
     )
-    if (plan := _plans.get(key, False)) is False:
+    if not (plan := _plans.get(key)) and key not in _plans:
         if len(_plans) == _MOST_PLANS:
             _plans.clear()
         plan = _plans[key] = _plan(backend, thread, words[:count], kind)

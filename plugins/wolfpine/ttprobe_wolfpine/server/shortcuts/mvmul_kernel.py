@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from numba import njit
@@ -12,7 +13,8 @@ from ttprobe_wolfpine.server.fixes.matrix import floats
 from ttprobe_wolfpine.server.fixes.matrix.dst import Rows
 from ttprobe_wolfpine.server.fixes.matrix.formats import Formats
 
-_compile: Any = njit(cache=True, error_model="numpy")
+_Function = TypeVar("_Function")
+_compile: Callable[[_Function], _Function] = njit(cache=True, error_model="numpy")
 _SCALES = floats.SCALES
 
 
@@ -74,7 +76,7 @@ def _accumulate(
         count += np.floor(term * narrowing + 0.5)
         term = np.floor(second[index] * second_scale[index] * step * 8192 + 0.5)
         count += np.floor(term * narrowing + 0.5) * seconds
-        bits = np.float64(abs(count) * shared).view(np.int64)
+        bits: Any = np.float64(abs(count) * shared).view(np.int64)
         bits = bits + (1 << 51 - kept) - (1023 + (23 if wide else 10) << 52) >> 52 - kept
         bits = 0 if bits < 1 << kept else min(bits, largest) << (0 if wide else 16) | int(count < 0) << 31
         magnitude = bits >> 16 & 0x7FFF

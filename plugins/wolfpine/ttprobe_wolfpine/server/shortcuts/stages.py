@@ -67,6 +67,7 @@ def _describe(unit: Any, word: int, thread: int) -> tuple[Any, ...] | None:
 
 def _tick(self: Any, cycle: int) -> None:
     queue, exits = self.next_instruction, self._pipeline_exit
+    known = None
     if queue:
         word, thread = queue[0]
         if len(queue) > 1 or not (known := _known.get(word) or _describe(self, word, thread)):
@@ -80,7 +81,7 @@ def _tick(self: Any, cycle: int) -> None:
             self._release_expired(cycle)
     if exits[0] or exits[1] or exits[2]:
         exits[:] = [deadline if deadline > cycle else 0 for deadline in exits]
-    if queue:
+    if known:
         queue.clear()
         carry_out, info, fields, occupancy, group, latency = known
         carry_out(self, info, thread, fields)
