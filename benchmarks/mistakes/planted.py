@@ -58,52 +58,52 @@ TEMPLATE = {
 
 CMM = {
     "push_unlanded": Mistake(
-        "cmm_reader.cpp",
-        " && ncrisc_noc_read_with_transaction_id_flushed(noc_index, transaction_of(landed))",
-        "",
-        "buffer 1",
+        "cmm_noc.hpp", " || !ncrisc_noc_read_with_transaction_id_flushed(noc_index, landing_)", "", "buffer 1"
     ),
     "slot_not_free": Mistake("cmm_reader.cpp", " || !slot_is_free()", "", "buffer 1"),
     "ring_never_wraps": Mistake(
-        "cmm_reader.cpp", "slot + BLOCK_BYTES == ring + SLOTS * BLOCK_BYTES ? ring : ", "", "buffer 1"
+        "cmm_reader.cpp", "slot_ + BLOCK_BYTES == start_ + SLOTS * BLOCK_BYTES ? start_ : ", "", "buffer 1"
     ),
     "receiver_runs_ahead": Mistake("cmm_reader.cpp", "*landed > pushed", "*landed >= pushed", "buffer 1"),
     "slot_never_freed": without("cmm_reader.cpp", "noc_semaphore_inc(freed, 1);", "semaphore"),
     "chunk_unlanded": Mistake(
         "cmm_writer.cpp",
-        "fetching_ < KT && ncrisc_noc_reads_flushed(noc_index)",
-        "fetching_ < KT",
+        "if (chunks_.land())",
+        "if (chunks_.landed < chunks_.issued && ++chunks_.landed)",
         "buffer 0",
     ),
-    "sends_without_room": Mistake("cmm_writer.cpp", "blocks > SLOTS && m < M_CORES", "false", "buffer 1"),
+    "sends_without_room": Mistake("cmm_writer.cpp", "return sent_ < with_room_;", "return true;", "buffer 1"),
     "no_last_barrier": without(
         "cmm_writer.cpp",
         "noc_async_write_barrier();",
         harmless="its last data was flushed, and the receivers wait for it",
     ),
-    "bias_one_past": Mistake("cmm_bias.hpp", "j < NT", "j <= NT", "cmm_bias.hpp"),
+    "bias_one_past": Mistake("cmm_bias.hpp", "j < WIDTH", "j <= WIDTH", "cmm_bias.hpp"),
     "zeros_short": Mistake("cmm_bias.hpp", "offset = 0", "offset = MEM_ZEROS_SIZE", "buffer 2"),
-    "weights_not_popped": Mistake(
-        "cmm_compute.cpp",
-        "multiply(block, 0);\n        cb_pop_front(CB_WEIGHTS, BLOCK_TILES);",
-        "multiply(block, 0);\n",
-        "buffer 1",
+    "weights_not_popped": without("cmm_compute.cpp", "cb_pop_front(CB_WEIGHTS, BLOCK_TILES);", "buffer 1"),
+    "drops_a_block": Mistake(
+        "cmm_compute.cpp", "products.multiply(block);", "if (done) products.multiply(block);"
     ),
-    "drops_a_k_tile": Mistake("cmm_compute.cpp", "k < KB; ++k", "k < KB - (block == 0); ++k"),
 }
 
 BEVPOOL = {
-    "no_gather_barrier": without("bevpool_reader.cpp", "noc_async_read_barrier();", "buffer 0"),
-    "no_flush": without("bevpool_reader.cpp", "noc_async_writes_flushed();", "buffer 3"),
-    "no_last_barrier": without("bevpool_reader.cpp", "noc_async_write_barrier();", "noc_async_write_barrier"),
-    "no_token": without("bevpool_reader.cpp", "cb_push_back(CB_GATHERED, batch);", "buffer 4"),
+    "no_gather_barrier": Mistake(
+        "bevpool_reader.cpp",
+        " && ncrisc_noc_read_with_transaction_id_flushed(noc_index, transaction_of(landed))",
+        "",
+        "buffer 0",
+    ),
+    "no_flush": without("bevpool_writer.cpp", "noc_async_writes_flushed();", "buffer 3"),
+    "no_last_barrier": without("bevpool_writer.cpp", "noc_async_write_barrier();", "noc_async_write_barrier"),
+    "no_token": without("bevpool_reader.cpp", "cb_push_back(CB_GATHERED, 1);", "buffer 4"),
     "table_unlanded": without("bevpool_reader.cpp", "finish_reads();", "buffer 6"),
-    "no_weights_reserve": without(
+    "no_weights_reserve": Mistake(
         "bevpool_writer.cpp",
-        "cb_reserve_back(CB_WEIGHTS, 2);",
+        " && cb_pages_reservable_at_back(CB_WEIGHTS, 2)",
+        "",
         harmless="at this size a core pushes two of its four pages",
     ),
-    "odd_store": Mistake("bevpool_writer.cpp", "at(tile + (t0 >> 16))", "at(tile + 1 + (t0 >> 16))"),
+    "odd_store": Mistake("bevpool_writer.cpp", "at(tile + (word >> 16))", "at(tile + 1 + (word >> 16))"),
     "no_release": without("bevpool_compute.cpp", "tile_regs_release();", "destination registers"),
 }
 

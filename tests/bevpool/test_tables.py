@@ -22,34 +22,68 @@ def take(words, count):
     return [next(words) for _ in range(count)]
 
 
+def errands_of(reader):
+    """For each: the core that it is for, and its pixels."""
+    words = iter(reader[3 : reader[1]])
+    return [(owner, take(words, next(words))) for owner in words]
+
+
+def pixels_by_block(readers, core):
+    blocks, start, lent = readers[core][:3]
+    words, found, fetched = iter(readers[core][start:]), [], 0
+    for _ in range(blocks):
+        if count := next(words):
+            found.append(take(words, count))
+            continue
+        runner, number, count = take(words, 3)
+        owner, pixels = errands_of(readers[runner])[number]
+        assert (owner, len(pixels)) == (core, count)
+        found.append(pixels)
+        fetched += 1
+    # Or it would wait for ever, or fetch a block that has not landed.
+    assert lent == fetched == sum(owner == core for reader in readers for owner, _ in errands_of(reader))
+    return found
+
+
+def moves_of_a_block(terms):
+    """Each byte offset in the weight tile, and those in the gathered rows that are summed there."""
+    *copies, merges = take(terms, 4)
+    moves = {}
+    for length, count in zip((8, 4, 1), copies, strict=True):
+        for word in take(terms, count):
+            for step in range(length):
+                source = [(word & 0xFFFF) + 256 * step]
+                assert moves.setdefault((word >> 16) + 2 * step, source) == source
+    for _ in range(merges):
+        count, target = take(terms, 2)
+        assert target not in moves
+        moves[target] = take(terms, count)
+    return moves
+
+
 def follow(tables):
     """Each (cell, pixel, depth) that the kernels would add up, and each cell that they would write."""
-    points, written = Counter(), []
-    for reader, writer, group_blocks in zip(
-        tables.reader.tolist(), tables.writer.tolist(), tables.blocks_by_group, strict=True
-    ):
-        groups, blocks, empty_cells, cells_start = reader[:4]
-        assert (groups, blocks, writer[0]) == (len(group_blocks), sum(group_blocks), blocks)
-        pixel_words, cell_words, terms = iter(reader[4:]), iter(reader[cells_start:]), iter(writer[1:])
+    points, written, readers = Counter(), [], tables.reader.tolist()
+    for core, (writer, group_blocks) in enumerate(zip(tables.writer, tables.blocks_by_group, strict=True)):
+        writer = writer[: tables.used_bytes[core][1] // 4].tolist()
+        readers[core] = readers[core][: tables.used_bytes[core][0] // 4]
+        groups, blocks, cells_start = writer[:3]
+        assert (groups, blocks, readers[core][0]) == (len(group_blocks), sum(group_blocks), blocks)
+        gathered = iter(pixels_by_block(readers, core))
+        cell_words, terms = iter(writer[cells_start:]), iter(writer[3:cells_start])
+        written += take(terms, next(terms))
         for block_count in group_blocks:
             cells = take(cell_words, next(cell_words))
             assert 1 <= len(cells) <= 32
             written += cells
-            for _ in range(block_count):
-                pixels = take(pixel_words, next(pixel_words))
+            for pixels in take(gathered, block_count):
                 assert 1 <= len(pixels) <= 32
-                copies, merges = take(terms, 2)
-                moves = [(word >> 16, [word & 0xFFFF]) for word in take(terms, copies)]
-                for _ in range(merges):
-                    count, target = take(terms, 2)
-                    moves.append((target, take(terms, count)))
-                assert len({target for target, _ in moves}) == len(moves)
-                for target, sources in moves:
+                for target, sources in moves_of_a_block(terms).items():
                     face, within = divmod(target // 2, 256)
                     row, slot = face // 2 * 16 + within // 16, face % 2 * 16 + within % 16
                     assert {source // 256 for source in sources} == {slot}
                     points.update((cells[row], pixels[slot], source % 256 // 2) for source in sources)
-        written += take(cell_words, empty_cells)
+        assert list(terms) == []
     return points, written
 
 
@@ -72,6 +106,19 @@ def test_tables_hold_each_point_once_and_write_each_cell_once(geometry, cores, e
     assert tables.statistics["terms"] == len(
         points if exact else {(cell, pixel) for cell, pixel, _ in points}
     )
+
+
+@pytest.mark.parametrize("run", range(1, 34))
+def test_a_run_of_any_length_along_a_ray_is_copied_whole(run):
+    points = [(0, pixel, 7) for pixel in range(run)] + [(1, pixel, 8) for pixel in range(run, 40)]
+    assert follow(build_tables(ranks_of(points, 40, 2), 1))[0] == Counter(points)
+
+
+def test_idle_cores_gather_for_one_whose_cell_is_crowded():
+    points = [(0, pixel, 0) for pixel in range(300)]
+    tables = build_tables(ranks_of(points, 300, 1), 4)
+    assert follow(tables)[0] == Counter(points)
+    assert sum(len(errands_of(reader)) for reader in tables.reader.tolist()) == 7
 
 
 def test_no_group_passes_the_block_cap():

@@ -13,6 +13,7 @@ PLUGIN = """
 
     class Judging(Host):
         name = "judging"
+        timeout = 1.5
 
         def environment(self, setup, scratch):
             return {"SCRATCH": str(scratch)}
@@ -51,9 +52,9 @@ CALLS = """
             os.kill(os.getpid(), signal.SIGKILL)
         return call
 
-    def crawl():
-        for step in range(10**6):
-            Path(os.environ["SCRATCH"], f"step-{step}").touch()
+    def crawl(steps=10**6):
+        for _ in range(steps):
+            Path(os.environ["SCRATCH"], f"step-{time.time()}").touch()
             time.sleep(0.05)
     """
 VARIANTS = """
@@ -68,6 +69,15 @@ VARIANTS = """
         "last": lambda: 2 * tensors,
     }
     """
+
+
+@pytest.mark.slow
+def test_the_devices_own_time_limit_spares_a_case_that_moves(probe):
+    probe.install("acme", {"theirs": PLUGIN}, plugins={"theirs": "theirs"})
+    variants = 'return {"slow": lambda: crawl(50) or 2 * tensors, "still": lambda: time.sleep(60)}'
+    probe.write("a.py", source(CALLS, build_op=variants))
+    records = probe("run", "a.py", "n=1", "--device", "judging").by("variant")
+    assert (records["slow"]["status"], records["still"]["status"]) == ("pass", "hang")
 
 
 @pytest.mark.slow

@@ -11,7 +11,6 @@ OPTIONS = {
     "kb": "fc2 cfgs=3x2",
     "ring": "fc2 cfgs=16x99",
     "grid": "qkv model cfgs=8x2 transposed",
-    "model": "proj model cfgs=8x2",
     "eth": "fc2 cfgs=8x2 eth",
 }
 
@@ -87,7 +86,6 @@ def test_defines_reach_the_kernels(options):
         ("kb", "kb=3 does not divide K's 16 tiles; these do: 1, 2, 4, 8, 16"),
         ("ring", "a ring of 99 x 16 x 2 tiles takes 3,446,784 B"),
         ("grid", "needs 6x12 cores, and this device has 13x10"),
-        ("model", "Use size=small or --device ttsim"),
         ("eth", "Use dispatch=worker"),
     ],
 )
@@ -101,7 +99,7 @@ def test_cmm_linear_at_its_edges(run):
     records = run("cmm_edges.py").by("edge")
     refused = records.pop("wrong_dtype")
     assert {edge: record["message"] for edge, record in records.items() if record["status"] != "pass"} == {}
-    assert len(records) == 7
+    assert len(records) == 11
     assert "w must be BFLOAT8_B in tiles, not BFLOAT16" in refused["message"]
 
 

@@ -1,5 +1,6 @@
 """The shortcuts and the limits of the wolfpine device."""
 
+import re
 import subprocess
 import sys
 
@@ -18,6 +19,37 @@ def test_neither_the_shortcuts_nor_the_order_changes_a_value_or_a_cycle(run):
     assert [(r["metrics"], r["time"]) for r in backwards.cases[::-1]] == [
         (r["metrics"], r["time"]) for r in forwards.cases
     ]
+
+
+def test_runs_of_products_change_no_value_or_cycle_either(run):
+    """They are taken whole only after 2,000 instructions, which the first call has."""
+    words = "matmul.cmm_sweep", "proj", "cfgs=4x2", "--without", "guards,sanitizer"
+    quick, plain = run(*words), run(*words, device="wolfpine-without:shortcuts")
+    assert quick.statuses == ["pass"] * 2
+    assert [(r["accuracy"], r["time"]) for r in quick.cases] == [
+        (r["accuracy"], r["time"]) for r in plain.cases
+    ]
+
+
+def test_a_case_that_would_take_hours_is_refused_with_its_estimate(probe, run):
+    probe.write(
+        "huge.py",
+        """
+        import ttnn
+        from ttprobe import hookimpl
+
+        @hookimpl
+        def setup_tensors(device):
+            return [ttnn.empty((8192, 8192), ttnn.bfloat16, ttnn.TILE_LAYOUT, device) for _ in range(2)]
+
+        @hookimpl
+        def build_op(tensors):
+            return lambda: ttnn.matmul(*tensors)
+        """,
+    )
+    (record,) = run("huge.py", "--without", "guards").cases
+    assert record["status"] == "skip"
+    assert re.search(r"it would take about \d+ hours. Use size=small", record["message"])
 
 
 def test_the_server_ends_with_its_host(tmp_path):

@@ -83,6 +83,8 @@ def cycles_to_leave_a_wait(tile, flag_set_at):
     processor.pc, processor.next_issue, processor.caches_data = 0x100, 0, False
     for cycle in range(1000):
         tile.L1_mem.write(0x400, bytes([cycle >= flag_set_at]))
+        if processor.sleep and processor.sleep.is_over():
+            processor.sleep.end(cycle)
         if cycle >= processor.next_issue:
             processor.tick(cycle)
             ticks += 1

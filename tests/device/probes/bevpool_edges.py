@@ -23,11 +23,18 @@ def scattered(points, pixels, cells):
     )
 
 
+def runs_along_a_ray(lengths):
+    """Successive pixels that meet one cell at one depth."""
+    cell = np.repeat(np.arange(len(lengths)), lengths)
+    return cell, np.arange(cell.size), 7 * cell
+
+
 GEOMETRY = {
     "bevdet": lambda: Ranks(*map(np.array, ([0, 0, 1, 1], [0, 0, 1, 2], [0, 4, 1, 6])), 4, 4, 2, 4),
     "no_points": lambda: ranks_of([], [], [], 3, 5),
     "crowded": lambda: ranks_of([2] * 161, np.arange(161) % 70, np.arange(161) % 59, 70, 3),
     "crowded_inexact": lambda: ranks_of([2] * 161, np.arange(161) % 70, np.arange(161) % 59, 70, 3),
+    "runs": lambda: ranks_of(*runs_along_a_ray([1, 3, 4, 5, 8, 9, 13, 21]), 64, 8),
     "off_tile": lambda: scattered(333, 33, 165),
     "second_frame": lambda: scattered(70, 9, 7),
 }

@@ -4,11 +4,15 @@ import torch
 import ttnn
 
 from ttprobe import Tolerance, Variant, hookimpl, tt
-from ttprobe_matmul.cmm import cmm_linear
+from ttprobe_matmul.cmm import cmm_linear, pack_weights, spread_weights
 
 #                    m  n  nt kt  options
 EDGES = {
-    "spills": (1, 2, 12, 3, {"kb": 1, "slots": 2}),
+    "three_groups": (1, 2, 12, 3, {"kb": 1, "slots": 2}),
+    "spread_groups": (2, 3, 10, 4, {"kb": 2, "slots": 3, "rotate": True}),
+    "spread_over_few_banks": (2, 1, 1, 2, {"kb": 1, "slots": 4}),
+    "packed_groups": (1, 2, 12, 2, {"kb": 2, "slots": 1}),
+    "stock_products": (1, 1, 3, 2, {"kb": 2, "slots": 1, "defines": ["CMM_STOCK_MATH"]}),
     "wide_single_block": (1, 1, 9, 1, {"kb": 1, "slots": 1}),
     "three_rows_no_bias": (3, 2, 1, 6, {"kb": 1, "slots": 1}),
     "uneven_chunks": (1, 3, 1, 5, {"kb": 5, "slots": 1, "gelu": True, "rotate": True}),
@@ -31,7 +35,8 @@ def requires():
 
 @hookimpl
 def setup_tensors(device, case):
-    m, n, nt, kt, _ = EDGES[case.edge]
+    m, n, nt, kt, options = EDGES[case.edge]
+    lay_out = {"spread": spread_weights, "packed": pack_weights}.get(case.edge.partition("_")[0])
     a, w = torch.randn(32 * m, 32 * kt), torch.randn(32 * kt, 32 * n * nt) / (32 * kt) ** 0.5
     if case.edge == "gelu_alone":
         a, w = torch.linspace(-8, 8, a.numel()).reshape(a.shape), torch.eye(64)
@@ -40,6 +45,7 @@ def setup_tensors(device, case):
         tt.upload(a, device, memory=ttnn.L1_MEMORY_CONFIG),
         tt.upload(w, device, dtype=ttnn.bfloat16 if case.edge == "wrong_dtype" else ttnn.bfloat8_b),
         tt.upload(torch.randn(1, w.shape[1]), device) if has_bias else None,
+        lay_out(w, device, n_cores=n, kb=options["kb"]) if lay_out else None,
     )
 
 
@@ -50,10 +56,12 @@ def build_op(case, tensors):
     # HiFi2 drops the last bit of an activation, so an exact GELU comes out within 1 ULP, or 2 where it is
     # rounded the other way.
     tolerance = Tolerance(max_ulp=2, ulp_floor=1e-4) if case.edge == "gelu_alone" else None
-    return Variant(lambda: cmm_linear(*tensors, memory, **options), tolerance=tolerance)
+    a, w, bias, laid_out = tensors
+    w = w if laid_out is None else laid_out
+    return Variant(lambda: cmm_linear(a, w, bias, memory, **options), tolerance=tolerance)
 
 
 @hookimpl
 def reference(case, tensors):
-    a, w, bias = (0 if tensor is None else ttnn.to_torch(tensor).double() for tensor in tensors)
+    a, w, bias = (0 if tensor is None else ttnn.to_torch(tensor).double() for tensor in tensors[:3])
     return (torch.nn.functional.gelu(a) if EDGES[case.edge][-1].get("gelu") else a) @ w + bias

@@ -34,7 +34,9 @@ inline const uint32_t* gather(const uint32_t* list, uint32_t row, const Chores& 
 template <typename Chores>
 inline void run_errands(const uint32_t* first, const uint32_t* end, const Chores& meanwhile) {
     uint32_t slot = get_write_ptr(CB_ERRANDS);
-    for (const uint32_t* errand = first; errand < end; slot += BLOCK_BYTES) errand = gather(errand + 1, slot, meanwhile);
+    for (const uint32_t* errand = first; errand < end; slot += BLOCK_BYTES) {
+        errand = gather(errand + 1, slot, meanwhile);
+    }
     noc_async_read_barrier();
     for (const uint32_t* errand = first; errand < end; errand += 2 + errand[1]) {
         noc_semaphore_inc(on_core(errand[0], get_semaphore(SEM_ERRANDS_DONE)), 1);

@@ -88,7 +88,8 @@ inline const uint32_t* fill_tile(const uint32_t* table, uint32_t rows, uint32_t 
             noc_async_writes_flushed();
             cb_pop_front(CB_OUT, CHANNEL_TILES);
             --groups;
-        } else if (blocks > 0 && cb_pages_available_at_front(CB_GATHERED, 1) && cb_pages_reservable_at_back(CB_WEIGHTS, 2)) {
+        } else if (
+            blocks > 0 && cb_pages_available_at_front(CB_GATHERED, 1) && cb_pages_reservable_at_back(CB_WEIGHTS, 2)) {
             // The next tile is zeroed while this one is filled.
             const uint32_t next_tile =
                 tile + TILE_BYTES == first_tile + WEIGHT_SLOTS * TILE_BYTES ? first_tile : tile + TILE_BYTES;

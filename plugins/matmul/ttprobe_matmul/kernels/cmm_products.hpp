@@ -25,7 +25,10 @@ constexpr Step step_after(uint32_t mvmul) { return static_cast<Step>(__builtin_c
 template <Step STEP, int SRC_A, int SRC_B, int DST, uint8_t PHASES = 0>
 inline void define_step() {
     ckernel::addr_mod_t{
-        .srca = {.incr = SRC_A & 63}, .srcb = {.incr = SRC_B & 63}, .dest = {.incr = DST & 1023}, .fidelity = {.incr = PHASES}}
+        .srca = {.incr = SRC_A & 63},
+        .srcb = {.incr = SRC_B & 63},
+        .dest = {.incr = DST & 1023},
+        .fidelity = {.incr = PHASES}}
         .set(STEP);
 }
 

@@ -74,7 +74,8 @@ private:
         uint32_t bytes;
     };
 
-    const Accessor weights_ = TensorAccessor(OPERAND_LAYOUT, get_common_arg_val<uint32_t>(ARG_WEIGHTS), WEIGHT_TILE_BYTES);
+    const Accessor weights_ =
+        TensorAccessor(OPERAND_LAYOUT, get_common_arg_val<uint32_t>(ARG_WEIGHTS), WEIGHT_TILE_BYTES);
     Run runs_[RUNS] = {};
 };
 

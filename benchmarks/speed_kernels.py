@@ -1,0 +1,103 @@
+"""The parts of speed.py that simulate the bundled kernels. Each keeps its results in a folder, to resume."""
+
+import math
+import statistics
+import subprocess
+import sys
+import time
+
+from ttprobe import Experiment, Results
+
+MODEL = ["matmul.cmm_sweep", "size=model"]
+SHAPES = "shape=proj,qkv,fc1,fc2"
+RING = "cfgs=4x12"
+SMALL_RING = "cfgs=4x4"
+UNCHECKED = ["--without", "guards,sanitizer"]
+TIMEOUT = 3 * 3600
+CALLS = 2
+"""Of each variant: wolfpine times the second."""
+
+
+def probe(out, command, *words):
+    """Every variant must pass, but for one that wolfpine refuses."""
+    flags = ["--device", "wolfpine", "--out", out, *["--resume"] * out.exists()]
+    subprocess.run(
+        [sys.executable, "-m", "ttprobe", command, *words, *flags],
+        stdout=sys.stderr,
+        check=True,
+        timeout=TIMEOUT,
+    )
+    results = Results.read(out)
+    assert {record["status"] for record in results.cases} == {"pass"}, results
+    return results.cases
+
+
+def cycles(record):
+    return record["time"]["value"]
+
+
+def compare(title, records):
+    shares, ratios = [], []
+    for case in Experiment(records):
+        cmm, lib = case.variants["cmm"], case.variants.get("lib")
+        shares.append(cmm["roofline"]["share"])
+        line = f"{title}, {case.params['shape']}: cmm {cycles(cmm):,}, {shares[-1]:.1%} of the roofline"
+        if lib:
+            ratios.append(cycles(cmm) / cycles(lib))
+            line += f"; lib {cycles(lib):,}; cmm / lib {ratios[-1]:.3f}"
+        print(line)
+    if len(shares) > 1:
+        ratio = f"; cmm / lib {statistics.geometric_mean(ratios):.3f}" if ratios else ""
+        print(f"{title}, geometric mean: {statistics.geometric_mean(shares):.1%} of the roofline{ratio}")
+
+
+def explain(title, record):
+    profile = record["profile"]
+    slowest = profile["slowest_core"]
+    print(f"{title}: the slowest core / the mean: {slowest['cycles'] / slowest['mean']:.3f}")
+    print(f"{title}: the critical path: {profile['critical_path']}")
+    print(f"{title}: {profile['summary']}")
+
+
+def simulator(folder):
+    (out := folder / "fc2.jsonl").unlink(missing_ok=True)  # it is timed whole
+    started = time.perf_counter()
+    records = probe(out, "run", *MODEL, "shape=fc2", "cfgs=8x3")
+    seconds = time.perf_counter() - started
+    cores = math.prod(map(int, records[0]["metrics"]["cores"].split("x")))
+    rate = CALLS * cores * sum(map(cycles, records)) / seconds
+    print(f"fc2 at model size, the whole command: {seconds:.0f} s; {rate:,.0f} core cycles a second")
+    compare("cfgs=8x3", records)
+
+
+def matmul(folder):
+    compare("packed", probe(folder / "packed.jsonl", "run", *MODEL, SHAPES, RING, "packed"))
+
+
+def unpacked(folder):
+    compare("unpacked", probe(folder / "unpacked.jsonl", "run", *MODEL, SHAPES, RING, "lib=no", *UNCHECKED))
+
+
+def gelu(folder):
+    compare("gelu", probe(folder / "gelu.jsonl", "run", *MODEL, "shape=fc2", RING, "packed", "gelu"))
+
+
+def why(folder):
+    (record,) = probe(folder / "proj.jsonl", "profile", *MODEL, "shape=proj", RING, "packed", "lib=no")
+    explain("proj", record)
+
+
+def bevpool(folder):
+    (record,) = probe(folder / "model.jsonl", "profile", "bevpool.kernel", "size=model", "lib=no")
+    roofline = record["roofline"]
+    floors = f"DRAM {roofline['dram_floor']:,.0f}, products {roofline['compute_floor']:,.0f}"
+    print(f"bevpool: {cycles(record):,}, {1 / roofline['share']:.2f} times its floor ({floors})")
+    explain("bevpool", record)
+
+
+def small(folder):
+    for option in ("packed=no", "packed", "gelu"):
+        out = folder / f"{option}.jsonl"
+        compare(f"small, {option}", probe(out, "run", "matmul.cmm_sweep", SHAPES, SMALL_RING, option))
+    kernel, lib = map(cycles, probe(folder / "bevpool.jsonl", "run", "bevpool.kernel"))
+    print(f"small bevpool: kernel {kernel:,}; lib {lib:,}; kernel / lib {kernel / lib:.3f}")
