@@ -19,7 +19,6 @@ CALLS = 2
 
 
 def probe(out, command, *words):
-    """Every variant must pass, but for one that wolfpine refuses."""
     flags = ["--device", "wolfpine", "--out", out, *["--resume"] * out.exists()]
     subprocess.run(
         [sys.executable, "-m", "ttprobe", command, *words, *flags],

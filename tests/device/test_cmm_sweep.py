@@ -118,3 +118,12 @@ def test_each_weight_is_read_from_dram_once_unless_every_core_reads_its_own(run,
     assert outcome.code == 0
     calls, weight_bytes = 2, 8 * 4 * 1088
     assert sum(map(int, reads.read_text().split())) == readers * calls * weight_bytes
+
+
+def test_the_model_size_defaults_compile_with_a_baseline_whose_weights_are_in_l1(probe):
+    outcome = probe("check", "matmul.cmm_sweep", "shape=fc1", timeout=600)
+    assert outcome.code == 0, outcome.stdout
+    assert {(r["params"]["cfgs"], r["params"]["packed"], r["variant"]) for r in outcome.cases} == {
+        ("4x12", packed, variant) for packed in (True, False) for variant in ("cmm", "lib")
+    }
+    assert set(outcome.statuses) == {"compiled"}

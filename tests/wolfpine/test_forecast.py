@@ -34,7 +34,7 @@ def test_a_model_size_layer_runs_and_its_first_call_corrects_the_guess():
 
 def test_a_variant_of_hours_is_refused_and_the_others_run():
     case = forecast(huge=CUBE, small=None)
-    with pytest.raises(Skip, match="it would take about 12 hours"):
+    with pytest.raises(Skip, match=r"it would take about 12 hours.*LIMIT=25$"):
         case.begin_call("huge")
     case.begin_call("small")
     assert case.outlook("small")["others"] == 0
@@ -47,9 +47,22 @@ def test_the_variable_admits_it(monkeypatch):
     assert case.outlook("huge")["calls"] == 2
 
 
-def test_repeats_and_many_variants_count():
-    with pytest.raises(Skip, match=r"about 2\.8 hours"):
-        forecast(calls=200, cmm=FC2).begin_call("cmm")
+def test_repeats_are_foreseen_but_never_refused():
+    case = forecast(calls=200, cmm=FC2)
+    case.begin_call("cmm")
+    assert case.outlook("cmm")["calls"] == 200
+
+
+def test_an_endless_row_of_launches_is_ended(tmp_path):
+    left = time_left.TimeLeft(tmp_path)
+    for _ in range(288):
+        left.begin_launch()
+        assert not left.has_overrun(1)
+        left.end_launch(10**6)
+    assert left.has_overrun(1)
+
+
+def test_many_variants_count_together():
     with pytest.raises(Skip, match=r"about 2\.8 hours"):
         forecast(**{f"v{number}": FC2 for number in range(100)})
 

@@ -38,6 +38,7 @@ class Misfit(ValueError):
 class _Cell(NamedTuple):
     number: int
     reads: set[int]
+    points: int
     writing: int
 
 
@@ -48,6 +49,7 @@ class Group:
     cells: list[int] = field(default_factory=list)
     reads: set[int] = field(default_factory=set)
     """A read is a pixel. In exact tables a pixel that meets a cell twice is read twice."""
+    points: int = 0
     writing: int = _GROUP
     """The writer's cycles for its cells."""
     lent: int = 0
@@ -56,6 +58,10 @@ class Group:
     @property
     def blocks(self) -> int:
         return math.ceil(len(self.reads) / TILE)
+
+    @property
+    def cost(self) -> int:
+        return max(self.load)
 
     @property
     def load(self) -> tuple[int, int]:
@@ -81,8 +87,8 @@ class Share:
     """The work of one core."""
 
     groups: list[Group] = field(default_factory=list)
-    errands: list[Errand] = field(default_factory=list)
     empty_cells: list[int] = field(default_factory=list)
+    errands: list[Errand] = field(default_factory=list)
 
     @property
     def cost(self) -> int:
@@ -109,7 +115,9 @@ def share_out(ranks: Ranks, read_of_point: Indices, cores: int, block_cap: int) 
     writing = (_CELL + _TERM * np.diff(starts) + _RUN * np.bincount(runs, minlength=ranks.cells)).tolist()
     reads, bounds = read_of_point.tolist(), starts.tolist()
     cells = [
-        _Cell(cell, set(reads[bounds[cell] : bounds[cell + 1]]), writing[cell])
+        _Cell(
+            cell, set(reads[bounds[cell] : bounds[cell + 1]]), bounds[cell + 1] - bounds[cell], writing[cell]
+        )
         for cell in _along_rays(ranks).tolist()
     ]
     largest = _groups(cells, block_cap, math.inf)
@@ -147,6 +155,7 @@ def _groups(cells: list[_Cell], block_cap: int, load_cap: float) -> list[Group]:
         group = groups[-1]
         group.cells.append(cell.number)
         group.reads |= cell.reads
+        group.points += cell.points
         group.writing += cell.writing
     return groups
 

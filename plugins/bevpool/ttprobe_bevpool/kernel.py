@@ -62,11 +62,15 @@ def _ranks(calibration: str | None, size: str) -> Ranks:
 
 
 @hookimpl
-def requires(case: Case, target: Target) -> dict[str, Any]:
+def requires(case: Case) -> dict[str, Any]:
     _ranks(case.calib, case.size)  # a wrong calibration is refused before a device is opened
-    if case.size == "small":
-        return {"grid": _SMALL_GRID}
-    return {"grid": target.grid} if target.simulated else {}  # a simulator opens only what is asked for
+    return {"grid": _SMALL_GRID} if case.size == "small" else {}
+
+
+@hookimpl(specname="requires", tryfirst=True)
+def requires_whole_grid(case: Case, target: Target) -> dict[str, Any]:
+    """A simulator opens only the cores that are asked for."""
+    return requires(case) or ({"grid": target.grid} if target.simulated else {})
 
 
 @hookimpl

@@ -25,8 +25,8 @@ from ttprobe_matmul.weights import SpreadWeights
 
 _ABLATIONS = ("CMM_NO_WEIGHT_READS", "CMM_NO_MATH")
 _SMALL_RINGS = ("2x4", "4x2", "4x4", "8x3")
-_MODEL_RINGS = {True: "4x12", False: "4x12"}
-"""The winners on wolfpine, with `packed` and without."""
+_MODEL_RING = "4x12"
+"""The winner on wolfpine, with `packed` and without."""
 
 
 @dataclass
@@ -84,7 +84,7 @@ def cases(given: Case) -> list[dict[str, Any]] | None:
         return None
     if given.size == "small":
         return [{"cfgs": cfgs} for cfgs in _SMALL_RINGS]
-    return [{"cfgs": cfgs, "packed": packed} for packed, cfgs in _MODEL_RINGS.items()]
+    return [{"cfgs": _MODEL_RING, "packed": packed} for packed in (True, False)]
 
 
 def _shape(case: Case) -> Shape:
@@ -92,7 +92,7 @@ def _shape(case: Case) -> Shape:
 
 
 def _ring(case: Case) -> tuple[int, int]:
-    kb, slots = case.cfgs.split("x")
+    kb, slots = (case.cfgs or _MODEL_RING).split("x")  # a probe may borrow our hooks without `cases`
     return int(kb), int(slots)
 
 
@@ -103,6 +103,7 @@ def requires(case: Case, target: Target) -> dict[str, Any]:
     # L1 also holds a share of the activations, which the device may spread over no more than this grid,
     # and two outputs while the second call is checked.
     tensors = (-(-shape.kt // shape.n_cores) + 2 * shape.nt) * tt.tile_bytes(ttnn.bfloat16)
+    tensors += library.l1_weight_bytes(shape) if case.lib and case.layout == "out" else 0
     try:
         plan = Plan(shape.m_cores, shape.n_cores, shape.kt, shape.nt, *_ring(case), case.gelu)
         plan.check(target.l1_bytes - tensors)
@@ -147,6 +148,8 @@ def build_op(device: ttnn.MeshDevice, case: Case, tensors: Tensors) -> dict[str,
         a = ttnn.gelu(tensors.a, memory_config=ttnn.L1_MEMORY_CONFIG) if case.gelu else tensors.a
         return linear(a)
 
+    if not transposed and library.l1_weight_bytes(shape):
+        work = shape.work(shape.m_cores * shape.n_cores, weights_in_dram=False)
     return {**variants, "lib": Variant(lib, baseline=True, work=work)}
 
 
@@ -154,9 +157,13 @@ def _stock_linear(
     device: ttnn.MeshDevice, shape: Shape, tensors: Tensors, memory: ttnn.MemoryConfig, *, transposed: bool
 ) -> Callable[[ttnn.Tensor], ttnn.Tensor]:
     if not transposed and (call := library.best_with_any_placement(shape)):
-        place = evaluate(call.operands["w"].memory, device)
-        w = ttnn.to_device(ttnn.from_device(tensors.w), device, place)
-        return lambda a: bind(call, device, {"a": a, "w": w, "bias": tensors.bias})()
+        placed = {
+            name: ttnn.to_device(
+                ttnn.from_device(tensor), device, evaluate(call.operands[name].memory, device)
+            )
+            for name, tensor in (("w", tensors.w), ("bias", tensors.bias))
+        }
+        return lambda a: bind(call, device, {"a": a, **placed})()
     linear = library.best_linear(shape, memory, transposed=transposed)
     precision = tt.compute_config(device, "HiFi2", fp32=True)
     return lambda a: linear(a, tensors.w, bias=tensors.bias, compute_kernel_config=precision)

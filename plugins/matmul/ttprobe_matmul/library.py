@@ -10,7 +10,7 @@ from typing import Any
 
 import ttnn
 
-from ttprobe.tt import largest_divisor
+from ttprobe.tt import largest_divisor, tile_bytes
 from ttprobe_matmul.evaluation import evaluate
 from ttprobe_matmul.shapes import SHAPES, Shape
 from ttprobe_matmul.space import source
@@ -33,7 +33,7 @@ _BEST_1D = {
     _MODEL["qkv"]: Config("1d_in0", (12, 6), (6, 2), True, k_block=10, block=(6, 2), subblock=(2, 2)),
     _MODEL["fc1"]: Config("1d_in0", (9, 6), (6, 3), True, k_block=8, block=(6, 3), subblock=(1, 3)),
 }
-"""These beat every 2D config. Their weights and their output are width-sharded in L1."""
+"""These beat every 2D config. Their weights, bias and output are width-sharded in L1."""
 _L1_BYTES = 1 << 20
 """Leaves room on any chip for the tensors of the probe's other variants."""
 _DRAM_BANKS = 8
@@ -51,6 +51,13 @@ def best_with_any_placement(shape: Shape) -> Call | None:
     """The best call, if that needs its weights or its output elsewhere than `best_linear` has them."""
     config = _BEST_1D.get(shape)
     return config and source.configured(replace(_matmul(shape), w_memory="width", out_memory="width"), config)
+
+
+def l1_weight_bytes(shape: Shape) -> int:
+    """What that call's weights and bias take on a core."""
+    config = _BEST_1D.get(shape)
+    a_column = shape.kt * tile_bytes(ttnn.bfloat8_b) + tile_bytes(ttnn.bfloat16)
+    return config.per_core[1] * a_column if config else 0
 
 
 def linear_1d(shape: Shape, memory: ttnn.MemoryConfig | None, *, k_block: int) -> Callable[..., ttnn.Tensor]:

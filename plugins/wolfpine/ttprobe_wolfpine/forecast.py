@@ -14,6 +14,7 @@ _TILE_PRODUCT_FLOPS = 2 * 32**3
 _PRODUCT_CYCLES = {"LoFi": 16, "HiFi2": 32, "HiFi3": 48, "HiFi4": 64}
 _DRAM_BYTES_A_CYCLE = 348
 _USUAL_SHARE_OF_ROOFLINE = 0.6
+_USUAL_CALLS = 2
 _CORE_CYCLES_A_BYTE = 0.25
 """For an op that only moves its tensors, and does little with them."""
 
@@ -31,7 +32,7 @@ class Forecast:
         self._calls_left = dict.fromkeys(works, calls)
         self._is_known = dict.fromkeys(works, False)
         self._of_ops = 0.0
-        limits.refuse_beyond(2 * limits.VARIANT_SECONDS, sum(self._left_of_those_that_fit()))
+        limits.refuse_beyond(limits.CASE_SECONDS, sum(map(self._to_judge, self._those_that_fit())))
 
     def begin_call(self, name: str) -> None:
         self._of_ops = 0
@@ -58,7 +59,7 @@ class Forecast:
         self._calls_left[name] -= 1
 
     def outlook(self, name: str) -> Outlook:
-        others = sum(self._left_of_those_that_fit()) - self._left(name)
+        others = sum(self._left(each) for each in self._those_that_fit() if each != name)
         return Outlook(
             case=self._number,
             call=f"{name} {self._calls_left[name]}",
@@ -70,14 +71,18 @@ class Forecast:
     def _left(self, name: str) -> float:
         return self._a_call.get(name, 0) * self._calls_left[name]
 
-    def _left_of_those_that_fit(self) -> Iterable[float]:
-        return (
-            left for left in map(self._left, self._calls_left) if limits.fits(limits.VARIANT_SECONDS, left)
-        )
+    def _to_judge(self, name: str) -> float:
+        """Whoever asks for `--repeat` means to wait for it."""
+        return self._a_call.get(name, 0) * min(self._calls_left[name], _USUAL_CALLS)
+
+    def _those_that_fit(self) -> list[str]:
+        return [
+            name for name in self._calls_left if limits.fits(limits.VARIANT_SECONDS, self._to_judge(name))
+        ]
 
     def _refuse_if_long(self, name: str) -> None:
         try:
-            limits.refuse_beyond(limits.VARIANT_SECONDS, self._left(name))
+            limits.refuse_beyond(limits.VARIANT_SECONDS, self._to_judge(name))
         except Skip:
             self._calls_left[name] = 0
             raise

@@ -11,7 +11,7 @@ COST_MODEL = 2
 """Its revision. Raise it with every change that moves cycles, or `probe compare` will blame the kernels."""
 CORE_CYCLES_A_SECOND = 40_000
 """A round figure, for use before anything has run."""
-VARIANT_SECONDS = 3600
+VARIANT_SECONDS, CASE_SECONDS = 3600, 7200
 _LAUNCH_CORE_CYCLES, _LAUNCH_CYCLES, _FORECAST_ERROR = 500_000, 100_000, 20
 LAUNCH_LOG = "launches"
 """In the worker's scratch folder: a line for each launch, its cycles before, in and after its kernels,
@@ -33,8 +33,7 @@ def scale() -> float:
 
 def launch_budget(cores: int, foreseen: float) -> float:
     """The core cycles after which a launch that is still at work is given up. It may never end."""
-    generous = max(_LAUNCH_CORE_CYCLES, _LAUNCH_CYCLES * cores, _FORECAST_ERROR * foreseen)
-    return min(generous, 2 * VARIANT_SECONDS * CORE_CYCLES_A_SECOND) * scale()
+    return max(_LAUNCH_CORE_CYCLES, _LAUNCH_CYCLES * cores, _FORECAST_ERROR * foreseen) * scale()
 
 
 def fits(seconds: float, core_cycles: float) -> bool:
@@ -43,7 +42,8 @@ def fits(seconds: float, core_cycles: float) -> bool:
 
 def refuse_beyond(seconds: float, core_cycles: float) -> None:
     if not fits(seconds, core_cycles):
-        raise Skip(too_large(f"it would take about {duration(core_cycles / CORE_CYCLES_A_SECOND)}"))
+        needed = core_cycles / CORE_CYCLES_A_SECOND
+        raise Skip(too_large(f"it would take about {duration(needed)}", math.ceil(2 * needed / seconds)))
 
 
 def duration(seconds: float) -> str:
@@ -55,8 +55,8 @@ def duration(seconds: float) -> str:
     return f"{hours:.1f} hours" if hours < 10 else f"{hours:,.0f} hours"
 
 
-def too_large(cause: str) -> str:
+def too_large(cause: str, factor: float = 0) -> str:
     return (
         f"too large for wolfpine: {cause}. Use size=small or --device ttsim, or wait it out with "
-        "TTPROBE_WOLFPINE_LIMIT=10"
+        f"TTPROBE_WOLFPINE_LIMIT={factor or 10 * max(scale(), 1):.0f}"
     )

@@ -103,6 +103,8 @@ class _Launch:
         if self.core_cycles > budget and self._observer.last_work > 0.75 * self.cycles:
             cause = f"a launch was still at work after {budget:,.0f} core cycles"
             raise TooLarge(limits.too_large(cause))
+        if self._observer.time_left.has_overrun(self.core_cycles):
+            raise TooLarge(limits.too_large("one call or set-up was still launching after hours of work"))
 
 
 def count_cycles(log: Path, observer: Observer) -> None:

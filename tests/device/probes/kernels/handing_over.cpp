@@ -2,8 +2,12 @@
 #include "api/dataflow/dataflow_api.h"
 enum {
     NONE, NO_WAIT, NO_SIGNAL, REUSED, NO_LAST_BARRIER, PUSH_TWO, POP_TWO, STORE_PAST, ODD_STORE, LONG_READ,
-    READ_PAST, WRITE_PAST, WRITE_INPUT, WRITE_OTHER, SLOW, READ_ON
+    READ_PAST, WRITE_PAST, WRITE_INPUT, WRITE_OTHER, SLOW, READ_ON, OWN_LOOP
 };
+[[gnu::noinline]] bool has_come(uint32_t semaphore) {
+    volatile uint32_t on_the_stack = *reinterpret_cast<volatile uint32_t*>(semaphore);
+    return on_the_stack == 2;
+}
 void kernel_main() {
     const uint32_t mistake = get_common_arg_val<uint32_t>(0);
     const auto in = TensorAccessor(TensorAccessorArgs<0>(), get_common_arg_val<uint32_t>(1), 2048);
@@ -29,6 +33,7 @@ void kernel_main() {
         return;
     }
     cb_reserve_back(0, 1);
+    if (mistake == OWN_LOOP) do invalidate_l1_cache(); while (!has_come(semaphore));
     if (mistake == NO_WAIT) for (volatile uint32_t round = 0; round < 200; round = round + 1) {}
     else noc_semaphore_wait(reinterpret_cast<volatile uint32_t*>(semaphore), 1);
     cb_push_back(0, mistake == PUSH_TWO ? 2 : 1);

@@ -24,6 +24,7 @@ class Deadlocks:
         self.work = -1
         """As of the last look."""
         self._states: dict[Watched, tuple[int, int]] = {}
+        self._still: set[Watched] = set()
         self._looks_stuck = 0
 
     def _count_work(self) -> int:
@@ -42,17 +43,14 @@ class Deadlocks:
             self._states |= {
                 each: (each.pc, each.retired) for each in watcher.processors if each.next_issue != NEVER
             }
-        is_stuck = (
-            work == self.work
-            and self._network.is_idle
-            and all(self._is_blocked(each, state == before.get(each)) for each, state in self._states.items())
-        )
+        self._still = {each for each, state in self._states.items() if state == before.get(each)}
+        is_stuck = work == self.work and self._network.is_idle and all(map(self._is_blocked, self._states))
         self._looks_stuck = self._looks_stuck + 1 if is_stuck else 0
         return self._looks_stuck >= 2
 
-    def _is_blocked(self, processor: Watched, has_stood_still: bool) -> bool:
+    def _is_blocked(self, processor: Watched) -> bool:
         if not (loop := loop_of(processor)):
-            return has_stood_still
+            return processor in self._still
         if self._has_ttnn_watcher and not loop.polled:  # it has stopped at a fault, for the host to report
             return False
         # DPRINT waits in the mailboxes for the host to empty its buffer.
@@ -64,5 +62,7 @@ class Deadlocks:
 
     def running(self) -> list[tuple[Watched, Place]]:
         """Those that are in a kernel, and are not seen to wait."""
-        busy = (each for each in self._states if each.returns_to and not loop_of(each))
+        busy = (
+            each for each in self._states if each.returns_to and each not in self._still and not loop_of(each)
+        )
         return [(each, each.place) for each in busy]

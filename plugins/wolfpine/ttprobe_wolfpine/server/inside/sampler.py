@@ -70,7 +70,7 @@ class Sampler:
         track.loads[processor.pc] = now
         # A load of data is looked into only when it comes round again.
         may_wait = track.polled is not None or now == before or address >= NOC_REGISTERS.start
-        loop = loop_of(processor) if may_wait else None
+        loop = loop_of(processor, may_store=False) if may_wait else None
         if not (loop and address in loop.polled):
             if track.polled is not None:
                 changed = (at for at, (_, value) in track.loop.items() if _word(processor, at) != value)

@@ -10,7 +10,8 @@ from ttprobe_wolfpine.server.riscv.decoding import DECODED, MASK, SINK, signed
 from ttprobe_wolfpine.server.riscv.ports import region_of
 from ttprobe_wolfpine.server.riscv.processor import LOCAL_RAM, Processor
 
-_MOST_STEPS = 100
+_MOST_STEPS, _MOST_STEPS_WITH_STORES = 100, 1000
+_OWN_MEMORY = range(LOCAL_RAM, LOCAL_RAM + 0x10000)
 
 State = tuple[int, tuple[int, ...]]
 """The program counter and the registers."""
@@ -47,7 +48,7 @@ class Poll:
                 return self._peek(address)
             return _plain(self._l1, self._local, address, size)
 
-        loop = _loop(self._l1, self._state, read)
+        loop = _loop(self._l1, self._state, read, may_store=self._peek is not None)
         return loop is not None and self._address in loop.polled
 
 
@@ -59,15 +60,18 @@ def start_of_wait(processor: Processor) -> State | None:
     return loop and loop.start
 
 
-def loop_of(processor: Processor) -> Loop | None:
-    """The loop that it would go round for ever, if no memory or register changed."""
+def loop_of(processor: Processor, *, may_store: bool = True) -> Loop | None:
+    """The loop that it would go round for ever, if no memory or register changed.
+
+    With `may_store`, it may use its own memory, as for a call, and store in L1 what is there already.
+    """
 
     def read(address: int, size: int) -> int | None:
         if region_of(address):
             return processor.peek(address) & (1 << 8 * size) - 1
         return _plain(processor.l1, processor.local, address, size)
 
-    return _loop(processor.l1, _state_of(processor), read)
+    return _loop(processor.l1, _state_of(processor), read, may_store=may_store)
 
 
 def _state_of(processor: Processor) -> State:
@@ -79,33 +83,52 @@ def _plain(l1: memoryview, local: memoryview | bytes, address: int, size: int) -
     return int.from_bytes(memory[offset : offset + size], "little") if offset + size <= len(memory) else None
 
 
-def _loop(code: memoryview, state: State | None, read: Read) -> Loop | None:
-    seen: dict[State, int] = {}
-    loads: list[tuple[int, int]] = []
+class _Memory:
+    """What a loop reads, with its own stores laid over that."""
 
-    def noting(address: int, size: int) -> int | None:
-        loads.append((len(seen), address))
-        return read(address, size)
+    def __init__(self, read: Read, *, may_store: bool) -> None:
+        self._read, self._may_store = read, may_store
+        self.stored: dict[int, int] = {}
+        self.shared: list[int] = []
+        """The addresses that it has read outside its own memory."""
 
-    while state and len(seen) < _MOST_STEPS:
-        if (first := seen.get(state)) is not None:
-            states = list(seen)
-            shared = (
-                (states[step - 1][0], at)
-                for step, at in loads
-                if step > first and not 0 <= at - LOCAL_RAM < 0x10000
-            )
+    def load(self, address: int, size: int) -> int | None:
+        if address not in _OWN_MEMORY:
+            self.shared.append(address)
+        if (value := self._read(address, size)) is None or not self.stored:
+            return value
+        held = enumerate(value.to_bytes(4, "little")[:size], address)
+        return int.from_bytes(bytes(self.stored.get(at, byte) for at, byte in held), "little")
+
+    def store(self, address: int, size: int, value: int) -> bool:
+        """Whether it would go unnoticed by all else."""
+        if not self._may_store:
+            return False
+        if address not in _OWN_MEMORY:
+            return address < LOCAL_RAM and self._read(address, size) == value & (1 << 8 * size) - 1
+        self.stored.update(enumerate(value.to_bytes(4, "little")[:size], address))
+        return True
+
+
+def _loop(code: memoryview, state: State | None, read: Read, *, may_store: bool = False) -> Loop | None:
+    seen: dict[tuple[State, tuple[int, ...]], int] = {}
+    memory, loads = _Memory(read, may_store=may_store), list[tuple[int, int, int]]()
+    for step in range(_MOST_STEPS_WITH_STORES if may_store else _MOST_STEPS):
+        if not state:
+            break
+        if (first := seen.setdefault((state, (*memory.stored.values(),)), step)) != step:
             polled: dict[int, int] = {}
-            for pc, address in sorted(shared):
+            for pc, address in sorted((pc, address) for when, pc, address in loads if when >= first):
                 polled.setdefault(address, pc)
-            return Loop(min(states[first:]), polled)
-        seen[state] = len(seen)
-        state = _step(code, noting, *state)
+            return Loop(min(each for each, _ in list(seen)[first:]), polled)
+        pc, state = state[0], _step(code, memory, *state)
+        if memory.shared:
+            loads.append((step, pc, memory.shared.pop()))
     return None
 
 
-def _step(code: memoryview, read: Read, pc: int, x: tuple[int, ...]) -> State | None:
-    """None for an instruction that does more than compute or read."""
+def _step(code: memoryview, memory: _Memory, pc: int, x: tuple[int, ...]) -> State | None:
+    """None for an instruction that does more than compute or use that memory."""
     kind, rd, rs1, rs2, immediate, detail = DECODED[int.from_bytes(code[pc : pc + 4], "little")]
     following, value = pc + 4, 0
     if kind == decoding.CONSTANT:
@@ -119,9 +142,12 @@ def _step(code: memoryview, read: Read, pc: int, x: tuple[int, ...]) -> State | 
     elif kind == decoding.JUMP_TO:
         following, value = x[rs1] + immediate & MASK - 1, following
     elif kind == decoding.LOAD:
-        if (loaded := read(x[rs1] + immediate & MASK, size := 1 << (detail & 3))) is None:
+        if (loaded := memory.load(x[rs1] + immediate & MASK, size := 1 << (detail & 3))) is None:
             return None
         value = signed(loaded, 8 * size) & MASK if detail < 4 else loaded & (1 << 8 * size) - 1
+    elif kind == decoding.STORE:
+        if not memory.store(x[rs1] + immediate & MASK, 1 << (detail & 3), x[rs2]):
+            return None
     elif kind != decoding.FENCE:
         return None
     return following, x if rd == SINK else (*x[:rd], value, *x[rd + 1 :])
