@@ -19,7 +19,7 @@ CALLS = 2
 
 
 def probe(out, command, *words):
-    flags = ["--device", "wolfpine", "--out", out, *["--resume"] * out.exists()]
+    flags = ["--device", "wolfpine", "--out", out, "--resume"]
     subprocess.run(
         [sys.executable, "-m", "ttprobe", command, *words, *flags],
         stdout=sys.stderr,

@@ -24,12 +24,13 @@ def take(words, count):
 
 def errands_of(reader):
     """For each: the core that it is for, and its pixels."""
-    words = iter(reader[3 : reader[1]])
-    return [(owner, take(words, next(words))) for owner in words]
+    words = iter(reader[3:])
+    return [(next(words), take(words, next(words))) for _ in range(reader[1])]
 
 
 def pixels_by_block(readers, core):
-    blocks, start, lent = readers[core][:3]
+    blocks, _, lent = readers[core][:3]
+    start = 3 + sum(2 + len(pixels) for _, pixels in errands_of(readers[core]))
     words, found, fetched = iter(readers[core][start:]), [], 0
     for _ in range(blocks):
         if count := next(words):

@@ -28,7 +28,7 @@ _LAST_BLOCK = 1200
 """What the writer has left to do when the reader ends, less what it has not begun when that starts."""
 _GROUPS_PER_CORE = (1, 2, 3)
 _MOST_EXCHANGES = 400
-_MOST_OF_A_SHARE = 0.7
+_MOST_OF_A_SHARE = 0.65
 
 
 class Misfit(ValueError):
@@ -169,7 +169,7 @@ def _has_room(group: Group, cell: _Cell, block_cap: int, load_cap: float) -> boo
 def _lend(groups: list[Group], fair_share: float) -> Iterator[Errand]:
     for group in groups:
         if group.load[0] > _MOST_OF_A_SHARE * fair_share:
-            kept = max(int(_MOST_OF_A_SHARE * fair_share // _load(TILE, 0)[0]), _USUAL_BLOCKS)
+            kept = max(int(fair_share / 2 // _load(TILE, 0)[0]), _USUAL_BLOCKS)
             group.lent = max(group.blocks - kept, 0)
             yield from (Errand(group, block) for block in range(kept, group.blocks))
 

@@ -2,9 +2,9 @@
 
 Each core has two tables of 32-bit words:
 
-    reader  blocks, where they start, how many of them others gather; for each errand: the core that it is
-            for, a count and its pixels; for each block: a count and its pixels, or else 0, the core that
-            gathered it, which of its errands that was, and a count
+    reader  blocks, errands, blocks that others gather; for each errand: the core that it is for, a count
+            and its pixels; for each block: a count and its pixels, or else 0, the core that gathered it,
+            which of its errands that was, and a count
     writer  groups, blocks, where the cells start; a count and the empty cells;
             for each block: how many copies it has of each length, and how many merges; the copies;
             for each merge: a count, a place in the weight tile, and that many places in the gathered rows;
@@ -193,12 +193,11 @@ def _reader_tables(shares: list[Share], pixels_of: dict[Group, list[list[int]]])
         groups = share.groups
         table = [
             sum(group.blocks for group in groups),
-            0,
+            len(share.errands),
             sum(group.lent for group in groups),
         ]
         for group, block in share.errands:
             table += owners[group], len(pixels := pixels_of[group][block]), *pixels
-        table[1] = len(table)
         for group in groups:
             for block, pixels in enumerate(pixels_of[group]):
                 runner = runners.get(Errand(group, block))

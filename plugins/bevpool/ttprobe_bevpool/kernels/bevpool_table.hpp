@@ -18,11 +18,15 @@ inline const uint32_t* start_reading_table(uint32_t buffer) {
     return reinterpret_cast<const uint32_t*>(address);
 }
 
-// A list is a count and so many indices. Returns what follows it.
+// Loads each index a turn early, so that its way from L1 overlaps the work on the one before.
 template <typename Action>
 inline const uint32_t* for_each_listed(const uint32_t* list, const Action& action) {
     const uint32_t* const end = list + 1 + *list;
-    while (++list < end) action(*list);
+    for (uint32_t index = *++list; list < end;) {
+        const uint32_t next = *static_cast<const volatile uint32_t*>(++list);  // a table ends in a spare word
+        action(index);
+        index = next;
+    }
     return end;
 }
 

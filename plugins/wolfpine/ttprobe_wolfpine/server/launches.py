@@ -14,10 +14,10 @@ from typing import Any
 from framework.bridge.device import Device
 
 from ttprobe_wolfpine import limits
+from ttprobe_wolfpine.server.cores import Core
 from ttprobe_wolfpine.server.inside.deadlock import CYCLES_BETWEEN_LOOKS
 from ttprobe_wolfpine.server.observing import Observer
 from ttprobe_wolfpine.server.patching import around
-from ttprobe_wolfpine.server.riscv.cores import Core
 
 Place = tuple[int, int]
 

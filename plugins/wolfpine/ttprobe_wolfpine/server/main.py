@@ -14,12 +14,11 @@ from pathlib import Path
 from framework.sim.blackhole.__main__ import main as serve
 
 from ttprobe_wolfpine import limits, server_process
-from ttprobe_wolfpine.server import launches, noc, reasons, refusals
+from ttprobe_wolfpine.server import cores, launches, noc, reasons, refusals
 from ttprobe_wolfpine.server.costs import COSTS
 from ttprobe_wolfpine.server.fixes import FIXES
 from ttprobe_wolfpine.server.inside import tensix
 from ttprobe_wolfpine.server.observing import Deadlock, Observer
-from ttprobe_wolfpine.server.riscv import cores
 from ttprobe_wolfpine.server.shortcuts import SHORTCUTS
 
 

@@ -13,13 +13,13 @@ from typing import Any
 from ttprobe_wolfpine import exchange
 from ttprobe_wolfpine.exchange import Checked, CheckOrder, Chip, Fault
 from ttprobe_wolfpine.faults import hazards
+from ttprobe_wolfpine.server.cores import Core
 from ttprobe_wolfpine.server.inside.deadlock import Deadlocks
 from ttprobe_wolfpine.server.inside.kernels import Kernels
 from ttprobe_wolfpine.server.inside.sampler import Sampler
 from ttprobe_wolfpine.server.inside.tally import tally
 from ttprobe_wolfpine.server.inside.waits import deadlock_faults
 from ttprobe_wolfpine.server.inside.watcher import Watcher
-from ttprobe_wolfpine.server.riscv.cores import Core
 from ttprobe_wolfpine.server.sanitizer.checker import Checker
 from ttprobe_wolfpine.server.time_left import TimeLeft
 from ttprobe_wolfpine.source_lines import SourceLines
