@@ -26,7 +26,7 @@ from ttprobe_matmul.weights import SpreadWeights
 _ABLATIONS = ("CMM_NO_WEIGHT_READS", "CMM_NO_MATH")
 _SMALL_RINGS = ("2x4", "4x2", "4x4", "8x3")
 _MODEL_RING = "4x12"
-"""The winner on wolfpine, with `packed` and without."""
+"""The fastest of those that were tried on wolfpine."""
 
 
 @dataclass
