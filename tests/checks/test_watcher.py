@@ -169,6 +169,11 @@ def test_a_bad_transfer_names_its_kernel_core_and_both_ends():
             "corruption",
             "writer.cpp, reader",
         ),
+        (
+            "Watcher unexpected assert state on core 1-2, reported OK but got processor 218, line 13.",
+            "corruption",
+            "or read when half written",
+        ),
     ],
 )
 def test_each_kind_of_stop(finding, kind, words):

@@ -50,7 +50,7 @@ def test_a_mistake_on_one_core(one_core, mistake, kind, file, line, said):
     [
         ("no_wait", "not_landed", "cb_push_back", "core (0,0) sends"),
         ("no_signal", "deadlock", "noc_semaphore_wait", "semaphore 0 to be 1, and it is 0"),
-        ("own_loop", "deadlock", "uint32_t on_the_stack", "semaphore 0 to be 2, and it is 1"),
+        ("own_loop", "deadlock", "uint32_t on_the_stack", "for semaphore 0, and it is 1"),
         ("read_on", "used_in_flight", "== READ_ON", "reads buffer 0 of core (0,0)"),
         ("reused", "reused_in_flight", "== REUSED", "still reads it"),
         ("no_last_barrier", "ended_in_flight", "out.get_noc_addr(0)", "1 write in flight"),

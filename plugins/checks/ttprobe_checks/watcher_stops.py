@@ -21,6 +21,8 @@ _DAMAGE = re.compile(
     r"Watcher (found corruption|data corrupt|read invalid|unexpected (noc|assert|data)"
     r"|detected that active eth).*"
 )
+_HALF_WRITTEN = ("unexpected assert", "unexpected noc")
+"""A core writes a fault's record field by field, and the watcher may read it in between."""
 _NOC_FAULTS = {
     "overflows a circular buffer": ("buffer_overflow", "which runs past the end of a circular buffer"),
     "alignment": ("misaligned", "and the two addresses are not aligned as the NoC needs"),
@@ -65,9 +67,12 @@ def stops(log: str) -> list[Hazard]:
         among = f" (last on that core: {', '.join(kernels)})" if kernels else ""
         if "active eth" in found[0]:
             return [Hazard("link_down", f"{found[0]}{among}")]
-        return [
-            Hazard("corruption", f"memory that belongs to a core's firmware has changed{among}: {found[0]}")
-        ]
+        what = (
+            "a core's record of a fault was overwritten, or read when half written, so run it again"
+            if found[1] in _HALF_WRITTEN
+            else "memory that belongs to a core's firmware has changed"
+        )
+        return [Hazard("corruption", f"{what}{among}: {found[0]}")]
     return []
 
 
