@@ -95,15 +95,15 @@ BEVPOOL = {
     ),
     "no_flush": without("bevpool_writer.cpp", "noc_async_writes_flushed();", "buffer 3"),
     "no_last_barrier": without("bevpool_writer.cpp", "noc_async_write_barrier();", "noc_async_write_barrier"),
-    "no_token": without("bevpool_reader.cpp", "cb_push_back(CB_GATHERED, 1);", "buffer 4"),
-    "table_unlanded": without("bevpool_reader.cpp", "finish_reads();", "buffer 6"),
+    "table_not_pushed": without("bevpool_writer.cpp", "cb_push_back(CB_WRITER_TABLE, 1);", "buffer 5"),
+    "table_unlanded": without("bevpool_reader.cpp", "finish_reads();", "buffer 4"),
     "no_weights_reserve": Mistake(
         "bevpool_writer.cpp",
-        " && cb_pages_reservable_at_back(CB_WEIGHTS, 2)",
+        " && cb_pages_reservable_at_back(CB_WEIGHTS, 1)",
         "",
-        harmless="at this size a core pushes two of its four pages",
+        harmless="at this size all of a core's tiles are zeroed before that loop",
     ),
-    "odd_store": Mistake("bevpool_writer.cpp", "at(tile + (word >> 16))", "at(tile + 1 + (word >> 16))"),
+    "odd_store": Mistake("bevpool_weights.hpp", "at(tile + (word >> 16))", "at(tile + 1 + (word >> 16))"),
     "no_release": without("bevpool_compute.cpp", "tile_regs_release();", "destination registers"),
 }
 

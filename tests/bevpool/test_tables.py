@@ -22,27 +22,31 @@ def take(words, count):
     return [next(words) for _ in range(count)]
 
 
-def errands_of(reader):
+def errands_of(words):
     """For each: the core that it is for, and its pixels."""
-    words = iter(reader[3:])
-    return [(next(words), take(words, next(words))) for _ in range(reader[1])]
+    return [(next(words), take(words, next(words))) for _ in range(next(words))]
 
 
-def pixels_by_block(readers, core):
-    blocks, _, lent = readers[core][:3]
-    start = 3 + sum(2 + len(pixels) for _, pixels in errands_of(readers[core]))
-    words, found, fetched = iter(readers[core][start:]), [], 0
+def errands_by_core(tables):
+    return [errands_of(iter(writer[2:])) for writer in tables.writer.tolist()]
+
+
+def pixels_by_block(reader, blocks, errands, core):
+    words, found, fetched = iter(reader[1:]), [], []
     for _ in range(blocks):
         if count := next(words):
             found.append(take(words, count))
             continue
         runner, number, count = take(words, 3)
-        owner, pixels = errands_of(readers[runner])[number]
+        owner, pixels = errands[runner][number]
         assert (owner, len(pixels)) == (core, count)
         found.append(pixels)
-        fetched += 1
+        fetched.append(runner)
     # Or it would wait for ever, or fetch a block that has not landed.
-    assert lent == fetched == sum(owner == core for reader in readers for owner, _ in errands_of(reader))
+    assert sorted(fetched) == [
+        runner for runner, own in enumerate(errands) for owner, _ in own if owner == core
+    ]
+    assert reader[0] == sum(runner != core for runner in fetched)
     return found
 
 
@@ -64,15 +68,17 @@ def moves_of_a_block(terms):
 
 def follow(tables):
     """Each (cell, pixel, depth) that the kernels would add up, and each cell that they would write."""
-    points, written, readers = Counter(), [], tables.reader.tolist()
-    for core, (writer, group_blocks) in enumerate(zip(tables.writer, tables.blocks_by_group, strict=True)):
-        writer = writer[: tables.used_bytes[core][1] // 4].tolist()
-        readers[core] = readers[core][: tables.used_bytes[core][0] // 4]
-        groups, blocks, cells_start = writer[:3]
-        assert (groups, blocks, readers[core][0]) == (len(group_blocks), sum(group_blocks), blocks)
-        gathered = iter(pixels_by_block(readers, core))
-        cell_words, terms = iter(writer[cells_start:]), iter(writer[3:cells_start])
-        written += take(terms, next(terms))
+    points, written, errands = Counter(), [], errands_by_core(tables)
+    for core, group_blocks in enumerate(tables.blocks_by_group):
+        reader, writer = (
+            table[core, : used // 4].tolist()
+            for table, used in zip((tables.reader, tables.writer), tables.used_bytes[core], strict=True)
+        )
+        assert writer[1] == len(group_blocks)
+        gathered = iter(pixels_by_block(reader, sum(group_blocks), errands, core))
+        cell_words, terms = iter(writer[2 : writer[0]]), iter(writer[writer[0] :])
+        assert len(errands_of(cell_words)) <= tables.most_errands
+        written += take(cell_words, next(cell_words))
         for block_count in group_blocks:
             cells = take(cell_words, next(cell_words))
             assert 1 <= len(cells) <= 32
@@ -84,7 +90,7 @@ def follow(tables):
                     row, slot = face // 2 * 16 + within // 16, face % 2 * 16 + within % 16
                     assert {source // 256 for source in sources} == {slot}
                     points.update((cells[row], pixels[slot], source % 256 // 2) for source in sources)
-        assert list(terms) == []
+        assert (list(cell_words), set(terms)) == ([], {0})
     return points, written
 
 
@@ -119,7 +125,15 @@ def test_idle_cores_gather_for_one_whose_cell_is_crowded():
     points = [(0, pixel, 0) for pixel in range(300)]
     tables = build_tables(ranks_of(points, 300, 1), 4)
     assert follow(tables)[0] == Counter(points)
-    assert sum(len(errands_of(reader)) for reader in tables.reader.tolist()) == 7
+    (owner,) = (core for core, groups in enumerate(tables.blocks_by_group) if groups)
+    assert tables.reader[owner, 0] >= 5
+
+
+def test_a_writer_gathers_some_of_its_own_cores_blocks():
+    points = [(cell, 64 * cell + pixel, 0) for cell in range(6) for pixel in range(64)]
+    tables = build_tables(ranks_of(points, 384, 6), 1, block_cap=2)
+    assert follow(tables)[0] == Counter(points)
+    assert 3 <= len(errands_by_core(tables)[0]) <= 6
 
 
 def test_no_group_passes_the_block_cap():

@@ -3,32 +3,25 @@
 from __future__ import annotations
 
 import heapq
+import itertools
 import math
+import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from ttprobe_bevpool.geometry import Indices, Ranks
+from ttprobe_bevpool.schedule import LEAST_WAITS, schedule
+from ttprobe_bevpool.work import CELL, RUN, TERM, TILE, Errand, Group, Load, Share, gathering, load_of
 
-TILE = 32
-"""The cells of a group and the pixels of a block: the two sides of a tile of depth weights."""
+__all__ = ["TILE", "Group", "Misfit", "Share", "share_out"]
 
-# About the cycles that each piece of work takes, from a profile on wolfpine.
-_READ, _READ_BLOCK, _FETCH_BLOCK = 36, 140, 200
-"""The reader's."""
-_TERM, _RUN, _FILL_BLOCK, _CELL, _GROUP = 3, 12, 200, 40, 100
-"""The writer's. A run is the terms of one cell, ray and depth."""
-_PRODUCT, _USUAL_BLOCKS = 130, 3
-"""A group's products are all made after its last block, which holds up a long one's cells."""
-_EMPTY_CELL = 20
-"""It takes twice that, but many are written while the writer waits for its first block."""
-_LAST_BLOCK = 1200
-"""What the writer has left to do when the reader ends, less what it has not begun when that starts."""
 _GROUPS_PER_CORE = (1, 2, 3)
-_MOST_EXCHANGES = 400
+_MOST_EXCHANGES, _MOST_TRIALS = 400, 6000
 _MOST_OF_A_SHARE = 0.65
+_LEAST_KEPT_BLOCKS = 3
+_EVEN_ENOUGH = 1.015
 
 
 class Misfit(ValueError):
@@ -39,84 +32,21 @@ class _Cell(NamedTuple):
     number: int
     reads: set[int]
     points: int
-    writing: int
-
-
-@dataclass(eq=False)
-class Group:
-    """Cells that are summed in one pair of output tiles."""
-
-    cells: list[int] = field(default_factory=list)
-    reads: set[int] = field(default_factory=set)
-    """A read is a pixel. In exact tables a pixel that meets a cell twice is read twice."""
-    points: int = 0
-    writing: int = _GROUP
-    """The writer's cycles for its cells."""
-    lent: int = 0
-    """Its last blocks, which other cores gather. One cell near a camera can be more than a core's share."""
-
-    @property
-    def blocks(self) -> int:
-        return math.ceil(len(self.reads) / TILE)
-
-    @property
-    def cost(self) -> int:
-        return max(self.load)
-
-    @property
-    def load(self) -> tuple[int, int]:
-        reading, writing = _load(len(self.reads), self.writing)
-        if self.lent:
-            reading = _load(TILE * (self.blocks - self.lent), 0)[0] + _FETCH_BLOCK * self.lent
-        return reading, writing + _PRODUCT * max(self.blocks - _USUAL_BLOCKS, 0)
-
-
-class Errand(NamedTuple):
-    """A block that a core gathers for another."""
-
-    group: Group
-    block: int
-
-    @property
-    def load(self) -> tuple[int, int]:
-        return _load(min(TILE, len(self.group.reads) - TILE * self.block), 0)[0] + _FETCH_BLOCK, 0
-
-
-@dataclass
-class Share:
-    """The work of one core."""
-
-    groups: list[Group] = field(default_factory=list)
-    empty_cells: list[int] = field(default_factory=list)
-    errands: list[Errand] = field(default_factory=list)
-
-    @property
-    def cost(self) -> int:
-        loads = [group.load for group in self.groups] + [errand.load for errand in self.errands]
-        reading, writing = map(sum, zip((0, 0), *loads, strict=True))
-        return _cost(reading, writing + _EMPTY_CELL * len(self.empty_cells))
-
-
-def _load(reads: int, writing: int) -> tuple[int, int]:
-    """The cycles of the reader and of the writer."""
-    blocks = math.ceil(reads / TILE)
-    return _READ * reads + _READ_BLOCK * blocks, writing + _FILL_BLOCK * blocks
-
-
-def _cost(reading: int, writing: int) -> int:
-    """The two work side by side."""
-    return max(reading + _LAST_BLOCK, writing)
+    scattering: int
 
 
 def share_out(ranks: Ranks, read_of_point: Indices, cores: int, block_cap: int) -> list[Share]:
     """Larger groups read less, and smaller ones balance better: try a few sizes, and keep the best."""
     starts = np.searchsorted(ranks.bev, np.arange(ranks.cells + 1))
     runs = np.unique((ranks.ray * ranks.depths + ranks.depth_bin) * ranks.cells + ranks.bev) % ranks.cells
-    writing = (_CELL + _TERM * np.diff(starts) + _RUN * np.bincount(runs, minlength=ranks.cells)).tolist()
+    scattering = (TERM * np.diff(starts) + RUN * np.bincount(runs, minlength=ranks.cells)).tolist()
     reads, bounds = read_of_point.tolist(), starts.tolist()
     cells = [
         _Cell(
-            cell, set(reads[bounds[cell] : bounds[cell + 1]]), bounds[cell + 1] - bounds[cell], writing[cell]
+            cell,
+            set(reads[bounds[cell] : bounds[cell + 1]]),
+            bounds[cell + 1] - bounds[cell],
+            scattering[cell],
         )
         for cell in _along_rays(ranks).tolist()
     ]
@@ -128,9 +58,12 @@ def share_out(ranks: Ranks, read_of_point: Indices, cores: int, block_cap: int) 
         (_deal([*groups, *_lend(groups, fair_share)], cores) for groups in candidates),
         key=lambda shares: max(s.cost for s in shares),
     )
+    _even_out(best)
     _fill_gaps(best, np.flatnonzero(np.diff(starts) == 0).tolist())
-    for share in best:  # nothing overlaps a core's last products and writes, so they should be few
-        share.groups.sort(key=lambda group: -group.blocks)
+    for share in best:
+        plan = schedule(share)
+        share.groups, share.cycles = plan.groups, plan.cycles
+        share.errands += plan.own_errands
     return best
 
 
@@ -156,20 +89,20 @@ def _groups(cells: list[_Cell], block_cap: int, load_cap: float) -> list[Group]:
         group.cells.append(cell.number)
         group.reads |= cell.reads
         group.points += cell.points
-        group.writing += cell.writing
+        group.scattering += cell.scattering
     return groups
 
 
 def _has_room(group: Group, cell: _Cell, block_cap: int, load_cap: float) -> bool:
     reads = len(group.reads) + len(cell.reads - group.reads)
     fits = len(group.cells) < TILE and reads <= TILE * block_cap
-    return fits and max(_load(reads, group.writing + cell.writing)) <= load_cap
+    return fits and max(load_of(reads, len(group.cells) + 1, group.scattering + cell.scattering)) <= load_cap
 
 
 def _lend(groups: list[Group], fair_share: float) -> Iterator[Errand]:
     for group in groups:
-        if group.load[0] > _MOST_OF_A_SHARE * fair_share:
-            kept = max(int(fair_share / 2 // _load(TILE, 0)[0]), _USUAL_BLOCKS)
+        if gathering(len(group.reads)) > _MOST_OF_A_SHARE * fair_share:
+            kept = max(int(fair_share / 2 // gathering(TILE)), _LEAST_KEPT_BLOCKS)
             group.lent = max(group.blocks - kept, 0)
             yield from (Errand(group, block) for block in range(kept, group.blocks))
 
@@ -177,8 +110,8 @@ def _lend(groups: list[Group], fair_share: float) -> Iterator[Errand]:
 def _deal(groups: list[Group | Errand], cores: int) -> list[Share]:
     """The costliest group first, each to the core that it leaves least busy. Then the busiest trades."""
     # Each core also has an empty group, so that a group can also just be handed over.
-    loads = np.array([group.load for group in groups] + [(0, 0)] * cores)
-    owners, totals = np.arange(-len(groups), cores), np.tile([_LAST_BLOCK, 0], (cores, 1))
+    loads = np.array([group.load for group in groups] + [Load(0, 0)] * cores)
+    owners, totals = np.arange(-len(groups), cores), np.zeros_like(loads[:cores])
     for index in np.argsort(-loads[: len(groups)].sum(1), kind="stable"):
         owners[index] = np.argmin((totals + loads[index]).max(1))
         totals[owners[index]] += loads[index]
@@ -202,10 +135,43 @@ def _deal(groups: list[Group | Errand], cores: int) -> list[Share]:
     return shares
 
 
+def _even_out(shares: list[Share]) -> None:
+    """Loads leave out the waits between a core's processors. So the slowest trades again, by its schedule."""
+    for share in shares:
+        share.cycles = schedule(share).cycles
+    trials = 0
+    while trials < _MOST_TRIALS:
+        slowest, *others = sorted(shares, key=lambda share: -share.cycles)
+        if slowest.cycles <= _EVEN_ENOUGH * statistics.mean(share.cycles for share in shares):
+            return
+        for other, kept, handed in itertools.islice(_trades(slowest, others[::-1]), _MOST_TRIALS - trials):
+            trials += 1
+            if (ours := schedule(kept).cycles) < slowest.cycles > (theirs := schedule(handed).cycles):
+                slowest.groups, slowest.cycles, other.groups, other.cycles = (
+                    kept.groups,
+                    ours,
+                    handed.groups,
+                    theirs,
+                )
+                break
+        else:
+            return
+
+
+def _trades(slowest: Share, others: list[Share]) -> Iterator[tuple[Share, Share, Share]]:
+    """A core, and what the two would have if the slowest gave it a group, for one of its own or for none."""
+    for other, given in itertools.product(others, slowest.groups):
+        for taken in [[], *([group] for group in other.groups)]:
+            kept = Share([each for each in slowest.groups if each is not given] + taken, [], slowest.errands)
+            handed = Share([each for each in other.groups if each not in taken] + [given], [], other.errands)
+            if max(kept.cost, handed.cost) + LEAST_WAITS < slowest.cycles:
+                yield other, kept, handed
+
+
 def _fill_gaps(shares: list[Share], empty_cells: list[int]) -> None:
-    """To the writers that have least to do."""
-    loads = sorted((sum(group.load[1] for group in share.groups), core) for core, share in enumerate(shares))
+    """To the writers that have most time left."""
+    ends = sorted((plan.cycles - plan.idle_writing, core) for core, plan in enumerate(map(schedule, shares)))
     for cell in empty_cells:
-        load, core = loads[0]
+        end, core = ends[0]
         shares[core].empty_cells.append(cell)
-        heapq.heapreplace(loads, (load + 2 * _EMPTY_CELL, core))
+        heapq.heapreplace(ends, (end + CELL, core))

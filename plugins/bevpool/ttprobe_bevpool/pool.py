@@ -19,21 +19,13 @@ __all__ = ["BevPool", "Misfit", "source_rows"]
 
 _KERNELS = Path(__file__).parent / "kernels"
 # In the order of bevpool_plan.hpp.
-(
-    _CB_ROWS,
-    _CB_WEIGHTS,
-    _CB_FEATURES,
-    _CB_OUT,
-    _CB_GATHERED,
-    _CB_SCATTERED,
-    _CB_READER_TABLE,
-    _CB_WRITER_TABLE,
-    _CB_ERRANDS,
-) = range(9)
+_CB_ROWS, _CB_WEIGHTS, _CB_FEATURES, _CB_OUT, _CB_READER_TABLE, _CB_WRITER_TABLE, _CB_ERRANDS = range(7)
+_SEMAPHORES = 2
+_OUT_GROUPS = 4
+"""They wait while the writer runs its errands."""
 _CHANNEL_TILES = CHANNELS // tt.TILE
 _HALF_ROW_BYTES = ROW_WIDTH
 _TILE_BYTES = tt.tile_bytes(ttnn.bfloat16)
-_TOKEN_BYTES = 16
 
 
 def source_rows(depth: Any, features: Any) -> torch.Tensor:
@@ -77,9 +69,7 @@ class BevPool:
             _CB_ROWS: (2 * nb * 2 * tt.TILE, _HALF_ROW_BYTES),
             _CB_WEIGHTS: (slots, _TILE_BYTES),
             _CB_FEATURES: (slots * tilized, _TILE_BYTES),
-            _CB_OUT: (2 * _CHANNEL_TILES, _TILE_BYTES),
-            _CB_GATHERED: (2 * nb, _TOKEN_BYTES),
-            _CB_SCATTERED: (2 * nb, _TOKEN_BYTES),
+            _CB_OUT: (_OUT_GROUPS * _CHANNEL_TILES, _TILE_BYTES),
             _CB_READER_TABLE: (1, tables.reader[0].nbytes),
             _CB_WRITER_TABLE: (1, tables.writer[0].nbytes),
             _CB_ERRANDS: (max(tables.most_errands * 2 * tt.TILE, 1), _HALF_ROW_BYTES),
@@ -99,19 +89,21 @@ class BevPool:
         program = tt.Program(tt.cores(*self.grid), constants=self._constants, defines=self._defines)
         for index, (pages, size) in self._buffers.items():
             program.buffer(index, pages, page_bytes=size)
-        program.semaphore()
+        for _ in range(_SEMAPHORES):
+            program.semaphore()
         places = [(x, y) for y in range(self.grid[1]) for x in range(self.grid[0])]
         sides = (
-            ("reader", program.reader, self._reader_table, source),
-            ("writer", program.writer, self._writer_table, out),
+            ("reader", program.reader, self._reader_table),
+            ("writer", program.writer, self._writer_table),
         )
-        for side, (name, add, table, tensor) in enumerate(sides):
+        for side, (name, add, table) in enumerate(sides):
             add(
                 _KERNELS / f"bevpool_{name}.cpp",
-                compile_args=[table, tensor],
-                common_args=[table, table.buffer_aligned_page_size(), tensor, *self._places],
+                compile_args=[table, source, out],
+                common_args=[table, table.buffer_aligned_page_size(), source, out, *self._places],
                 core_args={
-                    place: [row, self.tables.used_bytes[row][side]] for row, place in enumerate(places)
+                    place: [row, self.tables.used_bytes[row][side], sum(self.tables.blocks_by_group[row])]
+                    for row, place in enumerate(places)
                 },
             )
         groups = {

@@ -2,13 +2,13 @@
 
 Each core has two tables of 32-bit words:
 
-    reader  blocks, errands, blocks that others gather; for each errand: the core that it is for, a count
-            and its pixels; for each block: a count and its pixels, or else 0, the core that gathered it,
-            which of its errands that was, and a count
-    writer  groups, blocks, where the cells start; a count and the empty cells;
-            for each block: how many copies it has of each length, and how many merges; the copies;
-            for each merge: a count, a place in the weight tile, and that many places in the gathered rows;
-            for each group: a count and its cells
+    reader  how many of its blocks other cores gather; for each block: a count and its pixels, or else 0,
+            the core whose writer gathered it, which of its errands that was, and a count
+    writer  where the terms start, groups, errands; for each errand: the core that it is for, a count and its
+            pixels; a count and the empty cells; for each group: a count and its cells.
+            Then the terms, which the compute kernel follows. For each block: how many copies it has of each
+            length, and how many merges; the copies; for each merge: a count, a place in the weight tile, and
+            that many places in the gathered rows
 
 A copy moves the depth weights of 8, 4 or 1 successive rows, all of one depth, to successive places in the
 block's weight tile. Its low half is a byte offset in the gathered rows, and its high half one in the tile.
@@ -18,6 +18,7 @@ adds several weights first.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -26,7 +27,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ttprobe_bevpool.geometry import CHANNELS, Indices, Ranks
-from ttprobe_bevpool.grouping import TILE, Errand, Group, Misfit, Share, share_out
+from ttprobe_bevpool.grouping import Misfit, share_out
+from ttprobe_bevpool.work import TILE, Errand, Group, Share
 
 DEPTH_WIDTH = 64
 """A source row is this many depth weights, of which the last few are padding, and then the channels."""
@@ -73,14 +75,14 @@ def build_tables(ranks: Ranks, cores: int, *, exact: bool = True, block_cap: int
 
     remaining = iter(blocks)
     blocks_of = {group: [next(remaining) for _ in range(group.blocks)] for group in groups}
-    readers = _reader_tables(
+    readers, errands = _gathering(
         shares, {group: [pixels for pixels, _ in own] for group, own in blocks_of.items()}
     )
     writers = [
-        _writer_table(share, [words for group in share.groups for _, words in blocks_of[group]])
-        for share in shares
+        _writer_table(share, own, [words for group in share.groups for _, words in blocks_of[group]])
+        for share, own in zip(shares, errands, strict=True)
     ]
-    costs = [share.cost for share in shares]
+    costs = [share.cycles for share in shares]
     reads = sum(len(group.reads) for group in groups)
     return Tables(
         reader=_padded(readers),
@@ -181,36 +183,34 @@ def _by_block(values: Indices, sorted_blocks: Indices, blocks: int) -> list[list
     return [part.tolist() for part in np.split(values, np.searchsorted(sorted_blocks, np.arange(1, blocks)))]
 
 
-def _reader_tables(shares: list[Share], pixels_of: dict[Group, list[list[int]]]) -> list[list[int]]:
+def _gathering(
+    shares: list[Share], pixels_of: dict[Group, list[list[int]]]
+) -> tuple[list[list[int]], list[list[int]]]:
+    """For each core: its reader's table, and the errands of its writer's."""
     owners = {group: core for core, share in enumerate(shares) for group in share.groups}
     runners = {
         errand: (core, number)
         for core, share in enumerate(shares)
         for number, errand in enumerate(share.errands)
     }
-    tables = []
-    for share in shares:
-        groups = share.groups
-        table = [
-            sum(group.blocks for group in groups),
-            len(share.errands),
-            sum(group.lent for group in groups),
-        ]
-        for group, block in share.errands:
-            table += owners[group], len(pixels := pixels_of[group][block]), *pixels
-        for group in groups:
+    readers, errands = [], []
+    elsewhere = Counter(owners[group] for (group, _), (core, _) in runners.items() if core != owners[group])
+    for core, share in enumerate(shares):
+        readers.append(reader := [elsewhere[core]])
+        for group in share.groups:
             for block, pixels in enumerate(pixels_of[group]):
                 runner = runners.get(Errand(group, block))
-                table += (0, *runner, len(pixels)) if runner else (len(pixels), *pixels)
-        tables.append(table)
-    return tables
+                reader += (0, *runner, len(pixels)) if runner else (len(pixels), *pixels)
+        errands.append(own := [len(share.errands)])
+        for group, block in share.errands:
+            own += owners[group], len(pixels := pixels_of[group][block]), *pixels
+    return readers, errands
 
 
-def _writer_table(share: Share, words_by_block: list[list[int]]) -> list[int]:
-    terms = [word for block in words_by_block for word in block]
-    cells = [word for group in share.groups for word in (len(group.cells), *group.cells)]
-    header, empty = [len(share.groups), len(words_by_block)], [len(share.empty_cells), *share.empty_cells]
-    return [*header, len(header) + 1 + len(empty) + len(terms), *empty, *terms, *cells]
+def _writer_table(share: Share, errands: list[int], words_by_block: list[list[int]]) -> list[int]:
+    cells = [share.empty_cells, *(group.cells for group in share.groups)]
+    own = [len(share.groups), *errands, *(word for each in cells for word in (len(each), *each))]
+    return [1 + len(own), *own, *(word for block in words_by_block for word in block)]
 
 
 def _width(row: list[int]) -> int:

@@ -20,23 +20,21 @@ constexpr uint32_t BLOCK_BYTES = 32 * SOURCE_ROW_BYTES;
 // A page of CB_ROWS is half a source row, so that popping one steps over the first row's depth weights.
 constexpr uint32_t BLOCK_PAGES = 64;
 
-// CB_GATHERED and CB_SCATTERED hold no data. They count the blocks that the writer may read, and has read.
 enum : uint32_t {
     CB_ROWS,
     CB_WEIGHTS,
     CB_FEATURES,
     CB_OUT,
-    CB_GATHERED,
-    CB_SCATTERED,
     CB_READER_TABLE,
     CB_WRITER_TABLE,
-    CB_ERRANDS,  // blocks that this core gathers for others, which fetch them from here
+    CB_ERRANDS,  // blocks that the writer gathers for a reader, which fetches them from here
 };
 
-constexpr uint32_t SEM_ERRANDS_DONE = 0;  // those that others have done for this core
+// The errands that this core's writer has done, and those that other cores have done for this one.
+enum : uint32_t { SEM_ERRANDS_HERE, SEM_ERRANDS_ELSEWHERE };
 
-// The reader's tensor is the source, and the writer's the output. The NoC's columns come before its rows.
-enum : uint32_t { ARG_TABLE, ARG_ROW_BYTES, ARG_TENSOR, ARG_COLUMNS, ARG_NOC_PLACES };
-enum : uint32_t { CORE_ARG_ROW, CORE_ARG_USED_BYTES };
+// The NoC's columns come before its rows.
+enum : uint32_t { ARG_TABLE, ARG_ROW_BYTES, ARG_SOURCE, ARG_OUT, ARG_COLUMNS, ARG_NOC_PLACES };
+enum : uint32_t { CORE_ARG_ROW, CORE_ARG_USED_BYTES, CORE_ARG_BLOCKS };
 
 }  // namespace bevpool
