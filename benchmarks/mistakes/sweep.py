@@ -58,7 +58,7 @@ class Overlay:
         (self.changed / mistake.file).write_text(text.replace(mistake.old, mistake.new))
 
     def __truediv__(self, name):
-        is_touched = name == self.file or (self.file.endswith(".hpp") and "compute" not in name)
+        is_touched = name == self.file or self.file.endswith(".hpp")
         return (self.changed if is_touched else self.folder) / name
 
 
