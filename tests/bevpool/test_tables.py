@@ -136,6 +136,14 @@ def test_a_writer_gathers_some_of_its_own_cores_blocks():
     assert 3 <= len(errands_by_core(tables)[0]) <= 6
 
 
+def test_cores_that_are_all_crowded_keep_their_own_cells():
+    points = [(cell, cell + pixel, 0) for cell in range(4) for pixel in range(900)]
+    tables = build_tables(ranks_of(points, 904, 4), 4)
+    assert tables.blocks_by_group == [[29]] * 4
+    assert tables.reader[:, 0].tolist() == [0] * 4
+    assert tables.most_errands <= 6
+
+
 def test_no_group_passes_the_block_cap():
     points = [(cell, 40 * cell + pixel, 0) for cell in range(9) for pixel in range(40)]
     tables = build_tables(ranks_of(points, 360, 9), 1, block_cap=3)

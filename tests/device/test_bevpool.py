@@ -25,7 +25,7 @@ def test_the_kernel_is_exact_and_takes_under_a_third_of_the_library(run):
 def test_odd_geometry_and_a_second_frame_pass(edges):
     assert [(r["params"]["geometry"], r["message"]) for r in edges.cases if r["status"] != "pass"] == []
     assert [record["variant"] for record in edges.cases[-2:]] == ["frame0", "frame1"]
-    assert len(edges.cases) == 8
+    assert len(edges.cases) == 9
 
 
 def test_bevdets_own_case_sums_to_4_4(edges):

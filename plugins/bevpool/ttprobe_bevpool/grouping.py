@@ -18,10 +18,13 @@ from ttprobe_bevpool.work import CELL, RUN, TERM, TILE, Errand, Group, Load, Sha
 __all__ = ["TILE", "Group", "Misfit", "Share", "share_out"]
 
 _GROUPS_PER_CORE = (1, 2, 3)
-_MOST_EXCHANGES, _MOST_TRIALS = 400, 6000
-_MOST_OF_A_SHARE = 0.65
-_LEAST_KEPT_BLOCKS = 3
+_MOST_EXCHANGES, _MOST_PAIRS, _MOST_TRIALS = 400, 5_000_000, 6000
+"""These bound the time that the search takes."""
 _EVEN_ENOUGH = 1.015
+_MOST_OF_A_SHARE, _LEAST_KEPT_BLOCKS = 0.65, 3
+"""A group whose gathering takes more than that is crowded, and lends its later blocks to other cores."""
+_MOST_LENT_FOR_EACH_CORE = 3
+"""Each takes a block's room in L1."""
 
 
 class Misfit(ValueError):
@@ -55,8 +58,8 @@ def share_out(ranks: Ranks, read_of_point: Indices, cores: int, block_cap: int) 
     fair_share = 1.25 * Share(largest).cost / cores
     candidates = [largest, *(_groups(cells, block_cap, fair_share / parts) for parts in _GROUPS_PER_CORE)]
     best = min(
-        (_deal([*groups, *_lend(groups, fair_share)], cores) for groups in candidates),
-        key=lambda shares: max(s.cost for s in shares),
+        (_deal([*groups, *_lend(groups, fair_share, cores)], cores) for groups in candidates),
+        key=lambda shares: max(share.cost for share in shares),
     )
     _even_out(best)
     _fill_gaps(best, np.flatnonzero(np.diff(starts) == 0).tolist())
@@ -99,24 +102,30 @@ def _has_room(group: Group, cell: _Cell, block_cap: int, load_cap: float) -> boo
     return fits and max(load_of(reads, len(group.cells) + 1, group.scattering + cell.scattering)) <= load_cap
 
 
-def _lend(groups: list[Group], fair_share: float) -> Iterator[Errand]:
-    for group in groups:
-        if gathering(len(group.reads)) > _MOST_OF_A_SHARE * fair_share:
-            kept = max(int(fair_share / 2 // gathering(TILE)), _LEAST_KEPT_BLOCKS)
-            group.lent = max(group.blocks - kept, 0)
+def _lend(groups: list[Group], fair_share: float, cores: int) -> Iterator[Errand]:
+    """None, where so many are crowded that no core would have time to help."""
+    kept = max(int(fair_share / 2 // gathering(TILE)), _LEAST_KEPT_BLOCKS)
+    crowded = [
+        group
+        for group in groups
+        if group.blocks > kept and gathering(len(group.reads)) > _MOST_OF_A_SHARE * fair_share
+    ]
+    if sum(group.blocks - kept for group in crowded) <= _MOST_LENT_FOR_EACH_CORE * cores:
+        for group in crowded:
+            group.lent = group.blocks - kept
             yield from (Errand(group, block) for block in range(kept, group.blocks))
 
 
-def _deal(groups: list[Group | Errand], cores: int) -> list[Share]:
-    """The costliest group first, each to the core that it leaves least busy. Then the busiest trades."""
-    # Each core also has an empty group, so that a group can also just be handed over.
-    loads = np.array([group.load for group in groups] + [Load(0, 0)] * cores)
-    owners, totals = np.arange(-len(groups), cores), np.zeros_like(loads[:cores])
-    for index in np.argsort(-loads[: len(groups)].sum(1), kind="stable"):
+def _deal(pieces: list[Group | Errand], cores: int) -> list[Share]:
+    """The costliest piece first, each to the core that it leaves least busy. Then the busiest trades."""
+    # Each core also has an empty piece, so that a piece can also just be handed over.
+    loads = np.array([piece.load for piece in pieces] + [Load(0, 0)] * cores)
+    owners, totals = np.arange(-len(pieces), cores), np.zeros_like(loads[:cores])
+    for index in np.argsort(-loads[: len(pieces)].sum(1), kind="stable"):
         owners[index] = np.argmin((totals + loads[index]).max(1))
         totals[owners[index]] += loads[index]
-    for _ in range(_MOST_EXCHANGES if groups else 0):
-        own = np.flatnonzero(owners[: len(groups)] == (busiest := np.argmax(totals.max(1))))
+    for _ in range(min(_MOST_EXCHANGES, _MOST_PAIRS * cores // len(pieces) ** 2) if pieces else 0):
+        own = np.flatnonzero(owners[: len(pieces)] == (busiest := np.argmax(totals.max(1))))
         moved = loads[own, None] - loads
         worst = np.maximum((totals[busiest] - moved).max(2), (totals[owners] + moved).max(2))
         given, taken = np.unravel_index(np.argmin(worst), worst.shape)
@@ -125,9 +134,9 @@ def _deal(groups: list[Group | Errand], cores: int) -> list[Share]:
         other = owners[taken]
         totals[busiest] -= moved[given, taken]
         totals[other] += moved[given, taken]
-        owners[own[given]], owners[taken] = other, busiest if taken < len(groups) else other
+        owners[own[given]], owners[taken] = other, busiest if taken < len(pieces) else other
     shares = [Share() for _ in range(cores)]
-    for piece, owner in zip(groups, owners, strict=False):
+    for piece, owner in zip(pieces, owners, strict=False):
         if isinstance(piece, Group):
             shares[owner].groups.append(piece)
         else:

@@ -1,4 +1,7 @@
-"""Puts one core's work in order, and divides its gathering between the reader and the writer."""
+"""Puts one core's work in order, and divides its gathering between the reader and the writer.
+
+It takes every buffer to have room, as they have with the default `nb`.
+"""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ TILE = 32
 """The cells of a group and the pixels of a block: the two sides of a tile of depth weights."""
 
 _READ, _READ_BLOCK, FETCH_BLOCK = 36, 100, 200
-"""Of gathering. The reader does it, and the writer as far as it has time."""
+"""To ask for a pixel's row, to start and end a block of them, and to fetch a block that a writer gathered."""
 LANDING = 400
 """From a block's last read until its rows are there."""
 CELL, _WRITE_GROUP = 36, 100
@@ -18,6 +18,7 @@ CELL, _WRITE_GROUP = 36, 100
 TERM, RUN, _FILL_BLOCK, _PRODUCT, _SUM_GROUP = 3, 12, 190, 120, 150
 """The compute kernel's. A run is the terms of one cell, ray and depth."""
 _SHARE_FOR_OTHERS = 0.4
+"""The first part of a core's time, within which its errands for other cores should end."""
 
 
 class Load(NamedTuple):

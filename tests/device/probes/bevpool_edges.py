@@ -36,6 +36,7 @@ GEOMETRY = {
     "crowded_inexact": lambda: ranks_of([2] * 161, np.arange(161) % 70, np.arange(161) % 59, 70, 3),
     "runs": lambda: ranks_of(*runs_along_a_ray([1, 3, 4, 5, 8, 9, 13, 21]), 64, 8),
     "off_tile": lambda: scattered(333, 33, 165),
+    "long": lambda: ranks_of(np.arange(800), np.arange(800) % 20, np.arange(800) % 59, 20, 800),
     "second_frame": lambda: scattered(70, 9, 7),
 }
 
@@ -71,6 +72,8 @@ def build_op(device, case, tensors):
     )
     exact = case.geometry != "crowded_inexact"
     pool = BevPool(ranks, device, nb=2, exact=exact, block_cap=6 if "crowded" in case.geometry else 2)
+    # Each core goes round its buffers of weights and of sums, which hold four each.
+    assert case.geometry != "long" or min(map(len, pool.tables.blocks_by_group)) > 4
 
     def variant(depth, features):
         def reset():

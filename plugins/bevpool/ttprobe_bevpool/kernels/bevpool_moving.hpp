@@ -10,7 +10,7 @@ constexpr auto TABLE_LAYOUT = TensorAccessorArgs<0>();
 constexpr auto SOURCE_LAYOUT = TensorAccessorArgs<TABLE_LAYOUT.next_compile_time_args_offset()>();
 constexpr auto OUT_LAYOUT = TensorAccessorArgs<SOURCE_LAYOUT.next_compile_time_args_offset()>();
 
-inline uint32_t own_core() { return get_arg_val<uint32_t>(CORE_ARG_ROW); }
+inline uint32_t own_core() { return get_arg_val<uint32_t>(CORE_ARG_NUMBER); }
 
 inline volatile tt_l1_ptr uint32_t* counter(uint32_t semaphore) {
     return reinterpret_cast<volatile tt_l1_ptr uint32_t*>(get_semaphore(semaphore));
@@ -18,7 +18,7 @@ inline volatile tt_l1_ptr uint32_t* counter(uint32_t semaphore) {
 
 // The table may be used after the next read barrier.
 inline const uint32_t* start_reading_table(uint32_t buffer) {
-    const uint32_t row_bytes = get_common_arg_val<uint32_t>(ARG_ROW_BYTES), address = get_write_ptr(buffer);
+    const uint32_t row_bytes = get_common_arg_val<uint32_t>(ARG_TABLE_BYTES), address = get_write_ptr(buffer);
     const auto tables = TensorAccessor(TABLE_LAYOUT, get_common_arg_val<uint32_t>(ARG_TABLE), row_bytes);
     noc_async_read(tables.get_noc_addr(own_core()), address, get_arg_val<uint32_t>(CORE_ARG_USED_BYTES));
     return reinterpret_cast<const uint32_t*>(address);

@@ -34,7 +34,7 @@ enum : uint32_t {
 enum : uint32_t { SEM_ERRANDS_HERE, SEM_ERRANDS_ELSEWHERE };
 
 // The NoC's columns come before its rows.
-enum : uint32_t { ARG_TABLE, ARG_ROW_BYTES, ARG_SOURCE, ARG_OUT, ARG_COLUMNS, ARG_NOC_PLACES };
-enum : uint32_t { CORE_ARG_ROW, CORE_ARG_USED_BYTES, CORE_ARG_BLOCKS };
+enum : uint32_t { ARG_TABLE, ARG_TABLE_BYTES, ARG_SOURCE, ARG_OUT, ARG_COLUMNS, ARG_NOC_PLACES };
+enum : uint32_t { CORE_ARG_NUMBER, CORE_ARG_USED_BYTES, CORE_ARG_BLOCKS };
 
 }  // namespace bevpool

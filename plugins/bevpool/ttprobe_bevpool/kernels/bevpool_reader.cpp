@@ -27,11 +27,11 @@ inline bool is_done(uint32_t core, uint32_t errand, uint32_t elsewhere) {
         }
         if (issued == blocks || issued - landed == IN_FLIGHT) continue;
         if (!cb_pages_reservable_at_back(CB_ROWS, (issued - landed + 1) * BLOCK_PAGES)) continue;
-        const bool is_lent = *table == 0;
-        if (is_lent && !is_done(table[1], table[2], elsewhere)) continue;
+        const bool is_errand = *table == 0;
+        if (is_errand && !is_done(table[1], table[2], elsewhere)) continue;
 
         noc_async_read_set_trid(transaction_of(issued++));
-        if (is_lent) {
+        if (is_errand) {
             const uint64_t theirs = on_core(table[1], get_write_ptr(CB_ERRANDS) + table[2] * BLOCK_BYTES);
             noc_async_read<BLOCK_BYTES>(theirs, slot, table[3] * SOURCE_ROW_BYTES);
             table += 4;
