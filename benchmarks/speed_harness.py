@@ -17,7 +17,7 @@ from ttprobe_wolfpine.device import Wolfpine
 
 HERE = Path(__file__).parent
 TIMEOUT = 1800
-ROUNDS = 3
+ROUNDS = 7
 README_RINGS = ["2x4", "4x2", "4x4", "8x3"]
 LONG_SWEEP = [f"{kb}x{slots}" for kb in (2, 4, 8, 16) for slots in (2, 3, 4)]
 UNCHECKED = ["--without", "guards,sanitizer"]

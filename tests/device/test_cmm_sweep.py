@@ -51,7 +51,7 @@ def test_the_default_sweep_beats_the_library(run):
     best = min((cfgs for cfgs, _ in cycles), key=lambda cfgs: cycles[cfgs, "cmm"])
     ratio = cycles[best, "cmm"] / cycles[best, "lib"]
     # Each side has a bound of its own, so that neither a slower kernel nor a weaker baseline passes.
-    assert cycles[best, "cmm"] <= 3567 < cycles[best, "lib"] <= 4376
+    assert cycles[best, "cmm"] <= 3087 < cycles[best, "lib"] <= 4376
     assert (
         f"the best is cfgs={best}, at {cycles[best, 'cmm']:,} cycles, {ratio:.2f} of lib." in outcome.stdout
     )
