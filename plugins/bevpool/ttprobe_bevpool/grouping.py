@@ -155,13 +155,10 @@ def _even_out(shares: list[Share]) -> None:
             return
         for other, kept, handed in itertools.islice(_trades(slowest, others[::-1]), _MOST_TRIALS - trials):
             trials += 1
-            if (ours := schedule(kept).cycles) < slowest.cycles > (theirs := schedule(handed).cycles):
-                slowest.groups, slowest.cycles, other.groups, other.cycles = (
-                    kept.groups,
-                    ours,
-                    handed.groups,
-                    theirs,
-                )
+            ours, theirs = schedule(kept).cycles, schedule(handed).cycles
+            if max(ours, theirs) < slowest.cycles:
+                slowest.groups, slowest.cycles = kept.groups, ours
+                other.groups, other.cycles = handed.groups, theirs
                 break
         else:
             return
