@@ -81,3 +81,19 @@ def test_the_log_gives_each_whole_line_once(tmp_path):
         log.append(data)
         log.new_text()
     assert echoed == ["one", "two \ufffd"]
+
+
+def test_a_coloured_log_reads_as_a_plain_one(tmp_path):
+    def coloured(level, text):
+        return (
+            f"\x1b[90m2026-01-01 10:00:00.000\x1b[0m | {level} | \x1b[1;35mMetal\x1b[0m | {text}\n".encode()
+        )
+
+    echoed = []
+    log = Log(tmp_path / "log", echoed.append)
+    for byte in coloured("warning", "look") + coloured("info", "routine"):
+        log.append(bytes([byte]))
+        log.new_text()
+    warning = "2026-01-01 10:00:00.000 | warning | Metal | look"
+    assert echoed == [warning]
+    assert death_text(1, log.since_mark(), None).endswith(f"last words: {warning}")

@@ -105,9 +105,9 @@ def test_an_op_that_damages_its_input_is_blamed_alone(run):
 
 
 def test_ttnns_watcher_stops_a_failed_assert_and_nothing_is_timed(run):
-    records = run("watched.py", "--sanitize", "--variants", "right,asserts").by("variant")
+    coloured = {"CI": "true"}  # ttnn then colours its log
+    records = run("watched.py", "--sanitize", "--variants", "right,asserts", env=coloured).by("variant")
     assert (records["right"]["status"], records["right"]["time"]) == ("pass", None)
     stopped = records["asserts"]
     kinds = [hazard["kind"] for hazard in stopped.get("hazards", [])]
-    log = Path(stopped["log"]).read_text(errors="replace") if "log" in stopped else ""
-    assert (stopped["status"], kinds) == ("fail", ["assert"]), f"{stopped['message']}\n{log[:20_000]}"
+    assert (stopped["status"], kinds) == ("fail", ["assert"]), stopped["message"]

@@ -15,6 +15,7 @@ from ttprobe._contract.errors import UsageError
 from ttprobe._contract.text import printable
 from ttprobe._results.fields import part
 from ttprobe._results.reading import ResultSet
+from ttprobe._supervisor.log import plain_text
 from ttprobe._supervisor.options import Options
 from ttprobe._supervisor.supervisor import Supervisor
 from ttprobe._system.anonymous import anonymous
@@ -75,7 +76,7 @@ def run_checkup(device: str, python: str) -> Checkup:
         if supervisor.recorder.begun:
             results = ResultSet.read(supervisor.recorder.path)
         if lane.log.path.exists():
-            log = lane.log.path.read_bytes()[-_LOG_BYTES:].decode(errors="replace")
+            log = plain_text(lane.log.path.read_bytes()[-_LOG_BYTES:])
     findings = list(judge(lane.device.label, list(results.cases), traces))
     return Checkup([*findings, *(Finding("stopped", False, why) for why in stopped)], results, log)
 

@@ -20,6 +20,7 @@ _ROUTINE = re.compile(
     r"\d{4}-\d\d-\d\d [\d:.]+(?: \S+)? \| *(?:info|debug|trace)\b|\[server\] |Config\{| --- |backtrace:",
     re.IGNORECASE,
 )
+_COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 _PYTHON_FRAME = re.compile(r'File "([^"]+)", line (\d+) in (\S+)')
 
 
@@ -44,7 +45,7 @@ class Log:
         self._echoed = 0
 
     def since_mark(self) -> str:
-        return self._bytes_from(max(self._mark, self._size() - _TAIL_BYTES)).decode(errors="replace")
+        return plain_text(self._bytes_from(max(self._mark, self._size() - _TAIL_BYTES)))
 
     def new_text(self) -> str:
         """The whole lines written since the last call; of very many, the last."""
@@ -59,7 +60,7 @@ class Log:
                     break
                 lines = data  # a line without end is taken in pieces
             self._read = start + len(lines) + len(end)
-            piece = lines.decode(errors="replace")
+            piece = plain_text(lines)
             text = f"{text}\n{piece}"[-_TAIL_BYTES:] if text else piece
             if echo:
                 self._show(echo, piece, self._read - start)
@@ -108,6 +109,11 @@ class Log:
                 return log.read(_TAIL_BYTES)
         except OSError:
             return b""
+
+
+def plain_text(log: bytes) -> str:
+    """Where `CI` is set, ttnn colours its log even in a pipe."""
+    return _COLOUR.sub(b"", log).decode(errors="replace")
 
 
 def death_text(code: int | None, log: str, probe_root: Path | None) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ttprobe.plugin import Hazard
 from ttprobe_checks.watcher_log import CORE, Core, cores_text, kernel_name
 
-_DECORATION = re.compile(r"\x1b\[[\d;]*m| \(\w+\.[ch]pp:\d+\)(?=(?:\x1b\[[\d;]*m)*$)", re.MULTILINE)
+_LOGGED_FROM = re.compile(r" \(\w+\.[ch]pp:\d+\)$", re.MULTILINE)
 _TRANSFER = re.compile(
     rf"{CORE}(\w+) using noc(\d) tried to (unicast|multicast) (read|write) (\d+) bytes \w+ local L1\[(\w+)\] "
     r"\w+ (\w+) core (range )?w/ \w+ coords (.*?) (\w*)\[addr=(\w+)\] \((.*)\)"
@@ -54,7 +54,7 @@ _ASSERTS = {
 
 def stops(log: str) -> list[Hazard]:
     """The watcher ends at its first finding, so there is at most one."""
-    log = _DECORATION.sub("", log)
+    log = _LOGGED_FROM.sub("", log)
     if found := _TRANSFER.search(log):
         return [_transfer(found, _who(found, log))]
     if found := _ACCESS.search(log):
