@@ -102,9 +102,11 @@ def test_the_grid_grows_to_one_that_ttnn_opens(wanted, opened):
     assert Wolfpine().settle(Setup(grid=wanted)).grid == opened
 
 
-def test_dprint_is_heard_while_the_kernel_runs(run):
-    outcome = run("printing.py", "--live", "--timeout", "20", env={"TT_METAL_DPRINT_CORES": "0,0"})
-    assert outcome.statuses == ["unchecked", "hang"]
+def test_dprint_is_heard_while_the_kernel_runs_and_up_to_a_stop(run):
+    coloured = {"TT_METAL_DPRINT_CORES": "0,0", "CI": "true"}
+    outcome = run("printing.py", "--live", "--timeout", "20", env=coloured)
+    assert outcome.statuses == ["unchecked", "hang", "fail", "fail"]
     assert outcome.stderr.count("line 299") == 2
-    assert "about to wait" in outcome.stderr
+    assert re.findall(r"about to (\w+)", outcome.stderr) == ["wait", "stray", "leave"]
+    assert not re.search("Opening user mode device driver|Traceback", outcome.stderr)
     assert "Times include the cost of TT_METAL_DPRINT_CORES." in " ".join(outcome.stdout.split())

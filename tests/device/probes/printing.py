@@ -1,4 +1,4 @@
-"""A kernel that prints more than DPRINT's buffer holds, and one that prints and then never ends."""
+"""A kernel that prints more than DPRINT's buffer holds, and ones that print and then go wrong."""
 
 import torch
 from copying import copy
@@ -8,7 +8,7 @@ from ttprobe import hookimpl, tt
 
 @hookimpl
 def parameters():
-    return {"define": ["PRINT_MUCH", "PRINT_AND_WAIT"]}
+    return {"define": ["PRINT_MUCH", "PRINT_AND_WAIT", "PRINT_AND_STRAY", "PRINT_AND_LEAVE"]}
 
 
 @hookimpl

@@ -16,6 +16,7 @@ from framework.bridge.device import Device
 from ttprobe_wolfpine import limits
 from ttprobe_wolfpine.server.cores import Core
 from ttprobe_wolfpine.server.inside.deadlock import CYCLES_BETWEEN_LOOKS
+from ttprobe_wolfpine.server.last_prints import LastPrints
 from ttprobe_wolfpine.server.observing import Observer
 from ttprobe_wolfpine.server.patching import around
 
@@ -42,12 +43,14 @@ class _Launch:
         self._observer = observer
         self.running: dict[Core, int] = {}
         """Each core that is not done, and the address of its signal."""
+        self.signals: set[int] = set()
         self.cores: list[Core] = []
         self._unready: list[Core] = []
         self.cycles = self.core_cycles = self.began = 0
 
     def add(self, core: Core, signal: int) -> None:
         self.running[core] = signal
+        self.signals.add(signal)
         self.cores.append(core)
         core.begin_launch(signal)
         self._observer.add(core)
@@ -111,10 +114,13 @@ def count_cycles(log: Path, observer: Observer) -> None:
     launch = _Launch(observer)
     # DPRINT needs the host to empty its buffer while the kernel runs.
     cycles_per_read = _CYCLES_BETWEEN_PRINTS if observer.host_may_answer else math.inf
+    last_prints = LastPrints(are_wanted=observer.has_dprint)
 
     @around(Device, "write")
     def write(_: Any, device: Any, place: Place, address: int, data: bytes) -> None:
-        if place in device._brisc_running and address < _FIRMWARE_END:
+        if last_prints.error:
+            last_prints.host_writes()
+        elif place in device._brisc_running and address < _FIRMWARE_END:
             core = device.tt_device.tile_directory[place].core
             if len(data) == 4 and data[_SIGNAL_BYTE] == _GO and address < _MAILBOX_END:
                 if not launch.running:
@@ -131,22 +137,31 @@ def count_cycles(log: Path, observer: Observer) -> None:
             _rest(device.tt_device)  # or each core's start would also simulate all those before it
         return original(device, *arguments, **options)
 
+    def advance(chip: Any) -> None:
+        nonlocal launch
+        launch.run(chip, cycles_per_read)
+        if not launch.running:
+            _drain(chip)
+            with log.open("a") as launches:
+                print(*launch.phases(), launch.core_cycles, file=launches)
+            observer.time_left.end_launch(launch.core_cycles)
+            observer.end(launch.began, launch.phases())
+            launch = _Launch(observer)
+
     @around(Device, "read")
     def read(pumping_read: Any, device: Any, place: Place, address: int, size: int) -> bytes:
-        nonlocal launch
         chip = device.tt_device
         # The host polls once it has sent every go signal. ttnn's watcher reads at any time.
-        if launch.running and (
-            address + _SIGNAL_BYTE in launch.running.values() or not observer.has_ttnn_watcher
-        ):
-            launch.run(chip, cycles_per_read)
-            if not launch.running:
-                _drain(chip)
-                with log.open("a") as launches:
-                    print(*launch.phases(), launch.core_cycles, file=launches)
-                observer.time_left.end_launch(launch.core_cycles)
-                observer.end(launch.began, launch.phases())
-                launch = _Launch(observer)
+        is_poll = address + _SIGNAL_BYTE in launch.signals
+        if launch.running and not last_prints.error and (is_poll or not observer.has_ttnn_watcher):
+            with last_prints.holding_errors():
+                advance(chip)
+        if last_prints.error:
+            last_prints.host_reads(place, address, size)
+            data = bytearray(chip.tile_directory[place].read(address, size))
+            if is_poll:  # a write in flight can stop the chip when every core is done
+                data[_SIGNAL_BYTE] = _GO
+            return bytes(data)
         # Handshakes need time to pass. A launch's time must pass above, where it is counted.
         is_handshake = place in device._brisc_running and address < _FIRMWARE_END
         if not launch.running and is_handshake and not _rest(chip):

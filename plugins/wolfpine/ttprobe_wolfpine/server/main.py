@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import sys
+import textwrap
 import threading
 import time
 import traceback
@@ -20,6 +21,8 @@ from ttprobe_wolfpine.server.fixes import FIXES
 from ttprobe_wolfpine.server.inside import tensix
 from ttprobe_wolfpine.server.observing import Deadlock, Observer
 from ttprobe_wolfpine.server.shortcuts import SHORTCUTS
+
+_NOT_SHOWN_LIVE = "[server] "
 
 
 def main(patches: Iterable[Callable[[], None]] = (*SHORTCUTS, *FIXES, *COSTS)) -> None:
@@ -43,7 +46,7 @@ def main(patches: Iterable[Callable[[], None]] = (*SHORTCUTS, *FIXES, *COSTS)) -
         observer.stop(None)
         verdict = "hang: wolfpine found a deadlock"
     except Exception as error:
-        traceback.print_exc()
+        print(textwrap.indent(traceback.format_exc(), _NOT_SHOWN_LIVE), file=sys.stderr)
         verdict = f"crash: {reasons.reason(error)}"
         if fault := reasons.fault(error):
             observer.stop(fault)

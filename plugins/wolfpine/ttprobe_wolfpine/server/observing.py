@@ -36,7 +36,8 @@ class Observer:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
         self.has_ttnn_watcher = bool(os.environ.get("TT_METAL_WATCHER"))
-        self.host_may_answer = self.has_ttnn_watcher or bool(os.environ.get("TT_METAL_DPRINT_CORES"))
+        self.has_dprint = bool(os.environ.get("TT_METAL_DPRINT_CORES"))
+        self.host_may_answer = self.has_ttnn_watcher or self.has_dprint
         self._kernels, self._lines = Kernels(scratch), SourceLines()
         self._l1_base = self._launches = self._reported = 0
         self._order: CheckOrder | None = None

@@ -19,6 +19,16 @@ void kernel_main() {
 #ifdef PRINT_MUCH
     for (uint32_t line = 0; line < 300; ++line) DPRINT("line {}\n", line);
 #endif
+#ifdef PRINT_AND_STRAY
+    DPRINT("about to stray\n");
+    noc_async_read(source.get_noc_addr(0, 4), get_write_ptr(0), 64);
+    noc_async_read_barrier();
+#endif
+#ifdef PRINT_AND_LEAVE
+    DPRINT("about to leave\n");
+    noc_async_write(get_write_ptr(0), get_noc_addr(0x400000), TILE_BYTES);
+    return;
+#endif
 #ifdef PRINT_AND_WAIT
     DPRINT("about to wait\n");
     cb_wait_front(0, 1);
