@@ -4,6 +4,7 @@ import contextlib
 import sys
 import tracemalloc
 
+import numpy as np
 import pytest
 
 from support.probes import source
@@ -127,6 +128,22 @@ def test_the_check_after_timing(run, built, status):
     outcome = run(built, kind=Loaded)["op"]
     assert (outcome["status"], outcome["time"]["value"]) == (status, 100)
     assert ("wrong on the check after timing" in (outcome["message"] or "")) == (status == "fail")
+
+
+class Restoring(Loaded):
+    """As the guards do, it puts back an input that a checked call has changed."""
+
+    def measure(self, trials, quick):
+        trials[0].undoings.append(lambda: np.copyto(trials[0].tensors, range(1, 9)))
+        return super().measure(trials, quick)
+
+
+USES_UP_ITS_INPUT = "lambda n=iter(range(99)): (2 * tensors, next(n) > 1 and tensors.fill(0))[0]"
+
+
+@pytest.mark.parametrize(("built", "status"), [(USES_UP_ITS_INPUT, "pass"), (RACY, "fail")])
+def test_an_input_that_is_restored_counts_as_a_reset(run, built, status):
+    assert run(built, kind=Restoring)["op"]["status"] == status
 
 
 def test_a_fault_under_load_fails_among_others_and_without_a_reference(run):

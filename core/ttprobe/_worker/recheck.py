@@ -45,7 +45,7 @@ def recheck(trial: Trial, session: Session, burst: Burst, length: int, *, alone:
         return judged(session.run(trial.name, trial.call))
 
     draft = under_load(length)
-    if _is_wrong(draft) and trial.variant.reset and _is_wrong(at_rest(length)):
+    if _is_wrong(draft) and (trial.variant.reset or trial.undoings) and _is_wrong(at_rest(length)):
         draft = under_load(1)  # it works in place, so only the call after a reset has a known answer
     if not _is_wrong(draft):
         return
