@@ -1,5 +1,6 @@
 """Classic mistakes in real kernels: each is caught, with its line. A right kernel beside them passes."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -83,6 +84,17 @@ def test_a_deadlock_says_who_should_have_pushed(one_core):
 def test_a_changed_input_is_named_and_restored(two_cores):
     assert two_cores["write_input"]["status"] == "pass"
     assert "it changed its input tensors['in']" in two_cores["write_input"]["message"]
+
+
+def test_one_changed_value_is_found_wherever_it_lies(run):
+    cases = run("last_value.py").cases
+    assert [record["status"] for record in cases] == ["pass"] * 12
+    for record in cases:
+        if record["variant"] == "changes":
+            rows, columns = map(int, re.search(r"\((\d+)x(\d+) ", record["message"]).groups())
+            assert f"1 of its {rows * columns:,} values, at [{rows - 1}, {columns - 1}]" in record["message"]
+        else:
+            assert record["message"] is None
 
 
 def test_the_guards_alone_see_stray_writes_and_no_check_changes_a_cycle(run, two_cores):

@@ -8,22 +8,32 @@ import numpy as np
 import torch
 import ttnn
 
+from ttprobe import tt
+from ttprobe_checks.guards import banks
 from ttprobe_checks.guards.finding import place_of
 
 
 class Snapshot:
-    def __init__(self, name: str, tensor: ttnn.Tensor) -> None:
+    def __init__(self, name: str, tensor: ttnn.Tensor, memory: tt.Memory) -> None:
         self.tensor, self.place = tensor, place_of(tensor)
         shape = "x".join(map(str, tensor.shape))
         self.title = (
             f"{name} ({shape} {tensor.dtype.name.lower()}, in {tensor.memory_config().buffer_type.name})"
         )
-        self._before = ttnn.from_device(tensor)
+        self._spans = _spans(tensor, memory)
+        self._in_banks = self._read_banks()
+        self._before = None if self._spans else ttnn.from_device(tensor)
 
     def change(self) -> str | None:
         """Where its values now differ: None if no byte does, and empty if only its padding does."""
         if place_of(self.tensor) != self.place:
             return None
+        if self._before is None:
+            if (now := self._read_banks()) == self._in_banks:
+                return None
+            self._write_banks(self._in_banks)  # for ttnn to tell their values
+            self._before = ttnn.from_device(self.tensor)
+            self._write_banks(now)
         chips = list(
             zip(*map(ttnn.get_device_tensors, (self._before, ttnn.from_device(self.tensor))), strict=True)
         )
@@ -34,8 +44,33 @@ class Snapshot:
         return "" if changed else None
 
     def restore(self) -> None:
+        """After `change` has found one."""
         if place_of(self.tensor) == self.place:
             ttnn.copy_host_to_device_tensor(self._before, self.tensor)
+
+    def _read_banks(self) -> list[bytes]:
+        ttnn.synchronize_device(self.tensor.device())
+        return [banks.read(*each) for each in self._spans]
+
+    def _write_banks(self, contents: list[bytes]) -> None:
+        for (chip, bank, span), data in zip(self._spans, contents, strict=True):
+            banks.write(chip, bank, span.start, data)
+
+
+def _spans(tensor: ttnn.Tensor, memory: tt.Memory) -> list[tuple[int, Any, range]]:
+    """All of its pages, if reading by bank is quicker: with no dispatcher, ttnn asks for each page alone."""
+    if banks.has_dispatcher() or not (allocation := memory.allocation_of(tensor)).pages:
+        return []
+    used = [
+        (bank, memory.used(allocation, bank)) for bank in memory.banks if bank.memory == allocation.memory
+    ]
+    if sum(len(span) for _, span in used) != size_of(tensor):  # a bank's place is not known
+        return []
+    return [(chip, bank, span) for chip in banks.chips(tensor.device()) for bank, span in used if span]
+
+
+def size_of(tensor: ttnn.Tensor) -> int:
+    return int(tensor.buffer_num_pages() * tensor.buffer_aligned_page_size())
 
 
 def _bytes(on_host: ttnn.Tensor) -> Any:

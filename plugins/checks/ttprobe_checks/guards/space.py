@@ -14,13 +14,13 @@ import ttnn
 
 from ttprobe import tt
 from ttprobe.plugin import POISON
+from ttprobe_checks.guards import banks
 
 _GUARD_BYTES = 4096
 """In each bank, on each side of a tensor."""
 _LEAST_DRAM_BYTES = 32 << 10
 _MOST_DRAM_BYTES = 64 << 20
 _PAGE_BYTES = (2048, 64)
-_CLUSTER = ttnn._ttnn.cluster
 
 
 class Hit(NamedTuple):
@@ -32,7 +32,7 @@ class Hit(NamedTuple):
 class FreeSpace:
     def __init__(self, device: ttnn.MeshDevice, memory: tt.Memory) -> None:
         self._device, self._memory = device, memory
-        self._chips = list(device.get_device_ids()) if hasattr(_CLUSTER, "read_from_core") else []
+        self._chips = banks.chips(device)
         self._poisoned: dict[str, list[range]] = {}
         self._tails: dict[tuple[int, Any, range], bytes] = {}
         self._dram_bytes = _LEAST_DRAM_BYTES
@@ -43,12 +43,12 @@ class FreeSpace:
         self._poisoned = {"L1": self._memory.free("L1"), "DRAM": dram}
         ttnn.synchronize_device(self._device)
         self._poison_directly("DRAM")
-        if os.environ.get("TT_METAL_SIMULATOR") and not os.environ.get("TT_METAL_SLOW_DISPATCH_MODE"):
+        if os.environ.get("TT_METAL_SIMULATOR") and banks.has_dispatcher():
             self._poison_directly("L1")  # a simulated dispatcher would take minutes
         else:
             self._poison_l1()
         self._tails = {
-            (chip, bank, tail): _read(chip, bank, tail)
+            (chip, bank, tail): banks.read(chip, bank, tail)
             for allocation in allocations
             for chip, bank in self._banks(allocation.memory)
             if (tail := self._tail(allocation, bank))
@@ -92,7 +92,7 @@ class FreeSpace:
         for gap in self._poisoned[memory]:
             poison = _poison(gap)
             for chip, bank in self._banks(memory):
-                _CLUSTER.write_to_core(chip, *bank.noc, bank.base + gap.start, poison)
+                banks.write(chip, bank, gap.start, poison)
 
     def _poison_l1(self) -> None:
         """Through tensors, so that only what ttnn hands out is written."""
@@ -121,12 +121,8 @@ def _poison(span: range) -> bytes:
     return (POISON * (len(span) // len(POISON) + 2))[span.start % len(POISON) :][: len(span)]
 
 
-def _read(chip: int, bank: Any, span: range) -> bytes:
-    return bytes(_CLUSTER.read_from_core(chip, *bank.noc, bank.base + span.start, len(span)))
-
-
 def _differences(chip: int, bank: Any, span: range, before: bytes) -> Iterator[Hit]:
-    if (now := _read(chip, bank, span)) != before:
+    if (now := banks.read(chip, bank, span)) != before:
         (changed,) = (np.frombuffer(now, np.uint8) != np.frombuffer(before, np.uint8)).nonzero()
         yield Hit(chip, bank, span[int(changed[0]) : int(changed[-1]) + 1])
 

@@ -11,7 +11,7 @@ import ttnn
 from ttprobe import tt
 from ttprobe.plugin import Call, Hazard, Remark
 from ttprobe_checks.guards.finding import Place, device_tensors, place_of
-from ttprobe_checks.guards.snapshots import Snapshot
+from ttprobe_checks.guards.snapshots import Snapshot, size_of
 from ttprobe_checks.guards.space import FreeSpace, Hit
 
 _MOST_BYTES = 1 << 30
@@ -92,11 +92,11 @@ class Guard:
         roots = {"tensors": call.tensors, "call": variant.call, "readback": variant.readback}
         held = device_tensors({**roots, "reset": variant.reset, "writes": variant.writes})
         snapshots, room = [], _MOST_BYTES
-        for name, tensor in sorted(held.values(), key=lambda each: _size(each[1])):
-            if (room := room - _size(tensor)) < 0:
+        for name, tensor in sorted(held.values(), key=lambda each: size_of(each[1])):
+            if (room := room - size_of(tensor)) < 0:
                 yield Remark(f"guards: tensors past the first {_MOST_BYTES >> 30} GiB were not guarded")
                 break
-            snapshots.append(Snapshot(name, tensor))
+            snapshots.append(Snapshot(name, tensor, self._memory))
         del held
         self._space.prepare([self._memory.allocation_of(each.tensor) for each in snapshots])
 
@@ -175,7 +175,3 @@ def _is_read_back(place: Place, call: Call, result: Any, memory: tt.Memory) -> b
 
 def _extent(allocation: Any) -> tuple[str, int, int]:
     return allocation.memory, allocation.address, allocation.bank_bytes
-
-
-def _size(tensor: ttnn.Tensor) -> int:
-    return int(tensor.buffer_num_pages() * tensor.buffer_aligned_page_size())
