@@ -18,6 +18,7 @@ from ttprobe_wolfpine.device import Wolfpine
 HERE = Path(__file__).parent
 TIMEOUT = 1800
 ROUNDS = 7
+CHECKS_ROUNDS = 21  # what the checks add is less than runs vary
 README_RINGS = ["2x4", "4x2", "4x4", "8x3"]
 LONG_SWEEP = [f"{kb}x{slots}" for kb in (2, 4, 8, 16) for slots in (2, 3, 4)]
 UNCHECKED = ["--without", "guards,sanitizer"]
@@ -80,7 +81,7 @@ def readme_sweep(command, *flags):
 def checks():
     ways = {"without the checks": ["run", *UNCHECKED], "probe run": ["run"], "probe profile": ["profile"]}
     readme_sweep("run")  # it compiles
-    rounds = [[readme_sweep(*words) for words in ways.values()] for _ in range(ROUNDS)]
+    rounds = [[readme_sweep(*words) for words in ways.values()] for _ in range(CHECKS_ROUNDS)]
     for name, runs in zip(ways, zip(*rounds, strict=True), strict=True):
         seconds = [each for each, _ in runs]
         spread = f"{min(seconds):.1f} to {max(seconds):.1f}"
