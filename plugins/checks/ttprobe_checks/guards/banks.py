@@ -12,7 +12,7 @@ _MOST_BYTES_A_READ = 1 << 16
 
 
 def chips(device: ttnn.MeshDevice) -> list[int]:
-    """None with an older ttnn, which cannot do this."""
+    """Empty with an older ttnn, which cannot do this."""
     return list(device.get_device_ids()) if hasattr(_CLUSTER, "read_from_core") else []
 
 
