@@ -1,1 +1,0 @@
-"""The simulator's own process. Only this package imports wolfpine."""

@@ -1,1 +1,0 @@
-"""Looks inside a launch, and changes none of its cycles."""
