@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,9 +24,9 @@ class Results(ResultSet):
 
     def __repr__(self) -> str:
         """The table of `probe run`, which is what a notebook should show."""
-        from ttprobe._views.table import render_summary, render_table
+        from ttprobe.views.table import render_with_summary
 
-        return f"{render_table(self).rstrip()}\n\n{render_summary(Counter(r['status'] for r in self.cases))}"
+        return render_with_summary(self)
 
 
 def run(
@@ -55,13 +54,13 @@ def run(
     without: Sequence[str] = (),
     repeat: int | None = None,
     strict: bool = False,
-    sanitize: bool = False,
+    **flags: bool,
 ) -> Results:
     """Do what `probe run` does, and return the results. The probe runs in a worker, never in this process.
 
     `words` are those of the command line (`"rows=32,64"`); `params` gives the same as Python values
     (`{"rows": [32, 64]}`). A case that goes wrong is a result: see `Results.ok`. A wrong call raises
-    `UsageError`, and a machine or card that cannot go on raises `NotReady`.
+    `UsageError`, and a machine or card that cannot go on raises `NotReady`. `flags` are the instruments' own.
     """
     from ttprobe._supervisor.options import Options
     from ttprobe._supervisor.supervisor import Supervisor
@@ -82,7 +81,7 @@ def run(
             tolerance=None if tolerance is None else str(tolerance),
             variants=_listed(variants or ()) or None,
             quick=quick,
-            with_=_listed(instruments) + ["watcher"] * bool(sanitize),
+            with_=_listed(instruments) + _turned_on(flags),
             strict=bool(strict),
             repeat=repeat,
         ),
@@ -96,12 +95,22 @@ def run(
         command=["ttprobe.run", os.fspath(probe), *words],
     )
     with Supervisor(options, StderrProgress(quiet=quiet)) as supervisor:
-        supervisor.run()
+        supervisor.sweep()
     if supervisor.wrong_call:
         raise UsageError(supervisor.wrong_call)
     if supervisor.stopped:
         raise NotReady(f"{' '.join(supervisor.stopped)} What is done is in {supervisor.recorder.path}.")
     return Results.read(supervisor.recorder.path)
+
+
+def _turned_on(flags: Mapping[str, bool]) -> list[str]:
+    from ttprobe._system.plugins import Plugins
+
+    kinds = Plugins().instruments.values() if flags else ()
+    known = {kind.run_flag.replace("-", "_"): kind.name for kind in kinds}
+    if unknown := flags.keys() - known.keys():
+        raise TypeError(f"run() got an unexpected keyword argument {min(unknown)!r}")
+    return [known[name] for name, on in flags.items() if on]
 
 
 def _listed(names: Sequence[str]) -> list[str]:

@@ -8,10 +8,12 @@ import sys
 
 import click
 
-from ttprobe._cli.common import BUNDLED_COMMANDS
 from ttprobe._contract.errors import UsageError, suggest
 from ttprobe._contract.text import printable
 from ttprobe._contract.version import __version__
+
+BUNDLED_COMMANDS = {"list": "listing", "show": "show", "run": "run"}
+"""Name -> its module."""
 
 
 class _Commands(click.Group):
@@ -43,7 +45,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except click.NoSuchOption as error:
-            if ctx.invoked_subcommand not in ("run", "check", "profile", "tune"):
+            if not (error.ctx and any(param.name == "words" for param in error.ctx.command.params)):
                 raise
             form = f"A probe's own parameter is written {error.option_name.lstrip('-')}=VALUE."
             raise click.UsageError(f"{error.format_message()} {form}", error.ctx) from None

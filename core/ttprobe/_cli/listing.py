@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import json
-import textwrap
 from typing import Any
 
 import click
 
-from ttprobe._cli.common import BUNDLED_COMMANDS, refuse_if_ttnn_is_missing
+from ttprobe._cli import BUNDLED_COMMANDS
 from ttprobe._contract.errors import NotReady
 from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._contract.text import printable
 from ttprobe._system.discovery import docstring_of, installed_probes
-from ttprobe._views.layout import terminal_style
+from ttprobe.views.terminal import with_prose
 
 
 @click.command()
@@ -49,18 +48,14 @@ def _summary(probe: ProbeRef) -> str:
 
 def _check(probes: list[ProbeRef], rows: list[dict[str, Any]], problems: list[str]) -> NotReady | None:
     """Add each probe's status to its row. Returns what the machine lacks, if that left any unchecked."""
-    from ttprobe._supervisor.inspection import inspector
+    from ttprobe._cli.inspection import inspector
     from ttprobe._supervisor.process import RequestFailed
 
     lacks = None
     with inspector() as inspect:
         for probe, row in zip(probes, rows, strict=True):
             try:
-                try:
-                    inspect(probe)
-                except RequestFailed as failure:
-                    refuse_if_ttnn_is_missing(failure.message)
-                    raise
+                inspect(probe)
                 row |= {"status": "ok", "error": None}
             except NotReady as error:
                 row |= {"status": "unchecked", "error": str(error)}
@@ -73,15 +68,7 @@ def _check(probes: list[ProbeRef], rows: list[dict[str, Any]], problems: list[st
 
 
 def _table(rows: list[dict[str, Any]]) -> str:
-    from tabulate import tabulate
-
     if not rows:
         return "No probes are installed. `probe run FILE.py` runs one from a file."
-    columns = [name for name in ("id", "package", "version", "status") if name in rows[0]]
-    cells = [[printable(str(row[name])) for name in columns] for row in rows]
-    taken = sum(max(len(name) + 2, *(len(line[i]) for line in cells)) + 2 for i, name in enumerate(columns))
-    room = max(terminal_style()[0] - taken, 24)
-    for line, row in zip(cells, rows, strict=True):
-        summary = printable(row["summary"])
-        line.append(summary if len(summary) <= room else textwrap.fill(summary, room))
-    return tabulate(cells, [*columns, "summary"], disable_numparse=True)
+    columns = [name for name in ("id", "package", "version", "status", "summary") if name in rows[0]]
+    return with_prose(columns, [[printable(str(row[name])) for name in columns] for row in rows])

@@ -8,6 +8,15 @@ import sys
 import click
 
 from ttprobe._contract.errors import UsageError
+from ttprobe.views.blocks import Section
+
+
+def show_section(section: Section) -> None:
+    """After a blank line."""
+    from ttprobe.views.table import render_section
+    from ttprobe.views.terminal import terminal_style
+
+    show(f"\n{render_section(section, *terminal_style())}\n")
 
 
 def show(content: str | bytes) -> None:

@@ -7,31 +7,30 @@ import textwrap
 from dataclasses import replace
 
 import click
-from tabulate import tabulate
 
-from ttprobe._cli.common import complete_probe, one_probe, refuse_if_ttnn_is_missing
+from ttprobe._cli.inspection import STOCK_P150, inspector
+from ttprobe._cli.options import probe_and_words
 from ttprobe._contract.messages import ParamHelp
 from ttprobe._contract.text import count_text, params_text, printable, value_text
 from ttprobe._supervisor.devices import choose_devices, default_device
-from ttprobe._supervisor.inspection import STOCK_P150, inspector
 from ttprobe._supervisor.options import TeamDefaults
 from ttprobe._supervisor.process import RequestFailed
-from ttprobe._system.discovery import docstring_of
-from ttprobe._system.plugins import Plugins
-from ttprobe._views.layout import terminal_style
+from ttprobe._system.discovery import docstring_of, select_probes, the_only
+from ttprobe._system.plugins import discover
+from ttprobe.views.terminal import with_prose
 
 _MOST_SHOWN = 40
 
 
 @click.command()
-@click.argument("probe", shell_complete=complete_probe)
-@click.argument("words", nargs=-1, metavar="[NAME=V1,V2 | WORD]...")
+@probe_and_words
 @click.option("--device", metavar="D", help="Show the defaults for this device.")
 @click.pass_context
 def command(ctx: click.Context, probe: str, words: tuple[str, ...], device: str | None) -> None:
     """Describe a probe and its parameters, and the cases that any words give. No device is opened."""
-    ref, defaults, plugins = one_probe(probe), TeamDefaults.read(), Plugins()
-    chosen = choose_devices(plugins, device or defaults.device or default_device(plugins)[0], 1)[0]
+    installed, plugins = discover()
+    ref, defaults = the_only(select_probes(probe, installed), probe), TeamDefaults.read()
+    chosen = choose_devices(plugins, device or default_device(plugins)[0], 1)[0]
     click.echo(f"{ref.id} ({f'{ref.package} {ref.version}' if ref.package else ref.file})\n")
     if docstring := docstring_of(ref):
         click.echo("\n".join(map(printable, inspect.cleandoc(docstring).splitlines())) + "\n")
@@ -41,7 +40,6 @@ def command(ctx: click.Context, probe: str, words: tuple[str, ...], device: str 
         try:
             described = describe(ref)
         except RequestFailed as failure:
-            refuse_if_ttnn_is_missing(failure.message)
             click.echo(f"Error: {printable(failure.message)}", err=True)
             ctx.exit(1)
     click.echo(f"Parameters, with their defaults on {chosen.label if target else 'a stock p150'}:\n")
@@ -66,6 +64,4 @@ def _parameter_table(parameters: list[ParamHelp]) -> str:
         values = [*map(value_text, parameter.defaults[:_MOST_SHOWN]), *more]
         defaults = textwrap.fill(printable(", ".join(values)), 28)
         rows.append([parameter.name, defaults, printable(parameter.help + choices).strip()])
-    room = max(terminal_style()[0] - 32 - max((len(row[0]) for row in rows), default=0) - 4, 30)
-    wrapped = [[name, defaults, textwrap.fill(meaning, room)] for name, defaults, meaning in rows]
-    return tabulate(wrapped, ["name", "default", "meaning"], disable_numparse=True)
+    return with_prose(["name", "default", "meaning"], rows)

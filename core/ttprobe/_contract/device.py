@@ -10,6 +10,9 @@ from typing import Any
 from ttprobe._contract.nouns import Target
 from ttprobe._contract.progress import Progress
 
+OWN_DEVICE = "_TTPROBE_OWN_DEVICE"
+"""The variable that describes its device to a process that opens it by itself."""
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -23,6 +26,8 @@ class Setup:
     """(rows, columns) of chips; None for one chip."""
     fabric: str | None = field(default=None, repr=False)
     """Of a mesh, the name of a `ttnn.FabricConfig`."""
+    opened: Any = field(default=None, repr=False, compare=False)
+    """A handle that a script has opened. The session takes it, and opens none."""
 
     @property
     def chips(self) -> int:
@@ -50,7 +55,7 @@ class Session:
         return call()
 
     def elapsed(self) -> int | None:
-        """Where cycles are counted: those of the call that `run` is making, so far."""
+        """Where cycles are counted: those in the kernels of the call that `run` is making, so far."""
         return None
 
     def spoil(self, result: Any) -> None:
@@ -83,12 +88,15 @@ class Device:
     name = ""
     summary = ""
     simulated = False
+    stands_in_for_a_card = False
+    """Whether it is the default device on a machine with no card."""
     timeout = 300.0
     """The default time limit of a case, in seconds."""
     cost_model_revision: int | None = None
     """Of a simulator's times; None counts as 1. Times of two revisions are never compared or mixed."""
-    _computes = True
-    _closing_seconds = 0.0
+    computes = True
+    """False for one that only validates and compiles."""
+    closing_seconds = 0.0
     """How long a worker that is being ended gets to close it."""
 
     def __init__(self, argument: str = "") -> None:
@@ -114,6 +122,10 @@ class Device:
     def target(self, dispatch: str) -> Target | None:
         """What it offers; None if it must be opened to tell. Raises `Skip` for a dispatch that it lacks."""
         return None
+
+    def largest_grid(self, target: Target) -> tuple[int, int]:
+        """The largest grid that a case may require. It may be more than the device opens by default."""
+        return target.grid
 
     def mesh_chips(self) -> int:
         """The most chips that it can open as one mesh. A case that needs more is a `skip`."""
@@ -152,39 +164,47 @@ class Device:
         return False
 
     def fetch(self, progress: Progress) -> str | None:
-        """For `probe setup`: download what it needs and say where that is, or raise `NotReady`."""
+        """Download what it needs ahead of a run, and say where that is, or raise `NotReady`."""
         return None
 
-    def _facts(self) -> dict[str, str]:
+    def record_fields(self) -> dict[str, str]:
         """More fields for a record's `device`, as they are now."""
         return {}
 
-    def _turn_to(self, setup: Setup) -> None:
+    def switch_to(self, setup: Setup) -> None:
         """The next worker has that set-up, and the last one has ended."""
 
-    def _reset_group(self) -> set[str]:
+    def default_dispatch(self) -> str:
+        """The dispatch to make ready for a script, which opens the device itself."""
+        return "worker"
+
+    def keep_to_board(self) -> None:
+        """Unless several cards were named, a mesh may take only this one's board."""
+
+    def reset_targets(self) -> set[str]:
         """Names of all that its reset hits."""
         return set()
 
-    def _release(self) -> None:
+    def release_claims(self) -> None:
         """Give up what `prepare` took. The run's workers have ended."""
 
-    def _is_silicon(self) -> bool:
-        return self._computes and not self.simulated
+    def is_silicon(self) -> bool:
+        return self.computes and not self.simulated
 
     @classmethod
-    def _is_present(cls) -> bool:
+    def is_present(cls) -> bool:
         """Whether the machine has this hardware, which is then the default device."""
         return False
 
-    def _status(self, python: str) -> str:
-        """One line for `probe doctor`. It downloads nothing, and raises `NotReady` with what is missing."""
+    def status_line(self, python: str) -> str:
+        """One line on its state. It downloads nothing, and raises `NotReady` with what is missing."""
         return self.summary
 
-    def _kernel_cache_key(self) -> list[str] | None:
-        """What its compiled kernels depend on; None if there are none to compile ahead."""
-        return None
+    @classmethod
+    def diagnostics(cls) -> dict[str, Any]:
+        """What the machine has of this hardware, for a bug report."""
+        return {}
 
-    def _twin(self, descriptor: Path | None) -> Device | None:
-        """A device that compiles as this one does. None if that needs the opened device's `descriptor`."""
+    def cluster_descriptor(self) -> Path | None:
+        """The file that describes the chip to ttnn, if it is known without opening the device."""
         return None

@@ -6,6 +6,7 @@ import difflib
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
@@ -13,12 +14,24 @@ import pluggy
 
 from ttprobe._contract.device import Device
 from ttprobe._contract.errors import UsageError, suggest
-from ttprobe._contract.format import Format
 from ttprobe._contract.instrument import Instrument
 from ttprobe._contract.nouns import Case, Target, Variant
+from ttprobe._contract.precision import Precision
+from ttprobe._contract.progress import Progress
 
 hookimpl = pluggy.HookimplMarker("ttprobe")
 _hookspec = pluggy.HookspecMarker("ttprobe")
+
+
+@dataclass(frozen=True)
+class Format:
+    """An output format of a report."""
+
+    name: str
+    suffix: str
+    """The ending of `--out` that selects it, such as ".csv"."""
+    render: Callable[[Any], str]
+    """Turns a `ttprobe.Results` into text."""
 
 
 class ProbeHooks:
@@ -59,11 +72,11 @@ class ProbeHooks:
 
     @_hookspec(firstresult=True)
     def estimate(self, case: Case, target: Target) -> float | None:
-        """A rough cost, from which `probe tune` starts. Lower is more promising."""
+        """A rough cost, from which a search starts. Lower is more promising."""
 
     @_hookspec(firstresult=True)
     def as_python(self, case: Case, variant: str) -> str | None:
-        """The winner of `probe tune`, as Python to paste into a model."""
+        """The winner of a search, as Python to paste into a model."""
 
     @_hookspec(firstresult=True)
     def report(self, results: list[dict[str, Any]]) -> Any:
@@ -87,21 +100,49 @@ class PluginHooks:
 
     @_hookspec
     def formats(self) -> Iterable[Format] | None:
-        """Output formats, for `probe report --format`."""
+        """Output formats of a report."""
+
+    @_hookspec(firstresult=True)
+    def terminal_table(self, results: Any, width: int, colour: bool) -> str | None:
+        """What a run prints of its `results`, above the count of statuses."""
+
+    @_hookspec
+    def sections(
+        self, records: list[dict[str, Any]], results: Any, format: str, canvas: Any
+    ) -> Iterable[Any] | None:
+        """Further `ttprobe.views.Section`s of a report, about one probe's `records` on one kind of device.
+
+        `results` is all that was read, and `format` is "table", "markdown" or "html". On the page,
+        `canvas` draws a `Chart` in its look, with `new_axes()` and `svg_of(figure)`. Elsewhere it is None.
+        """
+
+    @_hookspec(firstresult=True)
+    def precision(self, op: Any) -> Precision | None:
+        """The error that this `tt.Op` may make, or None if it is not known. Asked just before it runs."""
+
+    @_hookspec(firstresult=True)
+    def sfpi(self, install: Any, progress: Progress) -> Any:
+        """The `Sfpi` with which that `TtnnInstall` is to compile kernels. It may raise `NotReady`."""
+
+    @_hookspec(firstresult=True)
+    def lookahead(self, runners: list[Any]) -> Any:
+        """A `commands.Lookahead` for a run, given a `commands.Runner` for each of its prepared devices."""
+
+    @_hookspec(firstresult=True)
+    def script(self, context: Any) -> int | None:
+        """If that click context's PROBE is a script, do the command's work and return its exit status."""
+
+    @_hookspec(firstresult=True)
+    def choices(self, call: Any) -> Iterable[Mapping[str, str]] | None:
+        """Candidates for a script's `call.op`, best first. Each maps an argument to the code of its value."""
 
     @_hookspec
     def observe(self, record: dict[str, Any]) -> None:
         """Called with each record once it is in the result file."""
 
 
-def new_manager(specs: type) -> pluggy.PluginManager:
-    manager = pluggy.PluginManager("ttprobe")
-    manager.add_hookspecs(specs)
-    return manager
-
-
-def register(manager: pluggy.PluginManager, specs: type, module: object) -> None:
-    """Register a module's hooks, refusing the slips that pluggy would let pass in silence."""
+def hooks_of(module: object, specs: type) -> dict[str, pluggy.HookCaller]:
+    """The hooks that a module implements. It refuses the slips that pluggy would let pass in silence."""
     known = {
         name: list(inspect.signature(spec).parameters)[1:]
         for name, spec in vars(specs).items()
@@ -128,7 +169,10 @@ def register(manager: pluggy.PluginManager, specs: type, module: object) -> None
             )
         _check_arguments(hook, member, known[hook])
         setattr(hooks, name, member if inspect.isfunction(member) else _as_function(member))
+    manager = pluggy.PluginManager("ttprobe")
+    manager.add_hookspecs(specs)
     manager.register(hooks)
+    return {name: caller for name, caller in vars(manager.hook).items() if caller.get_hookimpls()}
 
 
 def _is_borrowed(name: str, function: Any, module: object, known: Iterable[str]) -> bool:

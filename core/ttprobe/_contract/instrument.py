@@ -10,13 +10,12 @@ from typing import Any, Literal, NamedTuple
 
 from ttprobe._contract.device import Device, Session
 from ttprobe._contract.nouns import Variant, Work
-from ttprobe._contract.plain import plain
-from ttprobe._contract.records import HazardRecord, MeasurementRecord, Outcome
+from ttprobe._contract.records import HazardRecord
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """A number about one variant. Every view shows it, and `probe compare` gates on it if it has `better`."""
+    """A number about one variant. Every view shows it, and a comparison gates on it if it has `better`."""
 
     name: str
     value: float
@@ -37,14 +36,6 @@ class Measurement:
             len(self.interval) == 2 and all(map(_is_number, self.interval))
         ):
             raise TypeError(f"The interval of {self.name!r} must be (low, high), not {self.interval!r}.")
-
-    def _recorded(self) -> MeasurementRecord:
-        record = MeasurementRecord(
-            name=self.name, value=plain(self.value), unit=self.unit, better=self.better
-        )
-        if self.interval is not None:
-            record["interval"] = plain(self.interval)
-        return record
 
 
 @dataclass(frozen=True)
@@ -82,14 +73,14 @@ class Remark:
 
 @dataclass(frozen=True)
 class Detail:
-    """The record's `ops` or `profile`, as plain data. The views draw both."""
+    """Plain data: the record's `ops` or `profile`, which the views draw, or more fields of its `time`."""
 
-    field: Literal["ops", "profile"]
+    field: Literal["ops", "profile", "time"]
     content: Any
 
     def __post_init__(self) -> None:
-        if self.field not in ("ops", "profile"):
-            raise ValueError(f"A Detail's field is 'ops' or 'profile', not {self.field!r}.")
+        if self.field not in ("ops", "profile", "time"):
+            raise ValueError(f"A Detail's field is 'ops', 'profile' or 'time', not {self.field!r}.")
 
 
 Finding = Measurement | Hazard | Attachment | Remark | Detail
@@ -148,17 +139,22 @@ class Instrument:
     """The supervisor and each worker make an instance of their own. Its module must import without ttnn."""
 
     name = ""
+    run_flag = run_flag_help = ""
+    """A flag of `probe run` that turns it on, without the dashes."""
     changes_times = False
     """Whether its `environment` compiles code into the kernels. The run and its views then say so."""
 
+    required = False
+    """True for a check that a `pass` depends on. No case is run again without it."""
+
     needs_values = True
-    """False if it also works on the mock, which computes nothing. It can then be on in `probe check`."""
+    """False if it also works on a device that computes nothing, and can then be on there by default."""
 
     allows_timing = True
     """False if times mean nothing while it is on. None is then taken."""
 
     allows_compiling_ahead = True
-    """False if the mock, which compiles coming cases, does not open in its `environment`."""
+    """False if the device that compiles coming cases does not open in its `environment`."""
 
     hang_advice = ""
     """A sentence on how to turn it on. A hang that nothing explains gets it, where `prepare` would agree."""
@@ -170,7 +166,7 @@ class Instrument:
         return False
 
     def profiles(self, device: Device) -> bool:
-        """Whether `probe profile` turns it on for this device."""
+        """Whether a run that profiles turns it on for this device."""
         return False
 
     def prepare(self, device: Device) -> None:
@@ -208,13 +204,6 @@ class Instrument:
         the reset out.
         """
         return ()
-
-    def _time_cost(self) -> str:
-        """What a run record's `instruments` calls it."""
-        return f"--with {self.name}"
-
-    def _amend(self, outcome: Outcome) -> None:
-        """Move what it found to a field that is older than measurements."""
 
 
 def hazard_text(hazard: HazardRecord) -> str:

@@ -49,7 +49,7 @@ class PlannedCase:
 
 @dataclass(frozen=True)
 class Loaded:
-    has_report: bool
+    hooks: list[str]
     sources: Digests
 
 
@@ -82,14 +82,7 @@ class Planned:
     """The parameters that are paths."""
     all_unlisted: bool = False
     """The plan holds only why the probe listed no case."""
-
-
-@dataclass(frozen=True)
-class Advice:
-    problem: list[str]
-    """The parameters that the probe marks as defining a problem."""
-    has_estimate: bool
-    has_python: bool
+    problem_names: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -165,23 +158,11 @@ class Spell(Request[list[str] | None]):
 
 
 @dataclass(frozen=True)
-class Advise(Request[Advice]):
-    """Asks what the probe offers to a search."""
+class CallHook(Request[list[Any]]):
+    """Once for each of `calls`, which are its arguments. A `Skip` gives None."""
 
-    targets: dict[str, Target | str]
-    dispatch: str
-
-
-@dataclass(frozen=True)
-class Estimate(Request[list[float | None]]):
-    cases: list[Params]
-    targets: dict[str, Target | str]
-
-
-@dataclass(frozen=True)
-class AsPython(Request[str | None]):
-    params: Params
-    variant: str
+    hook: str
+    calls: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -214,6 +195,7 @@ class RunCase(Request[Finished | NeedsOptions]):
     save_to: str | None = None
     timed: bool = True
     without_shared: bool = False
+    precision_modules: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -236,21 +218,11 @@ class Event:
 
 
 @dataclass(frozen=True)
-class AtStage(Event):
+class Doing(Event):
     text: str
-
-
-@dataclass(frozen=True)
-class AtVariant(Event):
-    name: str
-
-
-@dataclass(frozen=True)
-class AtCall(Event):
-    """Under `--repeat`. The case's time limit starts anew."""
-
-    number: int
-    count: int
+    variant: str | None = None
+    renews_limit: bool = False
+    """The case's time limit starts anew."""
 
 
 @dataclass(frozen=True)

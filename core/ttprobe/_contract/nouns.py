@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+from ttprobe._contract.chips import FEWEST_CORES, FIDELITY_PASSES
 from ttprobe._contract.errors import suggest
 from ttprobe._contract.tolerance import Tolerance
-
-FIDELITY_PASSES = {"LoFi": 1, "HiFi2": 2, "HiFi3": 3, "HiFi4": 4}
-BLACKHOLE_L1_BYTES = 1_461_120
-"""What ttnn leaves of a core's 1,572,864 bytes."""
 
 
 class Skip(Exception):
@@ -32,13 +29,15 @@ class Param:
     """`name=A,B` is the one value `("A", "B")` and not a sweep."""
     file: bool = False
     """The value is the path of an input file, whose content is part of the case's id."""
-    problem: bool = field(default=False, compare=False)  # `Param.size` equals what it did before the mark
-    """It changes what is computed, as a shape does. `probe tune` tunes each such problem by itself."""
+    problem: bool = field(default=False, compare=False)
+    """It changes what is computed, as a shape does. A search takes each such problem by itself."""
 
     @classmethod
-    def size(cls, target: Target, help: str = "the model's own, or cut down for a simulator") -> Param:
-        """The choice of `model` or `small`. The default is `small` on a simulator."""
-        return cls("small" if target.simulated else "model", help, ["model", "small"], problem=True)
+    def size(cls, target: Target, help: str = "the model's own, or cut down for a few cores") -> Param:
+        """The choice of `model` or `small`. The default is `small` on fewer cores than any board has."""
+        columns, rows = target.grid
+        default = "small" if columns * rows < FEWEST_CORES else "model"
+        return cls(default, help, ["model", "small"], problem=True)
 
 
 @dataclass(frozen=True)
@@ -86,12 +85,14 @@ class Variant:
     baseline: bool = False
     """The case's other variants show their time as a ratio to this one."""
     shared: bool = False
-    """The same call in every case of a problem. `probe tune` compares with it, and does not repeat it."""
+    """The same call in every case of a problem. A search compares with it, and does not repeat it."""
     tolerance: Tolerance | float | str | None = None
     known_fault: str | None = None
     """Why the output is wrong today. Wrong is then `xfail`, and right is `xpass`."""
     checked: bool = True
     """False for an ablation that is wrong on purpose: it is `unchecked`, and still shows its accuracy."""
+    inconclusive: str | None = None
+    """Why a right output proves too little, as on guessed inputs. Right is then `unchecked`; wrong fails."""
     work: Work | tuple[float, float] | None = None
     reset: Callable[[], object] | None = None
     """Runs before each checked call, to restore an in-place input or poison a reused output."""

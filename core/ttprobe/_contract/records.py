@@ -1,62 +1,61 @@
 """The records of a result file, as docs/results.md describes them.
 
-A field that is not required is absent where it does not apply, or in a file of an earlier release.
+A field that is not required is absent where it does not apply.
 """
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
-from ttprobe._contract.profile import OpRecord, ProfileRecord
 from ttprobe._contract.statuses import Status
 
+if TYPE_CHECKING:
+    from typing_extensions import NotRequired
+
 FORMAT = 1
+TIMELINE, SOURCES = "timeline.json", "sources.json"
+"""The attachments that go with a `profile`."""
 
 Params = dict[str, Any]
 Digests = dict[str, str]
 """Path -> SHA-256."""
 
 
-class _TimeBasics(TypedDict):
+class Time(TypedDict):
     value: float
     unit: str
+    method: NotRequired[str]
+    programs: NotRequired[int]
+    kernel_cycles: NotRequired[int]
+    traced: NotRequired[bool]
+    min: NotRequired[float]
+    interval: NotRequired[list[float]]
+    samples: NotRequired[list[float]]
+    count: NotRequired[int]
+    lengths: NotRequired[list[int]]
+    stopped: NotRequired[str]
+    noisy: NotRequired[bool]
+    kernel_us: NotRequired[float]
+    clock_mhz: NotRequired[list[int]]
+    throttled: NotRequired[bool]
+    realtime_profiler: NotRequired[bool]
 
 
-class Time(_TimeBasics, total=False):
-    method: str
-    programs: int
-    kernel_cycles: int
-    min: float
-    interval: list[float]
-    samples: list[float]
-    count: int
-    lengths: list[int]
-    stopped: str
-    noisy: bool
-    kernel_us: float
-    clock_mhz: list[int]
-    throttled: bool
-    realtime_profiler: bool
-
-
-class _DeviceBasics(TypedDict):
+class DeviceRecord(TypedDict):
     kind: str
     simulated: bool
-
-
-class DeviceRecord(_DeviceBasics, total=False):
-    id: str | None
-    arch: str
-    grid: list[int]
-    dram_banks: int
-    mesh: list[int]
-    fabric: str
-    cost_model_revision: int
-    board: str
-    firmware: str
-    driver: str
-    pcie: str
-    power_limit: str
+    id: NotRequired[str | None]
+    arch: NotRequired[str]
+    grid: NotRequired[list[int]]
+    dram_banks: NotRequired[int]
+    mesh: NotRequired[list[int]]
+    fabric: NotRequired[str]
+    cost_model_revision: NotRequired[int]
+    board: NotRequired[str]
+    firmware: NotRequired[str]
+    driver: NotRequired[str]
+    pcie: NotRequired[str]
+    power_limit: NotRequired[str]
 
 
 class OutputRecord(TypedDict):
@@ -64,15 +63,12 @@ class OutputRecord(TypedDict):
     dtype: str
 
 
-class _MeasurementBasics(TypedDict):
+class MeasurementRecord(TypedDict):
     name: str
     value: float | None
     unit: str
     better: Literal["lower", "higher"] | None
-
-
-class MeasurementRecord(_MeasurementBasics, total=False):
-    interval: list[float]
+    interval: NotRequired[list[float]]
 
 
 class HazardRecord(TypedDict):
@@ -92,35 +88,36 @@ class RepeatRecord(TypedDict):
     differed: int | None
 
 
-class _OutcomeBasics(TypedDict):
+class Outcome(TypedDict):
+    """What became of one variant: the part of its record that the worker knows."""
+
     variant: str | None
     status: Status
     message: str | None
-
-
-class Outcome(_OutcomeBasics, total=False):
-    """What became of one variant: the part of its record that the worker knows."""
-
-    outputs: list[OutputRecord]
-    accuracy: dict[str, Any] | None
-    failure: dict[str, Any] | None
-    time: Time | None
-    work: dict[str, Any] | None
-    roofline: dict[str, Any] | None
-    metrics: dict[str, Any]
-    saved: str | None
-    repeat: RepeatRecord
-    measurements: list[MeasurementRecord]
-    measured_by: dict[str, str]
+    outputs: NotRequired[list[OutputRecord]]
+    input_elements: NotRequired[int]
+    reference_norm: NotRequired[float]
+    accuracy: NotRequired[dict[str, Any] | None]
+    failure: NotRequired[dict[str, Any] | None]
+    time: NotRequired[Time | None]
+    work: NotRequired[dict[str, Any] | None]
+    roofline: NotRequired[dict[str, Any] | None]
+    metrics: NotRequired[dict[str, Any]]
+    saved: NotRequired[str | None]
+    log: NotRequired[str]
+    repeat: NotRequired[RepeatRecord]
+    measurements: NotRequired[list[MeasurementRecord]]
+    measured_by: NotRequired[dict[str, str]]
     """A measurement's name -> its instrument."""
-    hazards: list[HazardRecord]
-    attachments: list[AttachmentRecord]
-    failed_instruments: list[str]
-    ops: list[OpRecord]
-    profile: ProfileRecord
+    hazards: NotRequired[list[HazardRecord]]
+    attachments: NotRequired[list[AttachmentRecord]]
+    failed_instruments: NotRequired[list[str]]
+    ops: NotRequired[list[dict[str, Any]]]
+    profile: NotRequired[dict[str, Any]]
+    model: NotRequired[dict[str, Any]]
 
 
-class _CaseBasics(TypedDict):
+class CaseRecord(Outcome):
     type: Literal["case"]
     run_id: str
     case_id: str
@@ -129,11 +126,7 @@ class _CaseBasics(TypedDict):
     device: DeviceRecord
     variants: list[str]
     baseline: bool
-
-
-class CaseRecord(_CaseBasics, Outcome, total=False):
-    log: str
-    shared: bool
+    shared: NotRequired[bool]
 
 
 class Shard(TypedDict):
@@ -161,19 +154,16 @@ class RunRecord(TypedDict):
     shard: Shard | None
 
 
-class _ReportBasics(TypedDict):
+class ReportRecord(TypedDict):
+    """It also holds whatever else the hook returned."""
+
     type: Literal["report"]
     run_id: str
     probe: str
-
-
-class ReportRecord(_ReportBasics, total=False):
-    """It also holds whatever else the hook returned."""
-
-    findings: list[str]
-    tables: list[dict[str, Any]]
-    figures: list[dict[str, Any]]
-    error: str
+    findings: NotRequired[list[str]]
+    tables: NotRequired[list[dict[str, Any]]]
+    figures: NotRequired[list[dict[str, Any]]]
+    error: NotRequired[str]
 
 
 class SourcesRecord(TypedDict):
@@ -183,33 +173,5 @@ class SourcesRecord(TypedDict):
     files: Digests
 
 
-class _TuneBasics(TypedDict):
-    type: Literal["tune"]
-    run_id: str
-    probe: str
-    space: int
-    cases: int
-    case_id: str
-    variant: str | None
-    time: Time
-    device: DeviceRecord
-    params: Params
-
-
-class Gain(TypedDict):
-    variant: str | None
-    time: Time
-    gain: float
-    """Its time over the winner's."""
-
-
-class TuneRecord(_TuneBasics, total=False):
-    among: str
-    problem: Params
-    case_ids: list[str]
-    gains: list[Gain]
-    python: str
-    unlike: bool
-
-
-AnyRecord = RunRecord | CaseRecord | ReportRecord | SourcesRecord | TuneRecord
+AnyRecord = RunRecord | CaseRecord | ReportRecord | SourcesRecord
+"""A plugin may add records of other types."""

@@ -1,4 +1,4 @@
-"""The settings that change results. The worker, the run record, `--resume` and `compare` all go by them."""
+"""The settings that change results. The worker, the run record, `--resume` and comparisons go by them."""
 
 from __future__ import annotations
 

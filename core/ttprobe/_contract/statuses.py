@@ -1,4 +1,4 @@
-"""What can become of a variant. docs/results.md says what each status means."""
+"""What can become of a variant. docs/commands.md says what each status means."""
 
 from __future__ import annotations
 

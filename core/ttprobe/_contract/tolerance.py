@@ -21,7 +21,7 @@ class Tolerance:
     ulp_floor: the magnitude below which a ULP shrinks no further, as a number or one for each element.
     rel_l2: the limit on the relative L2 error. Above the default, the other checks loosen with it.
     same_as: another variant, whose outputs must be bit-equal too.
-    indices_into: the input of a sort, topk or argmax. The last output's indices may pick any of tied values.
+    indices_into: the input of an op that ranks values. The last output's indices may pick any of tied values.
     dim: the dimension of `indices_into` that they count along; None for the flattened input.
     """
 
@@ -32,6 +32,10 @@ class Tolerance:
     same_as: str | None = None
     indices_into: Any = field(default=None, compare=False, repr=False)
     dim: int | None = field(default=-1, repr=False)
+
+    @property
+    def is_default(self) -> bool:
+        return not self.exact and self.max_ulp is None and self.rel_l2 is None
 
     def __post_init__(self) -> None:
         if not isinstance(self.exact, bool):

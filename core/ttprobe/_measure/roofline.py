@@ -3,37 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from ttprobe._contract.nouns import FIDELITY_PASSES, Target, Work
-
-_TILE_PRODUCT_FLOPS = 2 * 32**3
-_CYCLES_PER_PASS = 16
-
-
-@dataclass(frozen=True)
-class _Chip:
-    megahertz: float
-    bank_gbps: float
-
-
-_CHIPS = {"blackhole": _Chip(1350, 512 / 8), "wormhole": _Chip(1000, 288 / 12)}
+from ttprobe._contract.chips import CHIPS, CYCLES_PER_PASS, FIDELITY_PASSES, TILE
+from ttprobe._contract.nouns import Target, Work
 
 
 def full_megahertz(arch: str) -> float | None:
-    return _CHIPS[arch].megahertz if arch in _CHIPS else None
+    return CHIPS[arch].megahertz if arch in CHIPS else None
 
 
 def roofline(work: Work, time: Mapping[str, Any], target: Target) -> dict[str, Any] | None:
     """`target.chips` share the work evenly."""
-    chip = _CHIPS.get(target.arch)
+    chip = CHIPS.get(target.arch)
     if chip is None or time["value"] <= 0 or not (work.flops or work.bytes):
         return None
     cores = (work.cores or target.grid[0] * target.grid[1]) * target.chips
-    compute_cycles = (
-        work.flops / _TILE_PRODUCT_FLOPS * _CYCLES_PER_PASS * FIDELITY_PASSES[work.fidelity] / cores
-    )
+    tile_products = work.flops / (2 * TILE**3)
+    compute_cycles = tile_products * CYCLES_PER_PASS * FIDELITY_PASSES[work.fidelity] / cores
     dram_cycles = work.bytes / (chip.bank_gbps * target.dram_banks * target.chips * 1e3) * chip.megahertz
     on_silicon = time["unit"] == "us"
     cycles_per_unit = chip.megahertz if on_silicon else 1

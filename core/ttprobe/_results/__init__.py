@@ -1,1 +1,1 @@
-"""Result files: recording, reading, resuming and comparing."""
+"""Result files: recording, reading and resuming."""

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ttprobe._results.fields import interval
+from ttprobe.records import interval, timed_alike
 
 
 def combine(plus: Sequence[Mapping[str, Any]], *, minus: Sequence[Mapping[str, Any]] = ()) -> dict[str, Any]:
@@ -22,25 +22,20 @@ def combine(plus: Sequence[Mapping[str, Any]], *, minus: Sequence[Mapping[str, A
     value = sum(time["value"] for time in plus) - sum(time["value"] for time in minus)
     digits = 0 if unit == "cycles" else 2
     if not all(time.get("interval") for time in times):
-        return {
-            "value": value,
-            "unit": unit,
-            "text": f"{value:,.{digits}f} {unit}",
-            **_unknown_scatter(times),
-        }
+        return {"value": value, "unit": unit, "text": f"{value:,.{digits}f} {unit}"} | _unknown_scatter(times)
     spread = math.hypot(*((time["interval"][1] - time["interval"][0]) / 2 for time in times))
     text = f"{value:,.{digits}f} ± {spread:,.{digits}f} {unit}"
     return {"value": value, "unit": unit, "text": text, "interval": [value - spread, value + spread]}
 
 
-def divide(above: Mapping[str, Any], below: Mapping[str, Any], jitter: int) -> dict[str, Any] | None:
+def divide(above: Mapping[str, Any], below: Mapping[str, Any]) -> dict[str, Any] | None:
     """The ratio of two times. None if they are from different clocks, or `below` may be zero.
 
     Its interval runs between the extremes of theirs. So where neither time's interval has moved clear of an
     earlier run's, the ratio's has not either.
     """
-    (least_above, most_above), (least_below, most_below) = (_bounds(time, jitter) for time in (above, below))
-    if any(above.get(fact) != below.get(fact) for fact in ("unit", "method")) or least_below <= 0:
+    (least_above, most_above), (least_below, most_below) = map(_bounds, (above, below))
+    if not timed_alike(above, below) or least_below <= 0:
         return None
     value = above["value"] / below["value"]
     fields = {"value": value, "unit": "", "text": f"{value:.2f}"}
@@ -52,14 +47,12 @@ def divide(above: Mapping[str, Any], below: Mapping[str, Any], jitter: int) -> d
     return fields | {"interval": [low, high]} if low < high else fields
 
 
-def _bounds(time: Mapping[str, Any], jitter: int) -> tuple[float, float]:
-    # Half each way, so that the bounds of two repeats of an op always meet.
-    reach = jitter / 2 if time["unit"] == "cycles" else 0
-    return interval(time) or (max(time["value"] - reach, 0), time["value"] + reach)
+def _bounds(time: Mapping[str, Any]) -> tuple[float, float]:
+    return interval(time) or (time["value"], time["value"])
 
 
 def _unknown_scatter(times: Sequence[Mapping[str, Any]]) -> dict[str, str]:
-    """A card's `method` without an interval tells `probe compare` that a value is not exact."""
+    """A card's `method` without an interval tells a comparison that a value is not exact."""
     for time in times:
         if time.get("method") in ("trace", "eager") and not interval(time):
             return {"method": time["method"]}

@@ -7,8 +7,7 @@ from typing import Any
 
 from ttprobe._contract.errors import suggest
 from ttprobe._results.combine import divide
-from ttprobe._results.fields import identity, split_params, text, time_of, words
-from ttprobe._results.revisions import cycle_jitter, revision
+from ttprobe.records import identity, lacks_dispatch, revision, split_params, text, time_of, words
 
 
 class CaseResult:
@@ -44,7 +43,7 @@ class CaseResult:
         """One variant's time over another's, as the fields of a figure. None where that means nothing."""
         if variant not in self.times or baseline not in self.times:
             return None
-        quotient = divide(self.times[variant], self.times[baseline], cycle_jitter(self._records[0]))
+        quotient = divide(self.times[variant], self.times[baseline])
         case_id = self._records[0]["case_id"]
         sources = [{"case_id": case_id, "variant": name} for name in (variant, baseline)]
         return None if quotient is None else {**quotient, "of": sources}
@@ -93,6 +92,7 @@ class Experiment:
             raise ValueError(f"best() needs times in one unit, not {sorted(units)}.")
         if len(revisions := {revision(case._records[0]) for case in timed}) > 1:
             raise ValueError(f"best() needs times of one cost model, not of revisions {sorted(revisions)}.")
+        timed = [case for case in timed if not lacks_dispatch(case.times[variant])] or timed
         return min(timed, key=lambda case: case.times[variant]["value"], default=None)
 
 

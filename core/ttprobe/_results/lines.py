@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from ttprobe._contract.errors import UsageError
@@ -105,6 +108,14 @@ def _too_deep(value: Any, data: bytes) -> bool:
         inside = (item for each in level for item in (each.values() if isinstance(each, dict) else each))
         level = [item for item in inside if isinstance(item, (dict, list, tuple))]
     return bool(level)
+
+
+def holds_results(path: Path) -> bool:
+    """Whether a run or a case is among its first lines."""
+    with path.open("rb") as stream, contextlib.suppress(PastLimit):
+        values = (value for line in itertools.islice(read_lines(stream), 100) for _, value in line.values)
+        return any(isinstance(value, dict) and value.get("type") in ("run", "case") for value in values)
+    return False
 
 
 def line_of(record: Mapping[str, Any]) -> bytes:

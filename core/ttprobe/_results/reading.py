@@ -9,8 +9,7 @@ import re
 import stat
 import sys
 import weakref
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
@@ -23,11 +22,11 @@ from ttprobe._contract.records import (
     ReportRecord,
     RunRecord,
     SourcesRecord,
-    TuneRecord,
 )
 from ttprobe._contract.statuses import FATAL, succeeded
 from ttprobe._results.lines import BOM, RUN_START, PastLimit, Span, read_lines
 from ttprobe._results.runs import Run, run_of
+from ttprobe._results.upgrade import upgrade
 
 Self = TypeVar("Self", bound="ResultSet")
 
@@ -52,13 +51,13 @@ class ResultSet:
     reports: list[ReportRecord] = field(default_factory=list)
     paths: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    _runs: dict[str, Run] = field(default_factory=dict, compare=False)
-    _sources: list[SourcesRecord] = field(default_factory=list, compare=False)
+    by_id: dict[str, Run] = field(default_factory=dict, compare=False)
+    sources: list[SourcesRecord] = field(default_factory=list, compare=False)
     """From the earliest run."""
-    _replaced: dict[tuple[str, str], set[str]] = field(default_factory=dict, compare=False)
+    replaced: dict[tuple[str, str], set[str]] = field(default_factory=dict, compare=False)
     """(A run, an earlier one) -> the cases that both hold."""
-    _tunings: list[TuneRecord] = field(default_factory=list, compare=False)
-    """From the earliest run."""
+    extras: list[dict[str, Any]] = field(default_factory=list, compare=False)
+    """The records of plugins' own types, from the earliest run."""
 
     @classmethod
     def read(cls: type[Self], *paths: str | os.PathLike[str]) -> Self:
@@ -70,18 +69,18 @@ class ResultSet:
             results.paths.append(file.path)
             results.runs += file.runs
             for name, run in file.by_id.items():  # a copy of a file holds the same runs
-                results._runs[name] = max(run, results._runs.get(name, run), key=lambda each: each.moment)
+                results.by_id[name] = max(run, results.by_id.get(name, run), key=lambda each: each.moment)
             for pair, case_ids in file.replaced.items():
-                results._replaced.setdefault(pair, set()).update(case_ids)
+                results.replaced.setdefault(pair, set()).update(case_ids)
             results.warnings += file.warnings
             for attempt in file.attempts():
                 case_id, run = attempt[0]["case_id"], file.by_id[attempt[0]["run_id"]]
-                if case_id not in attempts or _wins(run, attempts[case_id][0], case_id, results._replaced):
+                if case_id not in attempts or _wins(run, attempts[case_id][0], case_id, results.replaced):
                     attempts[case_id] = run, attempt
         sources = [(file.run(record), record) for file in files for record in file.sources]
-        results._sources = [record for _, record in sorted(sources, key=lambda pair: pair[0].moment)]
-        tunings = [(file.run(record), record) for file in files for record in file.tunings]
-        results._tunings = [record for _, record in sorted(tunings, key=lambda pair: pair[0].moment)]
+        results.sources = [record for _, record in sorted(sources, key=lambda pair: pair[0].moment)]
+        extras = [(file.run(record), record) for file in files for record in file.extras]
+        results.extras = [record for _, record in sorted(extras, key=lambda pair: pair[0].moment)]
         for run, attempt in attempts.values():
             if not (_is_unplanned(attempt[0]) and _planned_since(run, attempt[0]["probe"], sources)):
                 results.cases += attempt
@@ -96,12 +95,11 @@ class ResultSet:
         reports_hold = not any(isinstance(report.get("error"), str) for report in self.reports)
         return reports_hold and succeeded(record["status"] for record in self.cases)
 
-
-def folders_by_run(results: ResultSet) -> dict[str, Path]:
-    """The run id of each case -> the folder of its file, where its attachments' paths start."""
-    first = results.paths[0].parent if results.paths else Path()
-    folders = {name: run.path.parent for name, run in results._runs.items()}
-    return {record["run_id"]: folders.get(record["run_id"], first) for record in results.cases}
+    def folder_of(self, record: Mapping[str, Any]) -> Path:
+        """That of the record's file, where its attachments' paths start."""
+        if run := self.by_id.get(record["run_id"]):
+            return run.path.parent
+        return self.paths[0].parent if self.paths else Path()
 
 
 class ResultFile:
@@ -115,7 +113,7 @@ class ResultFile:
         self.reports: dict[tuple[str, str], ReportRecord] = {}
         """(Probe, run id) -> a report that no later run has outdated."""
         self.sources: list[SourcesRecord] = []
-        self.tunings: list[TuneRecord] = []
+        self.extras: list[dict[str, Any]] = []
         self.warnings: list[str] = []
         self.complete: dict[str, tuple[Span, ...]] = {}
         """Case id -> the lines of its latest complete attempt."""
@@ -142,7 +140,7 @@ class ResultFile:
             otherwise = "is not a result file: it has no run record. `probe run --out` writes one."
             raise UsageError(f"{path} {_other_form(start) or otherwise}")
 
-    def run(self, record: AnyRecord) -> Run:
+    def run(self, record: Mapping[str, Any]) -> Run:
         """The run that wrote it. Where that one's own record is lost, its place in the file must do."""
         if (name := str(record.get("run_id"))) not in self.by_id:
             self.by_id[name] = run_of({"run_id": name}, self.path, self._written, self.by_id.values())
@@ -161,12 +159,29 @@ class ResultFile:
             attempt = _attempt_at(stream, self._unfinished[case_id])
         return [record for record in attempt if record["status"] in FATAL]
 
-    def records(self) -> Iterator[CaseRecord]:
-        for attempt in self.attempts():
-            yield from attempt
+    def replaced_passes(self, case_ids: Container[str]) -> list[list[CaseRecord]]:
+        """For each of those cases, the last record of each variant that passed before its latest attempt."""
+        found: dict[str, dict[str | None, CaseRecord]] = {}
+        with self._indexed() as stream:
+            stream.seek(0)
+            for span, value in (pair for line in read_lines(stream) for pair in line.values):
+                record = _as_record(value)
+                if not (record and record["type"] == "case" and record["case_id"] in case_ids):
+                    continue
+                variants = found.setdefault(record["case_id"], {})
+                if span in self.complete[record["case_id"]]:
+                    continue
+                if record["status"] == "pass":
+                    variants[record["variant"]] = record
+                elif record["status"] == "fail":
+                    variants.pop(record["variant"], None)
+        return [list(variants.values()) for variants in found.values() if variants]
 
-    def statuses(self) -> Counter[str]:
-        return Counter(record["status"] for record in self.records())
+    def records(self, case_ids: Container[str] | None = None) -> Iterator[CaseRecord]:
+        """Of those cases, or of all."""
+        for attempt in self.attempts():
+            if case_ids is None or attempt[0]["case_id"] in case_ids:
+                yield from attempt
 
     def _indexed(self) -> contextlib.AbstractContextManager[BinaryIO]:
         return contextlib.nullcontext(self._held) if self._held else self._open()
@@ -187,6 +202,8 @@ class ResultFile:
         unplanned = set()
         for span, record in self._records(stream):
             if record["type"] != "case":
+                own_cases = (case for case, (run, _) in holders.items() if run.id == record.get("run_id"))
+                upgrade(cast(dict[str, Any], record), own_cases)
                 self._keep(record)
                 continue
             run, case_id = self.run(record), record["case_id"]
@@ -234,10 +251,10 @@ class ResultFile:
             vars(self.by_id[name]).update(vars(run))  # its cases may have come first, as after `sort`
         elif record["type"] == "report":
             self.reports[str(record.get("probe")), self.run(record).id] = record
-        elif record["type"] == "tune":
-            self.tunings.append(record)
         elif record["type"] == "sources":
             self.sources.append(record)
+        else:
+            self.extras.append(dict(record))
 
     def _check_format(self, number: object) -> None:
         if type(number) is not int or number < 1:
@@ -310,19 +327,14 @@ def _other_form(start: bytes) -> str | None:
 
 def _attempt_at(stream: BinaryIO, spans: tuple[Span, ...]) -> list[CaseRecord]:
     """In the probe's order of variants, though a crash is written before the others have run."""
-    records = []
-    for start, size in spans:
-        records.append(
-            cast(
-                CaseRecord, _as_record(json.loads(os.pread(stream.fileno(), size, start).decode("utf-8-sig")))
-            )
-        )
+    lines = (os.pread(stream.fileno(), size, start).decode("utf-8-sig") for start, size in spans)
+    records = [cast(CaseRecord, _as_record(json.loads(line))) for line in lines]
     order: dict[str | None, int] = {name: index for index, name in enumerate(records[0]["variants"])}
     return sorted(records, key=lambda record: order.get(record["variant"], 0))
 
 
 def _as_record(record: Any) -> AnyRecord | None:
-    """Only what identifies a record is checked. Read the rest through `fields`."""
+    """Only what identifies a record is checked. Read the rest through `ttprobe.records`."""
     if not isinstance(record, dict) or "type" not in record:
         return None
     if record["type"] == "case":
@@ -333,6 +345,7 @@ def _as_record(record: Any) -> AnyRecord | None:
         names = [*record["variants"], "" if record["variant"] is None else record["variant"]]
         if not all(isinstance(name, str) for name in names):
             return None
+        upgrade(record)
     if record["type"] == "sources" and not (
         isinstance(record.get("probe"), str) and isinstance(record.get("files"), dict)
     ):

@@ -14,7 +14,7 @@ from typing import cast
 
 from ttprobe._contract.errors import NotReady, UsageError
 from ttprobe._contract.records import AnyRecord, Digests, RunRecord, SourcesRecord
-from ttprobe._results.lines import BOM, Line, line_of, read_lines
+from ttprobe._results.lines import BOM, Line, holds_results, line_of, read_lines
 from ttprobe._results.reading import ResultFile, lines_text
 from ttprobe._results.rewriting import replacement
 
@@ -44,11 +44,20 @@ class Recorder:
                     f"{path} is not a regular file, and results are read back. Choose another --out."
                 )
             self._take_lock(self._file)
+            if not (self.is_empty or holds_results(path)):
+                self._refuse_other_file()
             if os.fstat(self._file).st_nlink == 0:  # the run that held it was refused, and removed it
                 raise UsageError(f"Another run has just removed {path}. Try again.")
         except UsageError:
             os.close(self._file)
             raise
+
+    def _refuse_other_file(self) -> None:
+        """No flag lets a run replace a file that is not one of results."""
+        try:
+            ResultFile(self.path, may_be_torn=True)
+        except UsageError as error:
+            raise UsageError(f"{error} It is left as it is: choose another --out.") from None
 
     def _take_lock(self, file: int) -> None:
         try:

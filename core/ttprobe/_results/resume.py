@@ -9,11 +9,10 @@ from ttprobe._contract.errors import UsageError
 from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._contract.settings import RECORDED_SETTINGS
 from ttprobe._contract.text import value_text
-from ttprobe._results.fields import items
 from ttprobe._results.reading import ResultFile
-from ttprobe._results.revisions import revision
-from ttprobe._system.digest import file_digest
 from ttprobe._system.discovery import probe_root
+from ttprobe._system.paths import file_digest
+from ttprobe.records import items, part, revision
 
 
 def check_same_experiment(file: ResultFile, run: Mapping[str, Any], probes: Sequence[ProbeRef]) -> None:
@@ -27,10 +26,7 @@ def check_same_experiment(file: ResultFile, run: Mapping[str, Any], probes: Sequ
         if old and new and old != new:
             raise _refusal(file, f"its device had the {name} {old}, and this one has {new}")
     if _field(earlier, "ttnn", "build") != _field(run, "ttnn", "build"):
-        raise _refusal(
-            file,
-            f"it was run with another ttnn build ({_field(earlier, 'ttnn', 'path')})",
-        )
+        raise _refusal(file, f"it was run with another ttnn build ({_field(earlier, 'ttnn', 'path')})")
     old, new = (" and ".join(map(str, items(each, "instruments"))) or "nothing" for each in (earlier, run))
     if old != new:
         raise _refusal(file, f"its kernels were instrumented by {old}, and would now be by {new}")
@@ -39,8 +35,6 @@ def check_same_experiment(file: ResultFile, run: Mapping[str, Any], probes: Sequ
             was, now = (_field(each, "environment", name) for each in (earlier, run))
             if was != now:
                 raise _refusal(file, f"its {name} was {was or 'not set'}, and is now {now or 'not set'}")
-    # The first release had no `with`, and its one instrument was a flag.
-    earlier = {"with": ["kernel-time"] if "--kernel-time" in old else None, **earlier}
     for option in RECORDED_SETTINGS:
         old, new = _option_text(earlier.get(option)), _option_text(run.get(option))
         if old.casefold() != new.casefold():
@@ -63,7 +57,7 @@ def _check_revision(file: ResultFile, run: Mapping[str, Any]) -> None:
             raise UsageError(
                 f"Cannot resume {file.path}: it has cases from revision {revision(record)} of {kind}'s cost "
                 f"model, and this is revision {present}, whose times differ. Start afresh with another "
-                "--out. `probe report` still reads the file."
+                "--out. The file can still be read."
             )
 
 
@@ -74,8 +68,7 @@ def _option_text(value: object) -> str:
 
 
 def _field(run: Mapping[str, Any], group: str, name: str) -> str | None:
-    fields = run.get(group)
-    value = fields.get(name) if isinstance(fields, dict) else None
+    value = part(run, group).get(name)
     return None if value is None else value_text(value)  # a file gives a tuple back as a list
 
 

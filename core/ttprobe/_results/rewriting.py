@@ -41,7 +41,7 @@ def write_whole(path: Path, content: bytes) -> None:
         old = path.stat()
     except FileNotFoundError:
         old = None
-    if old and _is_stream(path, old):
+    if old and is_stream(path, old):
         with path.open("ab") as stream:
             stream.write(content)
     elif old and (old.st_nlink > 1 or old.st_uid != os.geteuid() or not os.access(path, os.W_OK)):
@@ -57,7 +57,7 @@ def write_whole(path: Path, content: bytes) -> None:
             _overwrite(path, content)
 
 
-def _is_stream(path: Path, found: os.stat_result) -> bool:
+def is_stream(path: Path, found: os.stat_result) -> bool:
     """Also /dev/stdout where the shell has sent it to a file."""
     for descriptor in (1, 2):
         with contextlib.suppress(OSError):

@@ -8,11 +8,12 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ttprobe._results.fields import items, part
+from ttprobe._results.upgrade import resumed_runs
+from ttprobe.records import part
 
 
 class Moment(NamedTuple):
-    """Sorts runs. A first-release run gives whole seconds, so the other fields break ties."""
+    """Sorts runs. The later fields break ties."""
 
     started: float
     file_written: int
@@ -28,38 +29,32 @@ class Run:
     sees: frozenset[str]
     """Its own id, and those of the runs that it resumed. Its report was given their cases."""
     repeats: bool
-    """Whether it runs cases of those again on purpose, as the tuner does."""
+    """Whether it runs cases of those again on purpose, as a search does."""
 
     def covers(self, other: Run) -> bool:
         """Whether it was meant to do the other's part of a sweep."""
-        return not self.shard or other.id in self.sees or _place(self.shard) == _place(other.shard)
+        return other.id in self.sees or _covers(self.shard, other.shard)
 
 
 def run_of(record: Mapping[str, Any], path: Path, written: int, above: Iterable[Run]) -> Run:
     """`above` are the runs that come before it in the file."""
-    above, shard, command = list(above), part(record, "shard"), items(record, "command")
+    above = list(above)
     started = _timestamp(record.get("started"))
     if started is None:
         started = above[-1].moment.started if above else 0
-    if stated := isinstance(record.get("resumes"), list):
-        resumed = [run for run in above if run.id in record["resumes"]]
-    elif command[:1] == ["probe"] and "--resume" not in command:
-        resumed = []
-    else:
-        resumed = [
-            run
-            for run in above
-            if run.moment.started <= started and (not shard or _place(shard) == _place(run.shard))
-        ]
+    shard = part(record, "shard")
+    alike = [run.id for run in above if run.moment.started <= started and _covers(shard, run.shard)]
+    resumes, repeats = resumed_runs(record, alike)
+    resumed = [run for run in above if run.id in resumes]
     # A run that resumed another is the later, whatever its host's clock said.
     started = max([started, *(run.moment.started for run in resumed)])
     name = str(record.get("run_id"))
     sees = frozenset([name, *(run.id for run in resumed)])
-    return Run(name, path, Moment(started, written, len(above)), shard, sees, stated or "tune" in command[:2])
+    return Run(name, path, Moment(started, written, len(above)), shard, sees, repeats)
 
 
-def _place(shard: Mapping[str, Any]) -> tuple[Any, Any]:
-    return shard.get("index"), shard.get("count")
+def _covers(shard: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    return not shard or all(shard.get(name) == other.get(name) for name in ("index", "count"))
 
 
 def _timestamp(started: Any) -> float | None:

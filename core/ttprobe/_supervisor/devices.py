@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from ttprobe._contract.device import Device
-from ttprobe._contract.errors import UsageError
+from ttprobe._contract.errors import NotReady, UsageError
+from ttprobe._supervisor.options import TeamDefaults
 from ttprobe._system.plugins import Plugins
-
-_WITHOUT_A_CARD = "wolfpine"
 
 
 def default_device(plugins: Plugins) -> tuple[str, str]:
     """Its name, and why."""
+    if named := TeamDefaults.read().device:
+        return named, "your settings name it"
     for name, kind in plugins.devices.items():
-        if kind._is_present():
+        if kind.is_present():
             return name, "a card is present"
-    return _WITHOUT_A_CARD, "there is no card"
+    for name, kind in plugins.devices.items():
+        if kind.stands_in_for_a_card:
+            return name, "there is no card"
+    raise NotReady("There is no card, and no simulator is installed. Name a device with --device.")
 
 
 def choose_devices(plugins: Plugins, text: str, jobs: int) -> list[Device]:
@@ -23,7 +27,7 @@ def choose_devices(plugins: Plugins, text: str, jobs: int) -> list[Device]:
     devices = kind.several(argument)
     if jobs == 1:
         return devices
-    if not kind.simulated and kind._computes:
+    if not kind.simulated and kind.computes:
         raise UsageError(
             f"--jobs is for simulators. To spread a run over cards, name them: --device {name}:0,1."
         )

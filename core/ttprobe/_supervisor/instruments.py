@@ -18,9 +18,6 @@ from ttprobe._system.plugins import Plugins
 
 _MOST_HAZARDS = 100
 
-PROFILERS = "(each, if it profiles)"
-"""Among the wanted names, it stands for the instruments that profile on the device."""
-
 
 class Instruments:
     """One that raises is named, and is off from then on."""
@@ -31,29 +28,39 @@ class Instruments:
         self._modules: dict[str, str] = {}
         self.failed: dict[str, str] = {}
         """Name -> why it is off."""
+        self.precision_modules: list[str] = []
+        self.required: set[str] = set()
         self.allow_timing = self.allow_compiling_ahead = True
         self.hang_advice: list[str] = []
         """From those that are off, and could be on."""
         self.profilers: set[str] = set()
-        """Those that `PROFILERS` stood for."""
+        """Those that are on because they profile."""
 
     def choose(
-        self, plugins: Plugins, device: Device, wanted: Sequence[str], unwanted: Sequence[str]
+        self,
+        plugins: Plugins,
+        device: Device,
+        wanted: Sequence[str],
+        unwanted: Sequence[str],
+        profile: bool = False,
     ) -> None:
         asked, refused = (_known(plugins, names) for names in (wanted, unwanted))
         if both := asked & refused:
             raise UsageError(f"--with and --without both name {min(both)}. Leave one out.")
         self._modules = plugins.instrument_modules
+        self.precision_modules = [entry.module for entry in plugins.implementing("precision")]
         for name in sorted(plugins.instruments.keys() - refused):
             with self._guarded(name, refusals_pass=True):
                 instrument = plugins.instruments[name]()
-                usable = device._computes or not instrument.needs_values
-                if PROFILERS in wanted and usable and instrument.profiles(device):
+                usable = device.computes or not instrument.needs_values
+                if profile and usable and instrument.profiles(device):
                     self.profilers.add(name)
                     asked.add(name)
                 if name in asked or (usable and instrument.is_default(device)):
                     instrument.prepare(device)
                     self._on[name] = instrument
+                    if instrument.required:
+                        self.required.add(name)
                 elif usable and instrument.hang_advice:
                     with contextlib.suppress(UsageError):
                         instrument.prepare(device)
@@ -72,11 +79,11 @@ class Instruments:
 
     @property
     def installed_modules(self) -> list[str]:
-        """Of all instruments. A probe may import from their packages, as a captured one does."""
-        return list(self._modules.values())
+        """Of all instruments. A probe may import from their packages."""
+        return [*self._modules.values(), *self.precision_modules]
 
     def time_costs(self) -> list[str]:
-        return [instrument._time_cost() for instrument in self._on.values() if instrument.changes_times]
+        return [f"--with {name}" for name, instrument in self._on.items() if instrument.changes_times]
 
     def environment(self, scratch: Path) -> dict[str, str | None]:
         changes: dict[str, str | None] = {}
@@ -116,7 +123,8 @@ class Instruments:
 
 
 def _known(plugins: Plugins, names: Sequence[str]) -> set[str]:
-    names = [name for name in names if name != PROFILERS]
+    by_flag = {kind.run_flag: name for name, kind in plugins.instruments.items() if kind.run_flag}
+    names = [by_flag.get(name, name) for name in names]
     for name in names:
         if name.casefold() not in plugins.instruments:
             raise UsageError(f"There is no instrument {name!r}. {suggest(name, plugins.instruments)}")

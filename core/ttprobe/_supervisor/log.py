@@ -10,6 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ttprobe._system.error_text import is_probe_code
+from ttprobe._system.guarded import exit_text
+from ttprobe._system.paths import file_size
 
 _MOST_BYTES = 32 << 20
 _KEPT_BYTES = 8 << 20
@@ -35,21 +37,21 @@ class Log:
 
     def append(self, data: bytes) -> None:
         with contextlib.suppress(OSError):  # a full disk must not cost the case
-            if self._size() + len(data) > _MOST_BYTES:
+            if file_size(self.path) + len(data) > _MOST_BYTES:
                 self._cut()
             with self.path.open("ab") as log:
                 log.write(data)
 
     def mark(self) -> None:
-        self._mark = self._size()
+        self._mark = file_size(self.path)
         self._echoed = 0
 
     def since_mark(self) -> str:
-        return plain_text(self._bytes_from(max(self._mark, self._size() - _TAIL_BYTES)))
+        return plain_text(self._bytes_from(max(self._mark, file_size(self.path) - _TAIL_BYTES)))
 
     def new_text(self) -> str:
         """The whole lines written since the last call; of very many, the last."""
-        size, text = self._size(), ""
+        size, text = file_size(self.path), ""
         while self._read < size:
             echo = self._echo if self._echoed <= _MOST_ECHOED_BYTES else None
             start = self._read if echo else max(self._read, size - _TAIL_BYTES)
@@ -96,12 +98,6 @@ class Log:
             return None
         return f"The log passed {_MOST_BYTES >> 20} MiB, so its middle is cut: {self.path}"
 
-    def _size(self) -> int:
-        try:
-            return self.path.stat().st_size
-        except OSError:
-            return 0
-
     def _bytes_from(self, offset: int) -> bytes:
         try:
             with self.path.open("rb") as log:
@@ -118,15 +114,9 @@ def plain_text(log: bytes) -> str:
 
 def death_text(code: int | None, log: str, probe_root: Path | None) -> str:
     """How a worker died, where in the probe, and its last words."""
-    if code is None:
-        how = "the worker vanished"
-    elif code >= 0:
-        how = f"the worker exited with status {code}"
-    else:
-        name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
-        how = (
-            f"the worker died of {name}{' (killed, perhaps for lack of memory)' if name == 'SIGKILL' else ''}"
-        )
+    how = f"the worker {exit_text(code)}"
+    if code == -signal.SIGKILL:
+        how += " (killed, perhaps for lack of memory)"
     said, _, dump = log.partition("Fatal Python error")
     frames = _PYTHON_FRAME.findall(dump.partition("Current thread")[2] or dump)
     for escaped, line, function in frames:

@@ -38,6 +38,8 @@ class Options:
     settings: Settings = field(default_factory=Settings)
     without: list[str] | None = None
     """Instruments to leave off."""
+    profile: bool = False
+    """Turn on the instruments that profile on the device."""
     note: str | None = None
     save_failures: bool = False
     reset: bool = False

@@ -5,15 +5,15 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Sequence
 
-from ttprobe._supervisor.lane import Lane
 from ttprobe._supervisor.process import Aborted
+from ttprobe._supervisor.runner import Runner
 from ttprobe._supervisor.schedule import Job
 
 _ABORT_SECONDS = 20
 
 
 class _Queue:
-    """A lane that finds it empty waits for the jobs in flight, since one may be handed back."""
+    """A runner that finds it empty waits for the jobs in flight, since one may be handed back."""
 
     def __init__(self, jobs: Iterable[Job]) -> None:
         self._jobs = iter(jobs)
@@ -33,26 +33,27 @@ class _Queue:
     def end(self, job: Job, *, hand_back: bool) -> None:
         with self._changed:
             self._in_flight -= 1
-            self._handed_back += [job] * hand_back
+            if hand_back:
+                self._handed_back.append(job)
             self._changed.notify_all()
 
 
-def spread(jobs: Iterable[Job], lanes: Sequence[Lane], do: Callable[[Lane, Job], bool]) -> None:
-    """Do each job on whichever lane is free. `do` returns false for one that another lane should take."""
+def spread(jobs: Iterable[Job], runners: Sequence[Runner], do: Callable[[Runner, Job], bool]) -> None:
+    """Do each job on whichever runner is free. `do` returns false for one that another runner should take."""
     queue = _Queue(jobs)
     failures: list[BaseException] = []
 
     def abort() -> None:
-        for lane in lanes:
-            lane.abort()
+        for runner in runners:
+            runner.abort()
 
-    def serve(lane: Lane, finished: threading.Event) -> None:
+    def serve(runner: Runner, finished: threading.Event) -> None:
         try:
-            while not (lane.aborted or lane.dropped_out) and (job := queue.take()):
+            while not (runner.aborted or runner.dropped_out) and (job := queue.take()):
                 hand_back = False
                 try:
-                    with lane.neighbours.working(lane.stop):
-                        hand_back = not do(lane, job)
+                    with runner.reset_group.working(runner.stop):
+                        hand_back = not do(runner, job)
                 finally:
                     queue.end(job, hand_back=hand_back)
         except Aborted:
@@ -65,9 +66,9 @@ def spread(jobs: Iterable[Job], lanes: Sequence[Lane], do: Callable[[Lane, Job],
 
     started = []
     try:
-        for lane in lanes:
+        for runner in runners:
             finished = threading.Event()  # a signal that interrupts Thread.join marks the thread as ended
-            threading.Thread(target=serve, args=(lane, finished), daemon=True).start()
+            threading.Thread(target=serve, args=(runner, finished), daemon=True).start()
             started.append(finished)
         for finished in started:
             while not finished.wait(0.2):  # a signal that lands on another thread does not wake this one

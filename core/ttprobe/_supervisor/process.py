@@ -16,6 +16,7 @@ from ttprobe._contract.errors import NotReady, UsageError
 from ttprobe._contract.messages import Answer, Event, Exit, Refusal, Reply, Request, decode, encode
 from ttprobe._contract.records import HazardRecord
 from ttprobe._contract.statuses import FATAL, Status
+from ttprobe._supervisor.interpreter import module_command
 from ttprobe._supervisor.log import Log, death_text
 from ttprobe._system.guarded import Guarded
 
@@ -27,8 +28,6 @@ _PIPE_BYTES = 1 << 20
 """The most that a pipe can hold, so one read empties it."""
 _OWN_SIGTERM_SECONDS = 2.0
 _COMPILERS = "riscv"
-# With -c the working directory leads sys.path, where a user's file could shadow any module.
-_START = "import sys; sys.path[:] = filter(None, sys.path); from ttprobe._worker.main import main; main()"
 
 
 @dataclass
@@ -37,7 +36,7 @@ class RequestFailed(Exception):
     message: str
     hazards: list[HazardRecord] = field(default_factory=list)
     """What instruments know of a hang or a crash."""
-    witnesses: set[str] = field(default_factory=set)
+    found_by: set[str] = field(default_factory=set)
     """The instruments that found them."""
     explained: bool = False
     """The device named the cause."""
@@ -56,8 +55,11 @@ class Aborted(Exception):
     """The supervisor itself ended the worker."""
 
 
-class Watcher:
+class Listener:
     """What the caller of a request hears while it waits."""
+
+    has_own_clock = False
+    """The worker is at something, such as an instrument, that gets the whole time limit for itself."""
 
     def event(self, event: Event) -> None:
         pass
@@ -83,7 +85,7 @@ class WorkerProcess:
         self._buffer = b""
         requests, requests_end = os.pipe()
         self._requests = os.fdopen(requests_end, "wb")
-        command = [python, "-u", "-c", _START, str(requests), "{events}"]
+        command = module_command(python, "ttprobe._worker.main", str(requests), "{events}")
         # Through a pipe, so that the log's limit holds for native code and for child processes too.
         printed, printed_end = os.pipe()
         os.set_blocking(printed, False)
@@ -91,7 +93,7 @@ class WorkerProcess:
         try:
             with os.fdopen(printed_end, "wb") as output:
                 log.path.touch()
-                self._process = Guarded(command, environment, None if foreground else output, [requests])
+                self.guard = Guarded(command, environment, None if foreground else output, [requests])
         finally:
             os.close(requests)
 
@@ -99,52 +101,47 @@ class WorkerProcess:
         self,
         request: Request[Reply],
         limit: float,
-        watcher: Watcher | None = None,
+        listener: Listener | None = None,
         device_death: Callable[[], str | None] = lambda: None,
     ) -> Reply:
         """The worker's reply. Time spent compiling kernels does not count against `limit`.
 
         After a hang the worker is left as it is, to be looked at. The caller must kill it.
         """
-        watcher = watcher or Watcher()
+        listener = listener or Listener()
         self._take_printed()
         self.log.mark()
         with contextlib.suppress(BrokenPipeError):  # its exit is waiting to be read
             self._requests.write(encode(request))
             self._requests.flush()
         last_tick = time.monotonic()
-        left, allowance = limit, _COMPILE_ALLOWANCE
+        left, aside, allowance = limit, limit, _COMPILE_ALLOWANCE
         while True:
             event = self._next_event()
             if isinstance(event, (Answer, Refusal, Exit)):
                 return cast(Reply, self._conclude(event))
             if event:
-                watcher.event(event)
+                listener.event(event)
+                aside = aside if listener.has_own_clock else limit
             if (now := time.monotonic()) - last_tick < _TICK_SECONDS:
                 continue
             spent, last_tick = min(now - last_tick, _LONGEST_TICK), now
-            if (compiling := self._process.runs_program(_COMPILERS)) and allowance > 0:
+            if (compiling := self.guard.runs_program(_COMPILERS)) and allowance > 0:
                 allowance -= spent
+            elif listener.has_own_clock:
+                aside -= spent
             else:
                 left -= spent
-            if (renewed := watcher.tick(compiling, self.log.new_text())) is not None:
-                left = renewed
+            if (renewed := listener.tick(compiling, self.log.new_text())) is not None:
+                left = aside = renewed
             if (death := device_death()) and not self._answer_is_waiting():
                 raise DeviceDied("crash", death)
-            if left < 0 and not self._foreground and not self._answer_is_waiting():
+            if min(left, aside) < 0 and not self._foreground and not self._answer_is_waiting():
                 raise RequestFailed("hang", f"no answer within {limit:g} s")
-
-    def allow_closing(self, seconds: float) -> None:
-        """How long it gets to close its device, however it comes to be ended."""
-        self._process.allow(seconds)
-
-    def abort(self) -> None:
-        """Have the guard end the worker. Safe from any thread."""
-        self._process.abort()
 
     def kill(self) -> None:
         """End the worker and all that it started, and wait until they are gone."""
-        self._process.kill()
+        self.guard.kill()
         self._take_printed()
         self._printed.close()
         with contextlib.suppress(OSError):
@@ -162,7 +159,7 @@ class WorkerProcess:
         if isinstance(event, Exit):
             if event.code == -signal.SIGTERM:
                 self._await_abort()
-            aborted = self._process.aborted
+            aborted = self.guard.aborted
             self.kill()
             if aborted:
                 raise Aborted
@@ -176,16 +173,16 @@ class WorkerProcess:
     def _await_abort(self) -> None:
         """A scheduler sends SIGTERM to all of a job, maybe to the worker first. That is no crash."""
         deadline = time.monotonic() + _OWN_SIGTERM_SECONDS
-        while not self._process.aborted and time.monotonic() < deadline:
+        while not self.guard.aborted and time.monotonic() < deadline:
             time.sleep(0.02)
 
     def _receive(self, seconds: float) -> None:
-        pipes = [self._process.events, *([] if self._printed.closed else [self._printed])]
+        pipes = [self.guard.events, *([] if self._printed.closed else [self._printed])]
         ready = select.select(pipes, [], [], seconds)[0]
         if self._printed in ready:
             self._take_printed()
-        if self._process.events in ready:
-            self._buffer += self._process.events.read(1 << 16) or b"\n" + encode(Exit(None))
+        if self.guard.events in ready:
+            self._buffer += self.guard.events.read(1 << 16) or b"\n" + encode(Exit(None))
 
     def _take_printed(self) -> None:
         if self._printed.closed:

@@ -14,7 +14,7 @@ from ttprobe._contract.device import Device
 from ttprobe._contract.nouns import Target
 from ttprobe._contract.records import FORMAT, DeviceRecord, RunRecord
 from ttprobe._contract.version import __version__
-from ttprobe._supervisor.options import Options
+from ttprobe._supervisor.runner import Runner
 
 _COMPILED_INTO_KERNELS = (
     "TT_METAL_DEVICE_PROFILER",
@@ -38,15 +38,9 @@ def new_run_id() -> str:
     return f"{datetime.now(timezone.utc):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
 
-def run_record(
-    run_id: str,
-    options: Options,
-    device: Device,
-    time_costs: list[str],
-    facts: dict[str, Any],
-    root: Path | None,
-) -> RunRecord:
+def run_record(run_id: str, runner: Runner, facts: dict[str, Any], root: Path | None) -> RunRecord:
     """`facts` are what the device's `prepare` returned; `root` is the probe's folder."""
+    options, device = runner.options, runner.device
     switched_on = [name for name in _COMPILED_INTO_KERNELS if os.environ.get(name, "") not in ("", "0")]
     own = RunRecord(
         type="run",
@@ -56,15 +50,15 @@ def run_record(
         host=platform.node(),
         command=options.command,
         note=options.note,
-        instruments=[*time_costs, *switched_on] or None,
-        device=with_facts(device_fields(device), device),
+        instruments=[*runner.instruments.time_costs(), *switched_on] or None,
+        device=described(device, None),
         versions={"ttprobe": __version__, "python": platform.python_version(), **facts.get("versions", {})},
         ttnn=None,
         git=_git_state(root) if root else None,
         planned={},
         shard=None,
     )
-    if device._is_silicon():
+    if device.is_silicon():
         chosen = {name: os.environ[name] for name in _CHANGE_A_CARDS_TIMES if name in os.environ}
         facts = {"environment": chosen, **facts}
     return cast(RunRecord, {**own, **options.settings.recorded(), **facts, "versions": own["versions"]})
@@ -77,12 +71,10 @@ def device_fields(device: Device) -> DeviceRecord:
     return fields
 
 
-def with_facts(fields: DeviceRecord, device: Device) -> DeviceRecord:
-    return cast(DeviceRecord, {**fields, **device._facts()})
-
-
-def chip_fields(device: DeviceRecord, target: Target) -> DeviceRecord:
-    return {**device, "arch": target.arch, "grid": list(target.grid), "dram_banks": target.dram_banks}
+def described(device: Device, target: Target | None) -> DeviceRecord:
+    """With all that is known of it now."""
+    chip = target and {"arch": target.arch, "grid": list(target.grid), "dram_banks": target.dram_banks}
+    return cast(DeviceRecord, {**device_fields(device), **(chip or {}), **device.record_fields()})
 
 
 def _git_state(folder: Path) -> dict[str, Any] | None:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from ttprobe._contract.messages import PlannedCase
 from ttprobe._contract.records import CaseRecord, Shard
 from ttprobe._contract.text import params_text
-from ttprobe._supervisor.lane import Lane
 from ttprobe._supervisor.plan import Plan
+from ttprobe._supervisor.runner import Runner
 
 
 @dataclass(frozen=True)
@@ -33,49 +33,39 @@ class Batch:
     """Gets each case's records, one case at a time."""
     is_last: bool = True
     """False if more jobs to compile may follow."""
-    again_on: Lane | None = None
+    again_on: Runner | None = None
     """For cases that have run before, and are now compared on this one device."""
 
 
-class JobSource:
-    """All that differs between a sweep and a search."""
+class Lookahead:
+    """Works on coming cases ahead of the devices. This one does nothing."""
 
-    def __init__(self) -> None:
-        self.planned: dict[str, int] = {}
-        """Probe -> its number of cases, where that is known beforehand."""
-        self.done = 0
-        """Cases that the result file already held."""
-        self.case_ids: set[str] | None = None
-        """The cases to show and report on; None for all that the result file holds."""
+    @property
+    def width(self) -> int:
+        """How many cases a batch should hold for its sake."""
+        return 0
 
-    def batches(self, width: Callable[[], int]) -> Iterator[Batch]:
-        """Each is run before the next is asked for. `width()` jobs keep the devices and compilers busy."""
-        raise NotImplementedError
+    def prepare(self, batch: Batch) -> None:
+        """The devices wait until it returns."""
 
-    def has_cases(self, plan: Plan) -> bool:
-        """Whether the probe has anything to report on."""
-        return bool(self.planned[plan.probe.id])
+    def started(self, job: Job) -> None:
+        """A device has taken the job."""
 
-    def shard_record(self) -> Shard | None:
-        return None
+    def close(self) -> None:
+        """End all its work. It may be called twice."""
 
 
-class Schedule(JobSource):
-    """A sweep."""
-
+class Schedule:
     def __init__(self, plans: list[Plan], shard: tuple[int, int] | None, recorded: Container[str]) -> None:
         """`recorded` has the ids of the cases that the result file already holds."""
-        super().__init__()
         self._plans = plans
         self._shard = shard
         self._recorded = recorded
         self.planned = dict.fromkeys((plan.probe.id for plan in plans), 0)
+        self.done = 0
         for plan, case in self._share():
             self.planned[plan.probe.id] += 1
             self.done += self._is_done(plan, case)
-
-    def batches(self, width: Callable[[], int]) -> Iterator[Batch]:
-        yield Batch(self.jobs)
 
     def jobs(self) -> Iterator[Job]:
         varying = {plan.probe.id: _varying(plan) for plan in self._plans}

@@ -8,11 +8,14 @@ import functools
 import importlib.machinery
 import importlib.metadata
 import importlib.util
+import os
 import re
+import sys
 import tokenize
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 from ttprobe._contract.errors import UsageError, suggest
 from ttprobe._contract.probe_ref import ProbeRef
@@ -30,6 +33,10 @@ class Entry:
     package: str
     version: str
     group: str
+
+    @property
+    def label(self) -> str:
+        return f"The plugin {self.name!r}" + (f" of package {self.package}" if self.package else "")
 
 
 def docstring_of(probe: ProbeRef) -> str:
@@ -57,6 +64,28 @@ def entry_points(*groups: str) -> list[Entry]:
             if group in groups
         ]
     return entries
+
+
+def plugin_files() -> list[Entry]:
+    """Those that TTPROBE_PLUGINS lists, which need no package."""
+    names = filter(None, os.environ.get("TTPROBE_PLUGINS", "").split(os.pathsep))
+    paths = dict.fromkeys(os.path.abspath(os.path.expanduser(name.strip())) for name in names)
+    return [Entry(path, path, "", "", PLUGIN_GROUP) for path in paths]
+
+
+def import_plugin(module: str) -> ModuleType:
+    """An installed module, or a file by its absolute path."""
+    if not os.path.isabs(module):
+        return importlib.import_module(module)
+    if module not in sys.modules:
+        loaded = sys.modules[module] = ModuleType(module)
+        try:
+            loaded.__file__ = module
+            exec(compile(Path(module).read_bytes(), module, "exec", dont_inherit=True), vars(loaded))
+        except BaseException:
+            del sys.modules[module]
+            raise
+    return sys.modules[module]
 
 
 def _read(distribution: importlib.metadata.Distribution, name: str) -> str:
@@ -113,6 +142,13 @@ def select_probes(pattern: str, installed: list[ProbeRef]) -> list[ProbeRef]:
     raise UsageError(f"There is no probe {pattern!r}. {advice}")
 
 
+def the_only(probes: list[ProbeRef], pattern: str) -> ProbeRef:
+    if len(probes) > 1:
+        ids = ", ".join(probe.id for probe in probes[:5])
+        raise UsageError(f"{pattern!r} names {len(probes)} probes. Name one: {ids}.")
+    return probes[0]
+
+
 def _file_probe(path: Path) -> ProbeRef:
     if not path.is_file():
         siblings = [str(sibling) for sibling in path.parent.glob("*.py")]
@@ -124,6 +160,8 @@ def _file_probe(path: Path) -> ProbeRef:
 
 def locate_module(name: str) -> str | None:
     """A module's source file. `importlib.util.find_spec` would import its parents, and so torch."""
+    if os.path.isabs(name):
+        return name
     spec = _find_spec(name)
     return spec.origin if spec else None
 

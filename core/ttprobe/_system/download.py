@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from ttprobe._contract.errors import NotReady
 from ttprobe._contract.progress import Progress
-from ttprobe._system.store import writing_to_cache
+from ttprobe._system.paths import writing_to_cache
 
 if TYPE_CHECKING:
     from http.client import HTTPResponse

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -11,8 +13,6 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
-
-import psutil
 
 _EXIT_SECONDS = 15
 _GUARD = (sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py")))
@@ -60,6 +60,13 @@ class Guarded:
                 self._grace = seconds
                 self._lifeline.write(b"%g\n" % seconds)
 
+    def wait(self, seconds: float) -> int | None:
+        """Of a command that writes no events: its exit status, if that is known. Raises `TimeoutError`."""
+        if not select.select([self.events], [], [], seconds)[0]:
+            raise TimeoutError
+        code: int | None = json.loads(self.events.read() or "{}").get("code")
+        return code
+
     def abort(self) -> None:
         """Have the guard end the command. Safe from any thread."""
         with self._lock:
@@ -77,9 +84,19 @@ class Guarded:
 
     def runs_program(self, prefix: str) -> bool:
         """Whether it, or anything that it started, has a name that begins so."""
+        import psutil  # a worker loads this module too, and its Python may lack psutil
+
         with contextlib.suppress(psutil.Error):
             for process in psutil.Process(self._guard.pid).children(recursive=True):
                 with contextlib.suppress(psutil.Error):
                     if process.name().startswith(prefix):
                         return True
         return False
+
+
+def exit_text(code: int | None) -> str:
+    if code is None:
+        return "vanished"
+    if code >= 0:
+        return f"exited with status {code}"
+    return f"died of {signal.Signals(-code).name if -code in set(signal.Signals) else f'signal {-code}'}"

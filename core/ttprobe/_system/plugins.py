@@ -2,52 +2,39 @@
 
 from __future__ import annotations
 
-import importlib
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from typing import Any, TypeVar
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any
 
-from ttprobe._contract import hooks
 from ttprobe._contract.device import Device
 from ttprobe._contract.errors import UsageError, suggest
-from ttprobe._contract.format import Format
+from ttprobe._contract.hooks import Format, PluginHooks, hooks_of
 from ttprobe._contract.instrument import Instrument
 from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._contract.records import AnyRecord
-from ttprobe._system.discovery import PLUGIN_GROUP, PROBE_GROUP, Entry, entry_points, installed_probes
+from ttprobe._system.discovery import (
+    PLUGIN_GROUP,
+    PROBE_GROUP,
+    Entry,
+    entry_points,
+    import_plugin,
+    installed_probes,
+    plugin_files,
+)
 
-Kind = TypeVar("Kind", Device, Instrument)
-
-
-@dataclass(frozen=True)
-class Offer:
-    """What one plugin adds, by name."""
-
-    devices: dict[str, type[Device]]
-    instruments: dict[str, type[Instrument]]
-    formats: dict[str, Format]
-    commands: Callable[[], list[Any]]
-    """Asked only by the command line, since it may import click."""
-    observer: Callable[..., object] | None
-
-    @classmethod
-    def of(cls, module: str) -> Offer:
-        manager = hooks.new_manager(hooks.PluginHooks)
-        hooks.register(manager, hooks.PluginHooks, importlib.import_module(module))
-        hook = manager.hook
-        if not any(each.get_hookimpls() for each in vars(hook).values()):
-            raise UsageError("it has no devices(), instruments(), formats(), commands() or observe() hook.")
-        return cls(
-            devices=_by_name("devices", hook.devices(), Device),
-            instruments=_by_name("instruments", hook.instruments(), Instrument),
-            formats={item.name: item for found in hook.formats() for item in found},
-            commands=lambda: [command for found in hook.commands() for command in found],
-            observer=hook.observe if hook.observe.get_hookimpls() else None,
-        )
+Hooks = Mapping[str, Callable[..., Any]]
 
 
-def _by_name(hook: str, returned: list[Any], base: type[Kind]) -> dict[str, type[Kind]]:
-    kinds = [kind for found in returned for kind in found]
+def plugin_hooks(module: str) -> Hooks:
+    if hooks := hooks_of(import_plugin(module), PluginHooks):
+        return hooks
+    names = ", ".join(f"{name}()" for name in sorted(vars(PluginHooks)) if not name.startswith("_"))
+    raise UsageError(f"it has no hook of a plugin: {names}.")
+
+
+def classes(hooks: Hooks, hook: str, base: type[Device | Instrument]) -> dict[str, Any]:
+    """A plugin's devices or instruments, by name."""
+    kinds = _listed(hooks, hook)
     for kind in kinds:
         if not (isinstance(kind, type) and issubclass(kind, base) and kind.name):
             raise UsageError(
@@ -66,48 +53,56 @@ class Plugins:
         self.instruments: dict[str, type[Instrument]] = {}
         self.instrument_modules: dict[str, str] = {}
         self.formats: dict[str, Format] = {}
-        self._offers: dict[Entry, Offer] = {}
-        self._observers: dict[Entry, Callable[..., object]] = {}
+        self._hooks: dict[Entry, Hooks] = {}
         # Ours come first, so that an outside package cannot take over a bundled name.
-        for entry in sorted(entries, key=lambda entry: entry.package != "ttprobe"):
-            try:
-                self._add(entry, Offer.of(entry.module))
-            except (Exception, SystemExit) as error:
-                self._blame(entry, error)
+        for entry in [*sorted(entries, key=lambda entry: entry.package != "ttprobe"), *plugin_files()]:
+            with self._blaming(entry):
+                self._add(entry, plugin_hooks(entry.module))
+        self._observers = self.implementing("observe")
 
-    def _add(self, entry: Entry, offer: Offer) -> None:
-        _refuse_taken(offer.devices, self.devices)
-        _refuse_taken(offer.instruments, self.instruments)
-        _refuse_taken(offer.formats, self.formats)
-        self.devices |= offer.devices
-        self.instruments |= offer.instruments
-        self.instrument_modules |= dict.fromkeys(offer.instruments, entry.module)
-        self.formats |= offer.formats
-        self._offers[entry] = offer
-        if offer.observer:
-            self._observers[entry] = offer.observer
+    def _add(self, entry: Entry, hooks: Hooks) -> None:
+        devices, instruments = classes(hooks, "devices", Device), classes(hooks, "instruments", Instrument)
+        formats = {each.name: each for each in _listed(hooks, "formats")}
+        _refuse_taken(devices, self.devices)
+        _refuse_taken(instruments, self.instruments)
+        _refuse_taken(formats, self.formats)
+        self.devices |= devices
+        self.instruments |= instruments
+        self.instrument_modules |= dict.fromkeys(instruments, entry.module)
+        self.formats |= formats
+        self._hooks[entry] = hooks
 
-    def _blame(self, entry: Entry, error: BaseException) -> None:
-        cause = error if isinstance(error, UsageError) else f"{type(error).__name__}: {error}."
-        self.problems.append(f"{_label(entry)} is broken: {cause} Fix or uninstall {entry.package}.")
+    @contextlib.contextmanager
+    def _blaming(self, entry: Entry) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            cause = error if isinstance(error, UsageError) else f"{type(error).__name__}: {error}."
+            mend = f"Fix or uninstall {entry.package}" if entry.package else "Fix it, or TTPROBE_PLUGINS"
+            self.problems.append(f"{entry.label} is broken: {cause} {mend}.")
+
+    def implementing(self, hook: str) -> dict[Entry, Callable[..., Any]]:
+        return {entry: hooks[hook] for entry, hooks in self._hooks.items() if hook in hooks}
 
     def commands(self, bundled: Collection[str]) -> dict[str, Any]:
         """The click commands that plugins add, by name. It may add to `problems`."""
         import click
 
         found: dict[str, Any] = {}
-        for entry, offer in self._offers.items():
-            try:
-                commands = offer.commands()
-                if wrong := [
-                    each for each in commands if not (isinstance(each, click.Command) and each.name)
-                ]:
-                    raise UsageError(f"commands() must list click commands, not {wrong[0]!r}.")
+        for entry, hooks in self._hooks.items():
+            with self._blaming(entry):
+                commands = _listed(hooks, "commands")
+                for command in commands:
+                    if not (isinstance(command, click.Command) and command.name):
+                        raise UsageError(f"commands() must list click commands, not {command!r}.")
                 _refuse_taken([command.name for command in commands], [*bundled, *found])
                 found |= {command.name: command for command in commands}
-            except (Exception, SystemExit) as error:
-                self._blame(entry, error)
         return found
+
+    def first(self, hook: str, **arguments: Any) -> Any:
+        """The first answer that is not None. An outside package is asked before the bundled ones."""
+        answers = (each(**arguments) for each in reversed(self.implementing(hook).values()))
+        return next((answer for answer in answers if answer is not None), None)
 
     def device_class(self, name: str) -> type[Device]:
         if name.casefold() not in self.devices:
@@ -120,11 +115,11 @@ class Plugins:
                 observer(record=record)
             except (Exception, SystemExit) as error:
                 del self._observers[entry]
-                notice(f"{_label(entry)} failed and is off for this run: {type(error).__name__}: {error}")
+                notice(f"{entry.label} failed and is off for this run: {type(error).__name__}: {error}")
 
 
-def _label(entry: Entry) -> str:
-    return f"The plugin {entry.name!r} of package {entry.package}"
+def _listed(hooks: Hooks, hook: str) -> list[Any]:
+    return [each for returned in hooks[hook]() for each in returned] if hook in hooks else []
 
 
 def _refuse_taken(names: Collection[str], taken: Collection[str]) -> None:

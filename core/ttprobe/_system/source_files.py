@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ttprobe._system.digest import file_digest
-from ttprobe._system.paths import unlinked
+from ttprobe._system.paths import file_digest, file_size, unlinked
 
 NOTES = "sources.txt"
 """In a worker's scratch folder: a line for each file that the probe imports or reads as a kernel."""
+USED = "ttprobe.source"
+"""The audit event by which a worker hears of such a file."""
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n\0]+)"', re.MULTILINE)
-# ttnn writes the watcher's list before it compiles a kernel. The mock device has no inspector.
+_ANY_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*\\?["<]([^">\\\n\0]+)', re.MULTILINE)
+# ttnn writes the first before it compiles a kernel, and the second only where kernels really run.
 _KERNEL_LOGS = {
     "generated/watcher/kernel_names.txt": r"^\d+: (\S.*)$",
     "generated/inspector/kernels.yaml": r"^ +source: (\S.*)$",
@@ -24,6 +27,22 @@ _KERNEL_LOGS = {
 
 def quoted_includes(source: str) -> list[str]:
     return _INCLUDE.findall(source)
+
+
+def headers_of(source: str, folders: Sequence[Path]) -> set[Path]:
+    """Those that it may reach, in its folders or beside a header. ttnn's own are left to its fingerprint."""
+    found: dict[str, Path] = {}
+    waiting = [(source, folders)]
+    while waiting:
+        text, places = waiting.pop()
+        for name, folder in itertools.product(_ANY_INCLUDE.findall(text), places):
+            real = os.path.realpath(header := folder / name)
+            if real not in found and os.path.isfile(real) and not _is_ttnns(header):
+                with contextlib.suppress(OSError):
+                    included = header.read_text(encoding="utf-8-sig", errors="replace")
+                    found[real] = header
+                    waiting.append((included, [header.parent, *folders]))
+    return set(found.values())
 
 
 class SourceFiles:
@@ -56,7 +75,7 @@ class SourceLogs:
         folder = os.environ.get("TT_METAL_LOGS_PATH", scratch)
         self._patterns = {os.path.join(folder, name): pattern for name, pattern in _KERNEL_LOGS.items()}
         self._patterns[os.path.join(scratch, NOTES)] = r"^.+$"
-        self._read = {log: _size(log) for log in self._patterns}
+        self._read = {log: file_size(log) for log in self._patterns}
 
     def new_files(self) -> Iterator[Path]:
         for log, pattern in self._patterns.items():
@@ -67,20 +86,13 @@ class SourceLogs:
                     yield unlinked(file)
 
     def _new_lines(self, log: str) -> str:
-        if _size(log) <= self._read[log]:
+        if file_size(log) <= self._read[log]:
             return ""
         with open(log, "rb") as file:
             file.seek(self._read[log])
             lines, end, _ = file.read().rpartition(b"\n")
         self._read[log] += len(lines + end)
         return os.fsdecode(lines)
-
-
-def _size(path: str) -> int:
-    try:
-        return os.path.getsize(path)
-    except OSError:
-        return 0
 
 
 def _is_ttnns(file: Path) -> bool:

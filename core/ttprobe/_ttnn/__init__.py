@@ -1,1 +1,1 @@
-"""What all devices that run real ttnn share, the card and the mock. Only `in_worker` imports ttnn."""
+"""What all devices that run real ttnn share. Only `in_worker` imports ttnn."""

@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+from ttprobe._contract.chips import BLACKHOLE_L1_BYTES, P150_DRAM_BANKS
 from ttprobe._contract.device import Device, Session, Setup
 from ttprobe._contract.errors import NotReady
-from ttprobe._contract.nouns import BLACKHOLE_L1_BYTES, Target
+from ttprobe._contract.nouns import Target
 from ttprobe._contract.progress import Progress
 from ttprobe._system.error_text import DEVICE_HUNG
 from ttprobe._system.paths import cache_dir, is_one_word, kernel_cache_dir
-from ttprobe._ttnn.install import TtnnInstall, find_ttnn
-from ttprobe._ttnn.sfpi.choice import Sfpi, ensure_sfpi
-from ttprobe._ttnn.twin import Twin
+from ttprobe._system.plugins import Plugins
+from ttprobe._ttnn.install import Sfpi, TtnnInstall, find_ttnn
 
 _TRACE_REGION_BYTES = 64 << 20
 _HARDWARE_SETTINGS = (
@@ -27,7 +27,7 @@ _HARDWARE_SETTINGS = (
     "TT_VISIBLE_DEVICES",
     "TT_METAL_VISIBLE_DEVICES",
 )
-"""They choose the hardware, so a simulator or the mock starts from none of them."""
+"""They choose the hardware, so any device but a card starts from none of them."""
 
 
 class TtnnDevice(Device):
@@ -45,11 +45,7 @@ class TtnnDevice(Device):
         """Say what this device has, or raise `NotReady` for what it lacks. Nothing is downloaded."""
         return self.summary
 
-    def cluster_descriptor(self) -> Path | None:
-        """The file that describes the chip to ttnn, if it is known without opening the device."""
-        return None
-
-    def blackhole(self, grid: tuple[int, int], dram_banks: int = 8) -> Target:
+    def blackhole(self, grid: tuple[int, int], dram_banks: int = P150_DRAM_BANKS) -> Target:
         """The `target` of a Blackhole with that grid."""
         return Target("blackhole", grid, dram_banks, self.simulated, BLACKHOLE_L1_BYTES)
 
@@ -66,7 +62,9 @@ class TtnnDevice(Device):
                     f"ttnn cannot compile in {folder}, because its commands do not quote paths. "
                     f"Set {variable} to a folder with no space, quote or bracket in its path."
                 )
-        self._sfpi = ensure_sfpi(install, progress)
+        self._sfpi = (plugins := Plugins()).first("sfpi", install=install, progress=progress)
+        if not self._sfpi:
+            raise NotReady(f"No plugin provides the SFPI compiler. {' '.join(plugins.problems)}".strip())
         return {
             "versions": {
                 "python": install.python_version,
@@ -90,7 +88,7 @@ class TtnnDevice(Device):
         }
         return {
             **{name: value for name, value in defaults.items() if name not in os.environ},
-            **dict.fromkeys(() if self._is_silicon() else _HARDWARE_SETTINGS),
+            **dict.fromkeys(() if self.is_silicon() else _HARDWARE_SETTINGS),
             **self._sfpi.environment,
         }
 
@@ -103,12 +101,5 @@ class TtnnDevice(Device):
     def explain(self, status: str, log: str) -> tuple[str, str] | None:
         return ("hang", f"ttnn: {hung[0]}") if (hung := DEVICE_HUNG.search(log)) else None
 
-    def _status(self, python: str) -> str:
+    def status_line(self, python: str) -> str:
         return self.require(find_ttnn(python, self.packages))
-
-    def _kernel_cache_key(self) -> list[str] | None:
-        return [self.name, self.install.build, str(self._sfpi.path)] if self._computes else None
-
-    def _twin(self, descriptor: Path | None) -> Device | None:
-        descriptor = descriptor or self.cluster_descriptor()
-        return Twin.of(self, descriptor) if descriptor else None

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 from ttprobe._contract.errors import NotReady
-from ttprobe._ttnn.version_numbers import is_older, pinned_version
 
 OLDEST_TTNN, _ITS_SFPI = "0.75.0", "7.67.0"
 """The oldest that has been run. Some older ones read a PCI address as the number 0, and open that card."""
@@ -34,6 +33,16 @@ class TtnnInstall:
     python_version: str
     versions: dict[str, str]  # Of torch, numpy and the device's `packages`, where installed.
     folders: dict[str, Path]  # Of the same.
+
+
+@dataclass(frozen=True)
+class Sfpi:
+    """The compiler of kernels."""
+
+    path: Path
+    version: str
+    origin: str
+    environment: dict[str, str]  # What the worker needs for ttnn to find it.
 
 
 def find_ttnn(python: str = sys.executable, others: Mapping[str, str] | None = None) -> TtnnInstall:
@@ -67,7 +76,7 @@ def _refuse_if_too_old(python: str, ttnn: Mapping[str, Any]) -> None:
     # A source build's version is that of its last `pip install`, or none at all. The SFPI that its tree pins
     # dates it better, and a tree from before that file has a script in its place.
     is_release = ttnn.get("record") and re.fullmatch(r"[\d.]+", version)
-    if not is_release and (pinned := pinned_version(root)):
+    if not is_release and (pinned := sfpi_pin(root).get("version")):
         too_old = is_older(pinned, _ITS_SFPI)
     else:
         too_old = is_older(version, OLDEST_TTNN) or (root / "tt_metal/sfpi-version.sh").exists()
@@ -151,3 +160,20 @@ def _checkout() -> str:
     """ttprobe is not on PyPI, so an install command must name a path."""
     top = Path(__file__).resolve().parents[3]
     return str(top) if (top / "core" / "ttprobe").is_dir() else "/path/to/ttprobe-checkout"
+
+
+def is_older(version: str | None, than: str) -> bool:
+    """By their leading numbers, so 0.74.0rc1 is not older than 0.74.0. False where either has none."""
+    one, other = (re.match(r"(\d+)\.(\d+)(?:\.(\d+))?", text or "") for text in (version, than))
+    if not one or not other:
+        return False
+    return [*map(int, one.groups("0"))] < [*map(int, other.groups("0"))]
+
+
+def sfpi_pin(root: Path) -> dict[str, str]:
+    """The fields of its tt_metal/sfpi-version, if it has that file."""
+    try:
+        text = (root / "tt_metal" / "sfpi-version").read_text()
+    except OSError:
+        return {}
+    return dict(re.findall(r"""^sfpi_(\w+)=['"]?([^'"\s]*)""", text, re.MULTILINE))

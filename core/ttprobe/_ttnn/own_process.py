@@ -3,36 +3,30 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import math
-import os
-import select
-import signal
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ttprobe._contract.device import Device, Setup
+from ttprobe._contract.device import OWN_DEVICE, Device, Setup
 from ttprobe._contract.errors import UsageError
-from ttprobe._contract.messages import Exit, decode
 from ttprobe._supervisor.devices import choose_devices, default_device
-from ttprobe._supervisor.foreign import find_python, shared_modules_environment
-from ttprobe._supervisor.options import TeamDefaults, seconds
+from ttprobe._supervisor.interpreter import (
+    find_python,
+    module_command,
+    shared_modules_environment,
+    worker_environment,
+)
+from ttprobe._supervisor.options import seconds
+from ttprobe._system.guarded import Guarded, exit_text
 from ttprobe._system.plugins import Plugins
 from ttprobe._system.progress import StderrProgress
 from ttprobe._ttnn.device import TtnnDevice
 
-if TYPE_CHECKING:
-    from ttprobe._system.guarded import Guarded
-
 _TICK_SECONDS = 0.25
-# With -c the working directory leads sys.path, where a user's file could shadow any module.
-_START = (
-    "import runpy, sys; sys.path[:] = filter(None, sys.path); "
-    "runpy.run_module(sys.argv.pop(1), run_name='__main__')"
-)
 
 
 @dataclass(frozen=True)
@@ -51,81 +45,87 @@ def run_module(
     *,
     device: str | None = None,
     grid: tuple[int, int] | None = None,
+    dispatch: str | None = None,
     python: str | None = None,
     timeout: float | None = None,
 ) -> Ended:
-    """As `python -m`, where ttnn finds `device` with all its chips: by default a card, or else the mock.
+    """As `python -m`, where ttnn finds `device` with its board's chips: by default that of `probe run`.
 
+    `dispatch` is what the module will open it with, if that is not ttnn's default.
     What it prints goes to stderr. Ctrl-C and `timeout` end it, and nothing that it started outlives it.
     """
-    from ttprobe._system.guarded import Guarded  # a worker imports this module too, and may lack psutil
-
-    limit = math.inf if timeout is None else seconds(timeout, "--timeout")
-    chosen, interpreter = _choose(device), find_python(python)
-    progress = StderrProgress(plain=True)
-    with contextlib.ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ttprobe-")))
-        stack.callback(chosen._release)
+    limit = None if timeout is None else seconds(timeout, "--timeout")
+    plugins, progress = Plugins(), StderrProgress(plain=True)
+    chosen = choose_devices(plugins, device or default_device(plugins)[0], 1)[0]
+    require_ttnn(chosen)
+    interpreter = find_python(python)
+    try:
         chosen.prepare(interpreter, progress)
+        chosen.keep_to_board()
         progress.step(f"Device: {chosen.label}")
-        setup = _setup(chosen, grid)
-        chosen._turn_to(setup)
+        return run_prepared(chosen, interpreter, module, arguments, grid, dispatch, limit)
+    finally:
+        chosen.release_claims()
+
+
+def require_ttnn(device: Device) -> None:
+    if not isinstance(device, TtnnDevice):
+        raise UsageError(f"ttnn cannot open the device {device.label}. Choose one that runs real ttnn.")
+
+
+def run_prepared(
+    device: Device,
+    python: str,
+    module: str,
+    arguments: Sequence[str],
+    grid: tuple[int, int] | None,
+    dispatch: str | None,
+    limit: float | None,
+) -> Ended:
+    setup = _setup(device, grid, dispatch or device.default_dispatch())
+    device.switch_to(setup)
+    kind, plugins = type(device), Plugins()
+    hooks = {
+        hook: [entry.module for entry in plugins.implementing(hook)] for hook in ("precision", "choices")
+    }
+    lent = [module, kind.__module__, *hooks["precision"], *hooks["choices"]]
+    with tempfile.TemporaryDirectory(prefix="ttprobe-") as folder:
+        scratch = Path(folder)
+        own = {"module": kind.__module__, "name": kind.__qualname__, "argument": device.argument}
+        own |= {"scratch": folder}
         changes = {
-            **chosen.environment(setup, scratch),
-            **shared_modules_environment(interpreter, [module], scratch),
+            **device.environment(setup, scratch),
+            **shared_modules_environment(python, lent, scratch),
+            OWN_DEVICE: json.dumps({**own, **asdict(setup), "hooks": hooks}),
         }
         # A card's wait for another process is a warning.
-        quiet = {"TT_LOGGER_LEVEL": "warn" if chosen._computes else "error", "LOGURU_LEVEL": "INFO"}
-        environment = {
-            name: value for name, value in {**quiet, **os.environ, **changes}.items() if value is not None
-        }
-        process = Guarded([interpreter, "-u", "-c", _START, module, *arguments], environment, None)
-        stack.callback(process.kill)
-        process.allow(chosen._closing_seconds)
-        return Ended(chosen.label, _wait(process, limit, lambda: chosen.death(scratch)))
+        quiet = {"TT_LOGGER_LEVEL": "warn" if device.is_silicon() else "error", "LOGURU_LEVEL": "INFO"}
+        environment = {**quiet, **worker_environment(changes)}
+        process = Guarded(module_command(python, module, *arguments), environment, None)
+        try:
+            process.allow(device.closing_seconds)
+            return Ended(device.label, _wait(process, limit or math.inf, lambda: device.death(scratch)))
+        finally:
+            process.kill()
 
 
-def _choose(named: str | None) -> Device:
-    plugins = Plugins()
-    if not named:
-        # A team's default counts only where it picks a card. A simulator is too slow to get unasked.
-        found = choose_devices(plugins, TeamDefaults.read().device or default_device(plugins)[0], 1)[0]
-        if not found._is_silicon():
-            found = choose_devices(plugins, default_device(plugins)[0], 1)[0]
-        if found._is_silicon() and isinstance(found, TtnnDevice):
-            return found
-    found = choose_devices(plugins, named or "mock", 1)[0]
-    if not isinstance(found, TtnnDevice):
-        raise UsageError(
-            f"ttnn cannot open the device {found.label}. Choose a card, a simulator or the mock."
-        )
-    return found
-
-
-def _setup(device: Device, grid: tuple[int, int] | None) -> Setup:
+def _setup(device: Device, grid: tuple[int, int] | None, dispatch: str) -> Setup:
     target, chips = device.target("worker"), device.mesh_chips()
-    if grid and target and (grid[0] > target.grid[0] or grid[1] > target.grid[1]):
-        raise UsageError(
-            f"{device.label} has {target.grid[0]}x{target.grid[1]} cores. Ask for a smaller grid."
-        )
-    return device.settle(Setup(grid=grid, mesh=(1, chips) if chips > 1 else None))
+    largest = target and device.largest_grid(target)
+    if grid and largest and (grid[0] > largest[0] or grid[1] > largest[1]):
+        raise UsageError(f"{device.label} has {largest[0]}x{largest[1]} cores. Ask for a smaller grid.")
+    return device.settle(Setup(dispatch, grid, mesh=(1, chips) if chips > 1 else None))
 
 
 def _wait(process: Guarded, limit: float, death: Callable[[], str | None]) -> str | None:
     deadline = time.monotonic() + limit
     try:
-        while not select.select([process.events], [], [], _TICK_SECONDS)[0]:
+        while time.monotonic() < deadline:
+            with contextlib.suppress(TimeoutError):
+                code = process.wait(_TICK_SECONDS)
+                return None if code == 0 else exit_text(code)
             if cause := death():
                 return f"was ended, because {cause}"
-            if time.monotonic() > deadline:
-                return f"did not end within {limit:g} s"
     except KeyboardInterrupt:
         return "was interrupted"
-    said = process.events.read().strip()
-    ending = decode(said) if said else None
-    if not isinstance(ending, Exit) or ending.code is None:
-        return "vanished"
-    if ending.code >= 0:
-        return f"exited with status {ending.code}" if ending.code else None
-    number = -ending.code
-    return f"died of {signal.Signals(number).name if number in set(signal.Signals) else f'signal {number}'}"
+    return f"did not end within {limit:g} s"

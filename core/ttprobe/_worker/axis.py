@@ -16,6 +16,7 @@ from ttprobe._contract.errors import ContractError, UsageError, suggest
 from ttprobe._contract.nouns import Param
 from ttprobe._contract.span import Span, Sweep, size_of
 from ttprobe._contract.text import value_text
+from ttprobe.records import distinct
 
 MOST_CASES = 100_000
 _SAMPLE = 100
@@ -56,7 +57,7 @@ class Axis:
         elif len(spec.default) > MOST_CASES:
             raise ContractError(
                 f"The parameter {name!r} has over {MOST_CASES:,} values, the most that a run takes. "
-                "Only a range may be longer, for `probe tune`."
+                "Only a range may be longer, for a search."
             )
         else:
             defaults = list(spec.default)
@@ -90,7 +91,7 @@ class Axis:
             raise UsageError(
                 f"{self.name}= has no value. Write {self.name}={value_text(self.defaults[0])}, for example."
             )
-        return list({json.dumps(value): value for value in values}.values())
+        return distinct(values)
 
     def _typed(self, text: str) -> tuple[list[Any], list[range]]:
         """Its values, and its ranges that are too long to list."""
@@ -168,10 +169,7 @@ class Axis:
         return [value for value in values if value is not None]
 
     def _range(self, text: str) -> Sequence[int] | None:
-        examples = self._examples()
-        if not (
-            examples and all(type(value) is int for value in examples) and (found := _RANGE.fullmatch(text))
-        ):
+        if not ((found := _RANGE.fullmatch(text)) and self._takes_as_range(text)):
             return None
         first, last = int(found[1] or found[5]), int(found[2] or found[6])
         geometric, step = bool(found[3]), int(found[4] or 1)
@@ -180,6 +178,17 @@ class Axis:
         if geometric:
             return [first * step**power for power in range(last.bit_length()) if first * step**power <= last]
         return range(first, last + 1, step)
+
+    def _takes_as_range(self, text: str) -> bool:
+        if examples := self._examples():
+            return all(type(value) is int for value in examples)
+        if self.spec.file or not self.spec.parser:
+            return not self.spec.file and ".." in text
+        try:
+            self.spec.parser(text)
+        except (ValueError, TypeError, LookupError, ArithmeticError, UsageError):
+            return True
+        return False  # the parser has a meaning of its own for it
 
     def _one(self, text: str) -> Any:
         if text.casefold() == "none" and None in self.defaults and "none" not in self.words():
@@ -208,7 +217,7 @@ class Axis:
         if same := [v for v in known if value_text(v) == text] or [
             v for v in known if value_text(v).casefold() == text.casefold()
         ]:
-            if len({json.dumps(value) for value in same}) > 1:
+            if len(distinct(same)) > 1:
                 raise UsageError(
                     f"{self.name}={text} is ambiguous: it could be {' or '.join(map(repr, same))}."
                 )

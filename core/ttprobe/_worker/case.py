@@ -11,7 +11,7 @@ import numpy as np
 
 from ttprobe._contract.device import Session
 from ttprobe._contract.errors import ContractError, suggest
-from ttprobe._contract.messages import AtCall, AtStage, AtVariant, Chosen, Event, Offered, RunCase
+from ttprobe._contract.messages import Chosen, Doing, Event, Offered, RunCase
 from ttprobe._contract.nouns import Case, Skip, Target
 from ttprobe._contract.plain import plain
 from ttprobe._contract.records import Outcome, OutputRecord
@@ -19,6 +19,7 @@ from ttprobe._worker import outputs
 from ttprobe._worker.instrumentation import Instrumentation
 from ttprobe._worker.outcome import outcome_of
 from ttprobe._worker.placement import shape_of
+from ttprobe._worker.precision import preparing, use_plugins
 from ttprobe._worker.probe import Probe
 from ttprobe._worker.recheck import MUST_RUN_ALONE
 from ttprobe._worker.repeat import Tally, stage_of, tally_text
@@ -43,6 +44,7 @@ class CaseRun:
         self._announced: str | None = None
         self._tallies: dict[str, Tally] = {}
         self._instruments = Instrumentation(session, order, tell)
+        use_plugins(order.precision_modules)
 
     def run(self) -> list[Outcome]:
         """The outcome of each variant. Nothing that it returns holds a tensor."""
@@ -56,11 +58,11 @@ class CaseRun:
         self._seed()
         try:
             self._stage("making tensors")
-            tensors = self._probe.call("setup_tensors", device=self._session.handle, case=self._case)
-            self._session.admit()
-            built = self._probe.call(
-                "build_op", device=self._session.handle, case=self._case, tensors=tensors
-            )
+            given = {"device": self._session.handle, "case": self._case}
+            with preparing():
+                tensors = self._probe.call("setup_tensors", **given)
+                self._session.admit()
+                built = self._probe.call("build_op", **given, tensors=tensors)
             trials = make_trials(built, self._settings.tolerance, self._announce, self._probe.root)
             undoings: list[Callable[[], object]] = []
             for trial in trials.values():
@@ -97,7 +99,7 @@ class CaseRun:
             outcome_of(trial, trials, times.get(trial.name), self._target, self._order) for trial in live
         ]
         for trial, outcome in zip(live, outcomes, strict=True):
-            self._instruments.amend(trial, outcome)
+            trial.findings.amend(outcome)
             if trial.name in self._tallies:
                 outcome["repeat"] = counts = self._tallies[trial.name].record()
                 outcome["message"] = "; ".join(filter(None, [outcome["message"], tally_text(counts)]))
@@ -110,13 +112,13 @@ class CaseRun:
             torch.manual_seed(self._settings.seed)
 
     def _stage(self, text: str) -> None:
-        self._announced = None
-        self._tell(AtStage(text))
+        self._doing, self._announced = text, None
+        self._tell(Doing(text))
 
     def _announce(self, name: str) -> None:
         if name != self._announced:
             self._announced = name
-            self._tell(AtVariant(name))
+            self._tell(Doing(f"{self._doing} {name}", name))
 
     def _choose(self, trials: dict[str, Trial]) -> list[Trial]:
         self._tell(Offered(list(trials)))
@@ -125,8 +127,10 @@ class CaseRun:
             wanted = self._settings.variants[0]
             raise Skip(f"there is no variant {wanted!r} in this case. {suggest(wanted, trials)}")
         if self._order.without_shared:
-            twins = {trial.tolerance.same_as for trial in chosen}
-            return [trial for trial in chosen if not trial.variant.shared or trial.name in twins] or chosen
+            compared_with = {trial.tolerance.same_as for trial in chosen}
+            return [
+                trial for trial in chosen if not trial.variant.shared or trial.name in compared_with
+            ] or chosen
         return chosen
 
     def _compile(self, live: list[Trial]) -> None:
@@ -152,7 +156,8 @@ class CaseRun:
     ) -> Mapping[str, dict[str, Any]]:
         self._session.foresee(live, self._calls)
         self._stage("computing the reference")
-        self._expect(tensors, trials)
+        with preparing():
+            self._expect(tensors, trials)
         self._stage("running")
         for trial in live:
             with trial.attempt():
@@ -165,7 +170,7 @@ class CaseRun:
 
     def _expect(self, tensors: Any, trials: dict[str, Trial]) -> None:
         reference = self._probe.call("reference", case=self._case, tensors=tensors)
-        if reference is None and self._probe.has("reference"):
+        if reference is None and "reference" in self._probe.hooks:
             for trial in trials.values():
                 trial.remark("reference() returned None")
         expect(reference, trials)
@@ -182,6 +187,7 @@ class CaseRun:
             except RuntimeError as error:
                 is_full = "Out of Memory" in str(error) or "clash with L1 buffers" in str(error)
                 if first is _NO_ROOM or not is_full:
+                    trial.remark(f"it raised only on call {number}, and a call must be repeatable")
                     raise
                 later = _NO_ROOM
             if later is _NO_ROOM:
@@ -203,7 +209,8 @@ class CaseRun:
 
     def _call(self, trial: Trial, number: int, count: int) -> Any:
         if self._settings.repeat:
-            self._tell(AtCall(number, count))
+            text = f"{self._doing} {trial.name} (call {number:,} of {count:,})"
+            self._tell(Doing(text, trial.name, renews_limit=True))
         trial.reset()
         return self._instruments.checked_call(trial)
 

@@ -14,7 +14,8 @@ from ttprobe._contract.records import Params
 from ttprobe._contract.span import Grid, Span, Sweep, size_of
 from ttprobe._contract.text import params_text, value_text
 from ttprobe._worker.axis import MOST_CASES
-from ttprobe._worker.space import Exact, Space, Unlisted, distinct, product
+from ttprobe._worker.space import Exact, Space, Unlisted, product
+from ttprobe.records import distinct
 
 _MOST_NAMED = 12
 

@@ -27,6 +27,11 @@ def dtype_name(dtype: Any) -> str:
     return str(getattr(dtype, "name", dtype)).strip().rpartition(".")[2].lower()
 
 
+def coarser(read: str, held: str) -> str:
+    """A readback may widen a float dtype, but the values were rounded to the one that the device held."""
+    return held if read in FLOATS and held in FLOATS and FLOATS[held].bits < FLOATS[read].bits else read
+
+
 def wrong_dtype(wanted: list[str | None] | str | None, found: Sequence[str]) -> str | None:
     each = wanted if isinstance(wanted, list) else [wanted] * len(found)
     if len(each) != len(found):

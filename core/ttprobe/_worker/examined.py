@@ -14,13 +14,13 @@ from ttprobe._contract.settings import Settings
 from ttprobe._contract.tolerance import Tolerance
 from ttprobe._measure.roofline import roofline
 from ttprobe._worker import outputs
-from ttprobe._worker.steps import step_of
+from ttprobe._worker.precision import precision_of
 from ttprobe._worker.trial import FIRST_CALL, Trial
 
 
 class ExaminedCall(Call):
-    def __init__(self, trial: Trial, session: Session, settings: Settings) -> None:
-        self._trial = trial
+    def __init__(self, trial: Trial, session: Session, settings: Settings, *, timed: bool = True) -> None:
+        self._trial, self._timed = trial, timed
         self.name, self.variant, self.session = trial.name, trial.variant, session
         self.strict = settings.strict
         self.wrong, self.accuracy = _judgement(trial)
@@ -44,11 +44,13 @@ class ExaminedCall(Call):
     def judge(self, result: Any, expected: Any, ops: Sequence[Any] = ()) -> Judgement:
         trial = self._part(lambda: result)
         trial.expected = [outputs.as_reference(tensor) for tensor in outputs.leaves(expected)]
-        trial.steps = [step_of(op) for op in ops]
+        trial.ops = [precision_of(op) for op in ops]
         trial.check(result, FIRST_CALL)
         return _judgement(trial)
 
     def time(self, part: Callable[[], Any]) -> dict[str, Any] | None:
+        if not self._timed:
+            return None
         trial = self._part(part)
         self.session.run(trial.name, part)
         # Always quick: a call has many parts, and each would take as long to sample as the whole.

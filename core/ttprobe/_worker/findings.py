@@ -37,7 +37,9 @@ class Findings:
                 self._lead_with_a_line(instrument)
         elif isinstance(finding, Measurement):
             name = self._own_name(instrument, finding.name)
-            self._measurements[name] = {**finding._recorded(), "name": name}
+            self._measurements[name] = plain({**vars(finding), "name": name})
+            if finding.interval is None:
+                del self._measurements[name]["interval"]
             self._measured_by[name] = instrument
         elif isinstance(finding, Attachment):
             name = self._own_name(instrument, finding.name)
@@ -55,10 +57,11 @@ class Findings:
             outcome["hazards"] = self.hazards
         if self._attachments:
             outcome["attachments"] = list(self._attachments.values())
-        if "ops" in self._details:
-            outcome["ops"] = self._details["ops"]
-        if "profile" in self._details:
-            outcome["profile"] = self._details["profile"]
+        for field in ("ops", "profile"):
+            if field in self._details:
+                outcome[field] = self._details[field]
+        if "time" in self._details and (time := outcome.get("time")):
+            outcome["time"] = self._details["time"] | time
         if self.failed:
             outcome["failed_instruments"] = self.failed
 
@@ -85,4 +88,4 @@ def _save(content: bytes | str, prefix: Path, name: str) -> str:
     path = prefix.with_name(f"{prefix.name}-{quote(name, safe='')}")
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, content.encode() if isinstance(content, str) else content)
-    return f"{path.parent.name}/{path.name}"
+    return "/".join(path.parts[-3:])

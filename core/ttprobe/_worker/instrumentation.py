@@ -13,11 +13,9 @@ from ttprobe._contract.errors import ContractError
 from ttprobe._contract.instrument import Hazard, Instrument, Remark
 from ttprobe._contract.messages import AtInstrument, Event, Notice, RunCase
 from ttprobe._contract.nouns import Skip
-from ttprobe._contract.records import Outcome
-from ttprobe._contract.settings import Settings
 from ttprobe._system.discovery import locate_module
 from ttprobe._system.error_text import describe, exit_if_hung
-from ttprobe._system.plugins import Offer
+from ttprobe._system.plugins import classes, plugin_hooks
 from ttprobe._worker.examined import ExaminedCall
 from ttprobe._worker.trial import Trial
 
@@ -41,7 +39,7 @@ class Instrumentation:
             self._tell(AtInstrument(name))
             try:
                 if name not in _instances:
-                    _instances[name] = Offer.of(module).instruments[name]()
+                    _instances[name] = classes(plugin_hooks(module), "instruments", Instrument)[name]()
                 standing = contextlib.ExitStack()
                 standing.enter_context(_instances[name].around_case(self._session.handle))
                 self._case.callback(self._leave, name, standing)
@@ -68,16 +66,9 @@ class Instrumentation:
         return call()
 
     def inspect(self, trial: Trial) -> None:
-        call = (ExaminedCall if self._order.timed else _UntimedCall)(
-            trial, self._session, self._order.settings
-        )
+        call = ExaminedCall(trial, self._session, self._order.settings, timed=self._order.timed)
         for name in self._using("inspect", trial):
             self._consult(name, trial, _instances[name].inspect, call)
-
-    def amend(self, trial: Trial, outcome: Outcome) -> None:
-        trial.findings.amend(outcome)
-        for name in self._order.instruments.keys() & _instances.keys():
-            _instances[name]._amend(outcome)
 
     def _using(self, method: str, trial: Trial) -> list[str]:
         """The instruments that have a `method` of their own, and have not failed on this variant."""
@@ -91,7 +82,7 @@ class Instrumentation:
         ]
 
     def _watch(self, name: str, trial: Trial, call: Callable[[], Any]) -> Any:
-        watched = _WatchedCall(trial, self._session, self._order.settings, call, name, self._tell)
+        watched = _WatchedCall(self, name, trial, call)
         self._consult(name, trial, _instances[name].watch, watched)
         return watched.take()
 
@@ -108,15 +99,12 @@ class Instrumentation:
                     trial.findings.add(name, finding, prefix)
         except (Exception, SystemExit) as error:
             exit_if_hung(error)
-            if not (isinstance(call, _WatchedCall) and call.error is error):  # else it is the variant's
-                self._name_failure(name, trial, error)
+            is_the_variants = isinstance(call, _WatchedCall) and call.error is error
+            if isinstance(error, Skip) and not is_the_variants:
+                trial.remark(f"{name}: {error}")
+            elif not is_the_variants:
+                self._fail(name, trial, self._cause(name, error))
         self._tell(AtInstrument(None))
-
-    def _name_failure(self, name: str, trial: Trial, error: BaseException) -> None:
-        if isinstance(error, Skip):
-            trial.remark(f"{name}: {error}")
-        else:
-            self._fail(name, trial, self._cause(name, error))
 
     def _cause(self, name: str, error: BaseException) -> str:
         exit_if_hung(error)
@@ -129,27 +117,14 @@ class Instrumentation:
         self._tell(Notice(f"The instrument {name} raised, which costs no result: {cause}"))
 
 
-class _UntimedCall(ExaminedCall):
-    def time(self, part: Callable[[], Any]) -> None:
-        return None
-
-
 class _WatchedCall(ExaminedCall):
     """It is made exactly once, and its result is judged, whatever the instrument does."""
 
-    def __init__(
-        self,
-        trial: Trial,
-        session: Session,
-        settings: Settings,
-        call: Callable[[], Any],
-        instrument: str,
-        tell: Callable[[Event], None],
-    ) -> None:
-        super().__init__(trial, session, settings)
+    def __init__(self, owner: Instrumentation, name: str, trial: Trial, call: Callable[[], Any]) -> None:
+        super().__init__(trial, owner._session, owner._order.settings)
         self._call = call
-        self._instrument = instrument
-        self._tell = tell
+        self._instrument = name
+        self._tell = owner._tell
         self._made = False
         self._result: Any = None
         self.error: BaseException | None = None

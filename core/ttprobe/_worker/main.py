@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
-import functools
+import gc
 import importlib
 import os
 import sys
@@ -19,9 +19,9 @@ from ttprobe._contract.messages import Answer, Event, Refusal, Request, Selectio
 from ttprobe._contract.nouns import Skip, Target
 from ttprobe._contract.plain import report_fields
 from ttprobe._results.reading import ResultFile
-from ttprobe._system.discovery import probe_root
+from ttprobe._system.discovery import import_plugin, probe_root
 from ttprobe._system.error_text import describe, exit_if_hung
-from ttprobe._worker import advice, stopping
+from ttprobe._worker import stopping
 from ttprobe._worker.description import description_of
 from ttprobe._worker.planning import MissingTarget, Planner, space_of
 from ttprobe._worker.probe import Probe
@@ -46,31 +46,49 @@ class Worker:
             exit_if_hung(error)
             self._tell(Refusal("error", describe(error, self._root)))
 
-    @functools.singledispatchmethod
     def _do(self, request: Request[Any]) -> Any:
-        raise NotImplementedError(request)
+        match request:
+            case messages.UseDevice(module, name, argument):
+                self._device: Device = getattr(import_plugin(module), name)(argument)
+            case messages.Load():
+                return self._load(request)
+            case messages.Describe():
+                return description_of(self._probe, request)
+            case messages.PlanCases():
+                return self._plan(request)
+            case messages.Spell():
+                return words_for(lambda: space_of(self._probe, request.targets, request.dispatch), request)
+            case messages.CallHook(hook, calls):
+                return [self._probe.plain_answer(hook, **arguments) for arguments in calls]
+            case messages.Open():
+                return self._open(request)
+            case messages.ReadClusterDescriptor() if self._session:
+                return self._session._cluster_descriptor()
+            case messages.Prove() if self._session:
+                self._session.prove()
+            case messages.RunCase():
+                return self._run_case(request)
+            case messages.Report():
+                return self._report(request)
+            case messages.Close():
+                self._close()
+            case _:
+                raise NotImplementedError(request)
+        return None
 
-    @_do.register
-    def _use_device(self, request: messages.UseDevice) -> None:
-        self._device: Device = getattr(importlib.import_module(request.module), request.name)(
-            request.argument
-        )
-
-    @_do.register
     def _load(self, request: messages.Load) -> messages.Loaded:
         self._root = probe_root(request.probe)
         self._sources = SourceWatch(request.probe)
+        gc.disable()  # importing torch and ttnn makes many objects, and hardly any garbage
         try:
             self._probe = Probe(request.probe)
         except UsageError as error:  # a slip in this probe must not end the run of the others
             raise ContractError(str(error)).with_traceback(error.__traceback__) from None
-        return messages.Loaded(self._probe.has("report"), self._sources.new_files())
+        finally:
+            gc.freeze()
+            gc.enable()
+        return messages.Loaded(list(self._probe.hooks), self._sources.new_files())
 
-    @_do.register
-    def _describe(self, request: messages.Describe) -> messages.Description:
-        return description_of(self._probe, request)
-
-    @_do.register
     def _plan(self, request: messages.PlanCases) -> messages.Planned | messages.NeedsTarget:
         wanted = request.wanted
         space = space_of(self._probe, request.targets, request.dispatch, listed=isinstance(wanted, Selection))
@@ -92,30 +110,20 @@ class Worker:
             for number, grid in enumerate(grids)
         ]
         return messages.Planned(
-            space.unknown, space.notices, sources, brief, defaults, space.files, all_unlisted
+            space.unknown,
+            space.notices,
+            sources,
+            brief,
+            defaults,
+            space.files,
+            all_unlisted,
+            space.problem_names,
         )
 
-    @_do.register
-    def _spell(self, request: messages.Spell) -> list[str] | None:
-        return words_for(lambda: space_of(self._probe, request.targets, request.dispatch), request)
-
-    @_do.register
-    def _advise(self, request: messages.Advise) -> messages.Advice:
-        return advice.advice_of(self._probe, request)
-
-    @_do.register
-    def _estimate(self, request: messages.Estimate) -> list[float | None]:
-        return advice.estimates_of(self._probe, request)
-
-    @_do.register
-    def _as_python(self, request: messages.AsPython) -> str | None:
-        return advice.python_of(self._probe, request)
-
-    @_do.register
     def _open(self, request: messages.Open) -> Target:
         # Planning needs no numpy, and its import should not count against the first case's time limit.
         importlib.import_module("ttprobe._worker.case")
-        if self._device._closing_seconds:
+        if self._device.closing_seconds:
             stopping.unwind_on_sigterm()
         with self._undisturbed():
             self._session = self._device.open(request.setup, Path(request.scratch))
@@ -123,17 +131,6 @@ class Worker:
         self._target = replace(self._session.target(), chips=request.setup.chips)
         return self._target
 
-    @_do.register
-    def _read_cluster_descriptor(self, request: messages.ReadClusterDescriptor) -> str:
-        assert self._session
-        return self._session._cluster_descriptor()
-
-    @_do.register
-    def _prove(self, request: messages.Prove) -> None:
-        assert self._session
-        self._session.prove()
-
-    @_do.register
     def _run_case(self, request: messages.RunCase) -> messages.Finished | messages.NeedsOptions:
         from ttprobe._worker.case import CaseRun
         from ttprobe._worker.trial import Reopen
@@ -148,32 +145,28 @@ class Worker:
         self._tell(messages.Outcomes(outcomes, self._sources.new_files()))
         return messages.Finished(bool(self._session.clean()))
 
-    @_do.register
     def _report(self, request: messages.Report) -> dict[str, Any] | None:
-        records = ResultFile(Path(request.path)).records()
+        wanted = None if request.case_ids is None else set(request.case_ids)
+        records = ResultFile(Path(request.path)).records(wanted)
         own = [record for record in records if record["probe"] == self._probe.ref.id]
-        if request.case_ids is not None:
-            wanted = set(request.case_ids)
-            own = [record for record in own if record["case_id"] in wanted]
         returned = self._probe.call("report", results=own)
         return None if returned is None else report_fields(returned)
 
-    @_do.register
-    def _close(self, request: messages.Close) -> None:
+    def _close(self) -> None:
         with self._undisturbed():
             session, self._session = self._session, None
             if session:
                 session.close()
 
     def _undisturbed(self) -> contextlib.AbstractContextManager[None]:
-        return stopping.uninterrupted() if self._device._closing_seconds else contextlib.nullcontext()
+        return stopping.uninterrupted() if self._device.closing_seconds else contextlib.nullcontext()
 
     def leave(self) -> None:
         """Close a device that must not be left open. The guard keeps the time limit."""
-        if self._session and self._device._closing_seconds:
+        if self._session and self._device.closing_seconds:
             stopping.ignore_sigterm()
             with contextlib.suppress(Exception):
-                self._close(messages.Close())
+                self._close()
 
     def _tell(self, event: Event) -> None:
         self._events.write(messages.encode(event))
@@ -196,3 +189,7 @@ def main() -> None:
         worker.leave()  # the signal may have come just as it began to leave
         stopping.die_of_sigterm()
     os._exit(0)  # ttnn's destructors can wait for a device or simulator that is gone
+
+
+if __name__ == "__main__":
+    main()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from ttprobe._measure.roofline import roofline
 from ttprobe._measure.verdict import differences, disagreement
 from ttprobe._results.rewriting import write_whole
 from ttprobe._worker.dtypes import wrong_dtype
+from ttprobe._worker.holdings import held_tensors
 from ttprobe._worker.trial import Trial
 
 
@@ -41,6 +43,10 @@ def outcome_of(
         roofline=plain(roofline(work, time, target)) if work and time else None,
         metrics=trial.metrics,
     )
+    if inputs := [tensor for _, tensor in held_tensors({"": trial.tensors}, through_code=False)]:
+        outcome["input_elements"] = sum(math.prod(tensor.shape) for tensor in inputs)
+    if trial.expected:
+        outcome["reference_norm"] = plain(math.hypot(*map(_norm, trial.expected)))
     if order.save_to and is_wrong:
         outcome["saved"] = _save(trial, Path(order.save_to, f"{order.id}-{trial.index}.npz"))
     hazards = map(hazard_text, trial.findings.hazards[:1]) if not is_wrong else ()
@@ -48,13 +54,17 @@ def outcome_of(
     return outcome
 
 
+def _norm(values: Any) -> float:
+    return float(np.linalg.norm(values[np.isfinite(values)].astype(np.float64)))
+
+
 def _status(trial: Trial, trials: dict[str, Trial], *, computed: bool) -> tuple[Status, str | None]:
     compared, wrong = trial.verdict is not None, trial.wrongness()
-    if computed and (twin := trials.get(trial.tolerance.same_as or "")):
-        if twin.outputs and trial.outputs:
-            compared, wrong = True, wrong or _inequality(trial, twin)
+    if computed and (other := trials.get(trial.tolerance.same_as or "")):
+        if other.outputs and trial.outputs:
+            compared, wrong = True, wrong or _inequality(trial, other)
         else:
-            trial.remark(f"not compared with {twin.name}, which gave no output")
+            trial.remark(f"not compared with {other.name}, which gave no output")
     forms = [] if trial.variant.readback else trial.output_forms
     if forms and (misfit := wrong_dtype(trial.dtypes, [form["dtype"] for form in forms])):
         compared, wrong = True, misfit
@@ -67,14 +77,16 @@ def _status(trial: Trial, trials: dict[str, Trial], *, computed: bool) -> tuple[
         if wrong:
             return "xfail", f"known fault ({known}): {wrong}"
         return "xpass", f"the known fault is gone ({known}). Remove known_fault"
-    return ("fail", wrong) if wrong else ("pass", None)
+    if wrong:
+        return "fail", wrong
+    return ("unchecked", str(doubt)) if (doubt := trial.variant.inconclusive) else ("pass", None)
 
 
-def _inequality(trial: Trial, twin: Trial) -> str | None:
-    if difference := differences(trial.outputs, twin.outputs):
-        return f"not bit-equal to {twin.name}: {difference}"
-    if trial.later_outputs and (difference := differences(trial.later_outputs[1], twin.outputs)):
-        return f"not bit-equal to {twin.name} on the {trial.later_outputs[0]}: {difference}"
+def _inequality(trial: Trial, other: Trial) -> str | None:
+    if difference := differences(trial.outputs, other.outputs):
+        return f"not bit-equal to {other.name}: {difference}"
+    if trial.later_outputs and (difference := differences(trial.later_outputs[1], other.outputs)):
+        return f"not bit-equal to {other.name} on the {trial.later_outputs[0]}: {difference}"
     return None
 
 

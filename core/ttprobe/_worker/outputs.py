@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from ttprobe._contract.chips import TILE
 from ttprobe._contract.errors import ContractError
 from ttprobe._measure.verdict import Output, Shards, disagreement
-from ttprobe._measure.verdict.chips import joined
-from ttprobe._measure.verdict.output import TILE
-from ttprobe._worker.placement import is_spread, read_spread
+from ttprobe._measure.verdict.model import Ops
+from ttprobe._measure.verdict.readings import put_together
+from ttprobe._worker.placement import held_by_chips, is_spread
 
 
-def leaves(result: Any) -> list[Any]:
-    """The tensors of a result: itself, or the members of a tuple or list."""
-    if isinstance(result, (tuple, list)):
-        return [leaf for member in result for leaf in leaves(member)]
-    return [] if result is None else [result]
+def leaves(value: Any, containers: tuple[type[Any], ...] = (tuple, list)) -> list[Any]:
+    """The tensors of a result: itself, or the members of its containers."""
+    if isinstance(value, containers):
+        members = value.values() if isinstance(value, Mapping) else value
+        return [leaf for member in members for leaf in leaves(member, containers)]
+    return [] if value is None else [value]
+
+
+def tensors_in(value: Any) -> Iterator[Any]:
+    """The ttnn and torch tensors among an op's arguments or results, in order."""
+    found = leaves(value, (tuple, list, Mapping))
+    return (each for each in found if is_ttnn(each) or _is_tensor_of("torch", each))
 
 
 def is_ttnn(value: Any) -> bool:
@@ -30,8 +38,11 @@ def _is_tensor_of(library: str, value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get(library), "Tensor", ()))
 
 
-def read(tensor: Any) -> tuple[Any, Output]:
-    """A call's tensor on the host, and the same for the verdict. One on a mesh is put together."""
+def read(tensor: Any, reference: Any = None, ops: Ops = ()) -> tuple[Any, Output]:
+    """A call's tensor on the host, and the same for the verdict.
+
+    One on a mesh is put together, into the reference's shape if the call's ops allow that.
+    """
     if not (is_ttnn(tensor) and is_spread(tensor)):
         on_host = to_host(tensor)
         return on_host, as_output(tensor, on_host)
@@ -41,12 +52,14 @@ def read(tensor: Any) -> tuple[Any, Output]:
         chips.append(read(own))
         return chips[-1][1].values
 
-    spread = read_spread(tensor, read_chip)
-    (first, output), values = chips[0], joined(spread)
-    if len(spread.parts) == 1:
-        return first, replace(output, spread=spread)
+    held = held_by_chips(tensor, read_chip)
+    first, output = chips[0]
+    output = put_together(held, output, reference, ops)
+    if output.values is held.chips[0][1]:
+        return first, output
+    values = output.values
     signed = values.astype(np.int64) if values.dtype.kind == "u" else values  # older torch has no uint32
-    return first.new_tensor(signed), Output(values, output.dtype, spread=spread)
+    return first.new_tensor(signed), output
 
 
 def as_reference(tensor: Any) -> Any:

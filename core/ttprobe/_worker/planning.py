@@ -8,6 +8,7 @@ import json
 import re
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,9 @@ def space_of(probe: Probe, targets: Targets, dispatch: str, *, listed: bool = Tr
     target = next(target for target in targets.values() if isinstance(target, Target))
     declared = probe.call("parameters", target=target)
     declared = {} if declared is None else declared
+    if isinstance(declared, Mapping) and declared.get("dispatch") in ("worker", "eth"):
+        declared = dict(declared)
+        dispatch = declared.pop("dispatch")  # a probe may choose the default, and no more
     if listed and probe.takes("cases", "given"):
         return ConstrainedSpace(declared, functools.partial(_rows_at, probe, targets), dispatch)
     return Space(declared, probe.call("cases", target=target, given=None) if listed else None, dispatch)
@@ -92,7 +96,7 @@ class Planner:
             ) from None
 
     def plan(self, params: Params) -> PlannedCase:
-        self._ids.check_inputs(params)
+        self._ids.inputs(params, read=False)
         # `requires` comes before the inputs are hashed, so that it can refuse a huge one at once.
         try:
             setup = self._device.settle(self._wanted(params))
@@ -121,8 +125,9 @@ class Planner:
         }
         mesh, fabric = _mesh_and_fabric(required, target)
         grid = _grid(required["grid"]) if required.get("grid") is not None else None
-        if grid and (grid[0] > target.grid[0] or grid[1] > target.grid[1]):
-            raise Skip(_grid_misfit(grid, target, params["dispatch"]))
+        largest = replace(target, grid=self._device.largest_grid(target))
+        if grid and (grid[0] > largest.grid[0] or grid[1] > largest.grid[1]):
+            raise Skip(_grid_misfit(grid, largest, params["dispatch"]))
         return Setup(params["dispatch"], grid, options, mesh, fabric)
 
 
@@ -163,7 +168,7 @@ def _mesh_and_fabric(
     if (chips := mesh[0] * mesh[1]) > target.chips:
         raise Skip(
             f"needs a {mesh[0]}x{mesh[1]} mesh of {chips} chips, and this device has {target.chips}. "
-            "Use more cards, a multi-chip ttsim library, or `probe check` with --board p300 or t3k"
+            "Use more cards, a simulator of several chips, or `probe check` with --board p300 or t3k"
         )
     return (mesh, fabric) if chips > 1 else (None, None)  # a lone chip has no partner to start a fabric with
 

@@ -9,9 +9,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ttprobe._contract import hooks
 from ttprobe._contract.errors import ContractError
+from ttprobe._contract.hooks import ProbeHooks, hooks_of
+from ttprobe._contract.nouns import Case, Skip
+from ttprobe._contract.plain import plain
 from ttprobe._contract.probe_ref import ProbeRef
+from ttprobe._contract.records import Params
 from ttprobe._system.discovery import probe_root
 
 
@@ -20,21 +23,24 @@ class Probe:
         self.ref = ref
         self.root = probe_root(ref)
         module = _import_file(Path(ref.file)) if ref.file else _import_module(ref.module or "")
-        manager = hooks.new_manager(hooks.ProbeHooks)
-        hooks.register(manager, hooks.ProbeHooks, module)
-        self._hooks = manager.hook
+        self.hooks = hooks_of(module, ProbeHooks)
         for required in ("setup_tensors", "build_op"):
-            if not self.has(required):
+            if required not in self.hooks:
                 raise ContractError(f"It has no {required}() hook. Add one, marked @hookimpl.")
 
-    def has(self, hook: str) -> bool:
-        return bool(getattr(self._hooks, hook).get_hookimpls())
-
     def takes(self, hook: str, argument: str) -> bool:
-        return any(argument in each.argnames for each in getattr(self._hooks, hook).get_hookimpls())
+        return hook in self.hooks and any(
+            argument in each.argnames for each in self.hooks[hook].get_hookimpls()
+        )
 
     def call(self, hook: str, **arguments: Any) -> Any:
-        return getattr(self._hooks, hook)(**arguments)
+        return self.hooks[hook](**arguments) if hook in self.hooks else None
+
+    def plain_answer(self, hook: str, case: Params, **arguments: Any) -> Any:
+        try:
+            return plain(self.call(hook, case=Case(case), **arguments))
+        except Skip:
+            return None
 
 
 def _import_module(name: str) -> ModuleType:

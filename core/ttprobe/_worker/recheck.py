@@ -17,10 +17,16 @@ Burst = Callable[[int], contextlib.AbstractContextManager[Any]]
 MUST_RUN_ALONE: tuple[Status, str] = ("error", "another variant may have changed its tensors")
 """As a trial's `broken`, it gets no outcome. The supervisor then runs it on new tensors, by itself."""
 
-_STAGE = "check after timing"
 
-
-def recheck(trial: Trial, session: Session, burst: Burst, length: int, *, alone: bool) -> None:
+def recheck(
+    trial: Trial,
+    session: Session,
+    burst: Burst,
+    length: int,
+    *,
+    alone: bool,
+    stage: str = "check after timing",
+) -> None:
     """`alone` says that no other variant was timed on the same tensors."""
     if _is_wrong(trial) or not trial.variant.checked:
         return
@@ -30,7 +36,7 @@ def recheck(trial: Trial, session: Session, burst: Burst, length: int, *, alone:
     def judged(result: Any) -> Trial:
         """A copy takes the verdict, until it is known whose fault a wrong one is."""
         draft = copy.copy(trial)
-        draft.check(result, _STAGE)
+        draft.check(result, stage)
         session.spoil(result)
         return draft
 

@@ -12,7 +12,7 @@ from typing import Any
 from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._system.discovery import locate_module, probe_root
 from ttprobe._system.paths import unlinked
-from ttprobe._system.source_files import NOTES, SourceFiles, SourceLogs
+from ttprobe._system.source_files import NOTES, USED, SourceFiles, SourceLogs
 
 _FRAMEWORKS = ("ttprobe", "ttnn", "pluggy", "__main__")
 _KERNEL_SUFFIXES = (".cpp", ".cc", ".hpp", ".h")
@@ -25,7 +25,7 @@ class SourceWatch:
         self._probe = probe
         self._package = (probe.module or "").partition(".")[0]
         self._modules = set(sys.modules)
-        self._foreign = set(_FRAMEWORKS)
+        self._ignored = set(_FRAMEWORKS)
         self._files = SourceFiles(probe_root(probe))
         self._noted: list[Path] = []
         self._scratch: Path | None = None
@@ -39,7 +39,7 @@ class SourceWatch:
 
     def pass_over(self, modules: Iterable[str]) -> None:
         """An instrument's package is no part of the probe, unless the probe is in it."""
-        self._foreign |= {module.partition(".")[0] for module in modules} - {self._package}
+        self._ignored |= {module.partition(".")[0] for module in modules} - {self._package}
 
     def new_files(self) -> dict[str, str]:
         """Path -> digest of what has come into use since the last call."""
@@ -56,6 +56,8 @@ class SourceWatch:
         if event in ("compile", "exec") and self._scratch:  # a module is in sys.modules before it runs
             for file in self._new_modules():
                 self._note(file)
+        elif event == USED:
+            self._note(unlinked(arguments[0]))
         elif event == "open" and arguments[1] == "r" and not self._hashing:
             path = arguments[0]
             if isinstance(path, (str, Path)) and str(path).endswith(_KERNEL_SUFFIXES):
@@ -74,7 +76,7 @@ class SourceWatch:
         for name in names:
             file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
             package = name.partition(".")[0]
-            if not isinstance(file, str) or package in self._foreign or package in sys.stdlib_module_names:
+            if not isinstance(file, str) or package in self._ignored or package in sys.stdlib_module_names:
                 continue
             is_library = (
                 "site-packages" in file

@@ -16,6 +16,7 @@ from ttprobe._contract.span import Grid, Span, Sweep, size_of
 from ttprobe._contract.statuses import Status
 from ttprobe._contract.text import value_text
 from ttprobe._worker.axis import MOST_CASES, Axis, as_json
+from ttprobe.records import distinct
 
 _MOST_SEARCHED_ROWS = 1_000_000
 
@@ -41,10 +42,6 @@ def listed_rows(returned: Iterable[Any]) -> list[Params]:
             raise ContractError(f"cases() must return dicts of name -> value, not {type(row).__name__}.")
         rows.append({name: as_json(name, value) for name, value in row.items()})
     return rows
-
-
-def distinct(values: Iterable[Any]) -> list[Any]:
-    return list({repr(value): value for value in values}.values())
 
 
 class Space:
@@ -86,6 +83,10 @@ class Space:
     def files(self) -> list[str]:
         return [name for name, parameter in self.parameters.items() if parameter.spec.file]
 
+    @property
+    def problem_names(self) -> list[str]:
+        return [name for name, parameter in self.parameters.items() if parameter.spec.problem]
+
     def lone_defaults(self) -> Params:
         """The parameters that can take just one value when they are not typed."""
         untyped = {
@@ -119,9 +120,11 @@ class Space:
         """Every case of those products."""
         grids = self.grids(words, values, singles)
         if (count := sum(math.prod(map(size_of, grid.values())) for grid in grids)) > MOST_CASES:
+            spans = (each for grid in grids for each in grid.values() if isinstance(each, Span))
+            is_more = len(grids) > MOST_CASES or any(each.ranges[1:] or each.singles for each in spans)
             raise UsageError(
-                f"That sweep has {'at least ' * (len(grids) > MOST_CASES)}{count:,} cases, and a run takes "
-                f"{MOST_CASES:,} cases at most. Narrow it, or search it with `probe tune`."
+                f"That sweep has {'at least ' if is_more else ''}{count:,} cases, and a run "
+                f"takes {MOST_CASES:,} cases at most. Narrow it, or search it with `probe tune`."
             )
         return (dict(zip(grid, point, strict=True)) for grid in grids for point in product(grid.values()))
 

@@ -6,22 +6,22 @@ import json
 from collections.abc import Callable, Iterable
 
 from ttprobe._contract.messages import Spell
-from ttprobe._contract.records import Params
 from ttprobe._contract.text import value_text
 from ttprobe._worker.constrained import ConstrainedSpace
 from ttprobe._worker.space import Space
+from ttprobe.records import identity
 
 
 def words_for(new_space: Callable[[], Space], request: Spell) -> list[str] | None:
     """A parser or a `cases` hook may make anything of a word, so each spelling is tried. None if all fail."""
-    params, wanted = request.params, _identity(request.params)
+    params, wanted = request.params, identity(request.params)
 
     def runs_alone(words: Iterable[str]) -> bool:
         space, words = new_space(), list(words)
         if not all(map(str.isprintable, words)):
             return False
         try:
-            cases = map(_identity, space.expand(words, {}, []))
+            cases = map(identity, space.expand(words, {}, []))
             is_alone = next(cases, None) == wanted and all(case == wanted for case in cases)
         except Exception:  # whatever a parser raises, `probe run` would not get to the case
             return False
@@ -46,10 +46,6 @@ def words_for(new_space: Callable[[], Space], request: Spell) -> list[str] | Non
         if runs_alone(simpler.values()):
             words = simpler
     return list(words.values())
-
-
-def _identity(params: Params) -> str:
-    return json.dumps(params, sort_keys=True)
 
 
 def _exact(name: str, value: object) -> str:

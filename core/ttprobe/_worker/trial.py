@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,15 +12,17 @@ from typing import Any
 
 from ttprobe._contract.errors import ContractError
 from ttprobe._contract.nouns import Skip, Variant
+from ttprobe._contract.precision import Precision
 from ttprobe._contract.records import OutputRecord
 from ttprobe._contract.statuses import Status
 from ttprobe._contract.tolerance import Tolerance
-from ttprobe._measure.verdict import Output, Step, Verdict, arithmetic_of, differences, disagreement, judge
+from ttprobe._measure.verdict import Output, Verdict, differences, disagreement, judge
+from ttprobe._measure.verdict.model import only_moves
 from ttprobe._system.error_text import describe, exit_if_hung
 from ttprobe._worker import outputs
-from ttprobe._worker.dtypes import dtype_name, wanted_dtypes, wrong_dtype
+from ttprobe._worker.dtypes import coarser, dtype_name, wanted_dtypes, wrong_dtype
 from ttprobe._worker.findings import Findings
-from ttprobe._worker.steps import recorded
+from ttprobe._worker.precision import recording
 
 FIRST_CALL = "first call"
 REPLAY = "trace replay"
@@ -48,8 +51,8 @@ class Trial:
         self.variant = variant
         self.tolerance = tolerance
         self.dtypes = wanted_dtypes(variant.dtype)
-        self.steps: list[Step] = []
-        """The ops of the last checked call, where the session can see them."""
+        self.ops: list[Precision | None] | None = None
+        """Of the first call, where the session can see them."""
         self.expected: list[Any] | None = None
         self.outputs: list[Output] = []
         """Of the first check that failed, else of the first call."""
@@ -83,9 +86,14 @@ class Trial:
                 raise
 
     def call(self) -> Any:
-        if (steps := recorded()) is not None:
-            self.steps = steps
-        return self.variant.call()
+        if self.ops is not None or self.expected is None:
+            return self.variant.call()
+        with recording() as ops:
+            result = self.variant.call()
+        # Between the device and a result on the host, there may be work that is no op.
+        on_host = any(hasattr(leaf, "dtype") and not outputs.is_ttnn(leaf) for leaf in outputs.leaves(result))
+        self.ops = [*ops, None] if on_host and only_moves(ops) else ops
+        return result
 
     def reset(self) -> None:
         for undo in reversed(self.undoings):
@@ -109,7 +117,10 @@ class Trial:
     def check(self, result: Any, stage: str) -> Any:
         """Judge one call's result, and return it as host tensors."""
         returned = [dtype_name(leaf.dtype) for leaf in outputs.leaves(result) if outputs.is_ttnn(leaf)]
-        result = self.read_back(result)
+        with recording(stage == FIRST_CALL and self.expected is not None) as later:
+            result = self.read_back(result)
+        if computing := [op for op in later if op is None or not op.exact]:
+            self.ops = [*(self.ops or [None]), *computing]
         if self.expected is None and not self._holds_tensors(result):
             return result
         tensors = outputs.leaves(result)
@@ -117,7 +128,8 @@ class Trial:
             raise ContractError(
                 "The call returned nothing to check. Return its output, or give the Variant a readback."
             )
-        read = [outputs.read(tensor) for tensor in tensors]
+        references = itertools.chain(self.expected or (), itertools.repeat(None))
+        read = [outputs.read(*pair, self.ops or ()) for pair in zip(tensors, references, strict=False)]
         on_host, found = [host for host, _ in read], [output for _, output in read]
         dissent = disagreement(found)
         if stage == FIRST_CALL:
@@ -131,10 +143,16 @@ class Trial:
         is_hidden = len(returned) == len(found) and not any(map(outputs.is_ttnn, tensors))
         misfit = wrong_dtype(self.dtypes, returned if is_hidden else [output.dtype for output in found])
         if (self.expected is not None or dissent or misfit) and not already_judged:
+            judged = found
+            if is_hidden and self.tolerance.is_default:
+                judged = [
+                    replace(each, dtype=coarser(each.dtype, own))
+                    for each, own in zip(found, returned, strict=True)
+                ]
             verdict = (
                 Verdict(False, message=dissent)
                 if self.expected is None
-                else judge(found, self.expected, self.tolerance, arithmetic_of(self.steps))
+                else judge(judged, self.expected, self.tolerance, self.ops or ())
             )
             if misfit:
                 verdict = replace(
@@ -155,9 +173,7 @@ class Trial:
         if self._failed_at == FIRST_CALL:
             return self.verdict.message
         could_be_in_place = self._failed_at in ("second call", REPLAY) and not self.variant.reset
-        hint = " (an op that works in place needs a Variant with reset)" * could_be_in_place
-        if self.variant.reset and self._failed_at == REPLAY:
-            hint = " (a replay keeps the captured buffers, so reset must write in place, as tt.refill does)"
+        hint = " (an op that works in place needs a Variant with reset)" if could_be_in_place else ""
         return f"right on the first call, wrong on the {self._failed_at}{hint}: {self.verdict.message}"
 
     @staticmethod

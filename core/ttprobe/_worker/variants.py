@@ -30,10 +30,10 @@ def make_trials(
     if sum(bool(trial.variant.baseline) for trial in trials.values()) > 1:
         raise ContractError("build_op() marks several variants as the baseline. Mark one.")
     for trial in trials.values():
-        if (twin := trial.tolerance.same_as) and (twin not in trials or twin == trial.name):
+        if (other := trial.tolerance.same_as) and (other not in trials or other == trial.name):
             others = trials.keys() - {trial.name}
             raise ContractError(
-                f"{trial.name} is to equal {twin!r}, which is no other variant. {suggest(twin, others)}"
+                f"{trial.name} is to equal {other!r}, which is no other variant. {suggest(other, others)}"
             )
     return trials
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import hashlib
 import json
 import linecache
 import os
@@ -12,8 +14,9 @@ from typing import Any
 
 import ttnn
 
+from ttprobe._contract.errors import suggest
+from ttprobe._system.paths import is_one_word, kernel_links_dir
 from ttprobe._system.source_files import quoted_includes
-from ttprobe.tt._kernel_path import _compilable_folder, _compilable_path
 
 _CODE = re.compile(r"\S\s*\n\s*\S|#\s*include\b|\bvoid\s+\w+\s*\(")
 
@@ -36,7 +39,29 @@ def _string_arguments(source: str, role: str, caller: str) -> dict[str, Any]:
         "source_type": ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
     }
     folder = Path(caller).parent
-    headers = [folder / name for name in quoted_includes(source) if os.path.isfile(folder / name)]
-    for header in headers:
-        header.open("rb").close()  # a worker notes the kernel files that are opened, for --resume
-    return {**arguments, "compiler_include_paths": [_compilable_folder(folder)]} if headers else arguments
+    if any(os.path.isfile(folder / name) for name in quoted_includes(source)):
+        return {**arguments, "compiler_include_paths": [_compilable_folder(folder)]}
+    return arguments
+
+
+def _compilable_path(source: str | os.PathLike[str]) -> str:
+    path = Path(os.path.abspath(source))
+    if not os.path.isfile(path):
+        beside = [file.name for file in path.parent.glob("*.cpp")]
+        mend = suggest(path.name, beside) if beside else "Anchor its path at Path(__file__).parent."
+        raise FileNotFoundError(f"There is no kernel at {path}. {mend}")
+    if not is_one_word(path.name):
+        raise ValueError(f"ttnn cannot compile a kernel named {path.name!r}. Keep to letters, digits and _.")
+    return str(_compilable_folder(path.parent) / path.name)
+
+
+def _compilable_folder(folder: Path) -> Path:
+    """ttnn puts a path on the compiler's command line unquoted, so a space in it breaks the build."""
+    if is_one_word(folder):
+        return folder
+    # The same link on every run, since the kernel cache's key holds the path.
+    link = kernel_links_dir() / hashlib.sha256(bytes(folder)).hexdigest()[:12]
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with contextlib.suppress(FileExistsError):
+        link.symlink_to(folder)
+    return link

@@ -8,8 +8,7 @@ from typing import Any
 
 import ttnn
 
-TILE = 32
-"""The height and width of a tile."""
+from ttprobe._contract.chips import TILE
 
 _TILE_BYTES = {
     "BFLOAT4_B": 576,
@@ -60,6 +59,11 @@ def dram_sharded(shape: Sequence[int], device: ttnn.MeshDevice) -> ttnn.MemoryCo
     return _sharded(
         ttnn.TensorMemoryLayout.WIDTH_SHARDED, ttnn.BufferType.DRAM, cores(banks), _shard(shape, 1, banks)
     )
+
+
+def best_fidelity(device: ttnn.MeshDevice) -> str:
+    """The best for float32 sums, with which a Wormhole's HiFi4 gets outputs wrong (tt-metal #38306)."""
+    return "HiFi3" if device.arch() == ttnn.device.Arch.WORMHOLE_B0 else "HiFi4"
 
 
 def compute_config(

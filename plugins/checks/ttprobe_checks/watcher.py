@@ -1,4 +1,4 @@
-"""`--sanitize`: runs under ttnn's watcher, and puts what it finds into words. See docs/watcher.md."""
+"""`--sanitize`: runs under ttnn's watcher, and puts what it finds into words. See docs/checks.md."""
 
 from __future__ import annotations
 
@@ -34,6 +34,9 @@ def instruments() -> list[type[Instrument]]:
 
 class Watcher(Instrument):
     name = "watcher"
+    run_flag = "sanitize"
+    run_flag_help = "Run under ttnn's watcher, and take no time."
+    required = True
     allows_timing = False
     allows_compiling_ahead = False  # the watcher aborts on the mock, whose mailboxes are empty
     hang_advice = "To see what each core waits for, add --sanitize"
@@ -52,7 +55,7 @@ class Watcher(Instrument):
             )
         if _LOGS in os.environ:
             raise UsageError(f"--sanitize needs a log for each worker, and {_LOGS} names one. Unset it.")
-        self._finds_deadlocks = device.name == "wolfpine"
+        self._finds_deadlocks = device.name == "sim"
         self._interval = _TTSIM_INTERVAL if device.simulated and not self._finds_deadlocks else _INTERVAL
 
     def environment(self, scratch: Path) -> dict[str, str | None]:

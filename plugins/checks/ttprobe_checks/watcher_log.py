@@ -144,5 +144,5 @@ def cores_text(cores: list[Core]) -> str:
     elif len(places) == (max(columns) - min(columns) + 1) * (max(rows) - min(rows) + 1) > 2:
         text = f"{len(places)} {kind}cores, {names[0]} to {names[-1]}"
     else:
-        text = f"{len(places)} {kind}cores, {' '.join(names[:4])}{' and more' * (len(places) > 4)}"
+        text = f"{len(places)} {kind}cores, {' '.join(names[:4])}{' and more' if len(places) > 4 else ''}"
     return text if chips == [0] else f"{text} of chip {', '.join(map(str, chips))}"

@@ -93,8 +93,9 @@ def _who(found: re.Match[str], log: str, path: str | None = None) -> str:
 def _transfer(found: re.Match[str], who: str) -> Hazard:
     noc, cast, direction, size, local, owner, several, place, memory, address, fault = found.groups()[5:]
     kind, why = next((known for key, known in _NOC_FAULTS.items() if key in fault), ("noc_error", fault))
-    holder = {"DRAM": "the DRAM", "Unknown": "the place"}.get(owner, f"the {owner} core{'s' * bool(several)}")
-    far = f"{'L1 ' * (memory == 'L1')}{address} of {holder} at NoC address {place}"
+    cores = f"the {owner} cores" if several else f"the {owner} core"
+    holder = {"DRAM": "the DRAM", "Unknown": "the place"}.get(owner, cores)
+    far = f"{'L1 ' if memory == 'L1' else ''}{address} of {holder} at NoC address {place}"
     route = f"from {far} to its L1 {local}" if direction == "read" else f"from its L1 {local} to {far}"
     verb = "multicast" if cast == "multicast" else direction
     return Hazard(kind, f"{who} tried to {verb} {size} bytes {route} on NoC {noc}, {why}")

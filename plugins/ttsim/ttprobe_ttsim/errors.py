@@ -37,11 +37,11 @@ _FORMATS = {
     9: "uint16",
     14: "int8",
 }
-_ON_WOLFPINE = re.compile(r"SFP(GT|LE) with lreg_dest=9")
+_ON_SIM = re.compile(r"SFP(GT|LE) with lreg_dest=9")
 
 
 def reason(log: str, *, blackhole: bool) -> str | None:
-    """Why ttsim ended the process, if it did. wolfpine can only stand in for a Blackhole."""
+    """Why ttsim ended the process, if it did. `sim` can only stand in for a Blackhole."""
     if not (errors := _ERROR.findall(log)):
         return None
     category, function, detail = errors[-1]
@@ -52,10 +52,10 @@ def reason(log: str, *, blackhole: bool) -> str | None:
         return f"ttsim {_OWN_FAULTS[category]}, at {what}. That says nothing about the op"
     if not blackhole or "SFPLOADMACRO" in what:
         advice = "A card runs it"
-    elif _ON_WOLFPINE.fullmatch(what):
-        advice = "A card runs it, and so does --device wolfpine"
+    elif _ON_SIM.fullmatch(what):
+        advice = "A card runs it, and so does --device sim"
     else:
-        advice = "A card runs it, and --device wolfpine may"
+        advice = "A card runs it, and --device sim may"
     return f"ttsim {_LIMITS[category]} {what}. That is the simulator's limit. {advice}"
 
 

@@ -66,13 +66,16 @@ def copies(output: Output) -> Iterator[Output]:
 
 
 def parts_alone(output: Output) -> Iterator[tuple[tuple[slice, ...], Output]]:
-    """Each part's window, and the part as an output of its own."""
-    assert output.spread
-    for replicas in output.spread.parts:
+    """Of an output that is split over chips: each part's window, and the part as an output of its own."""
+    spread = output.spread
+    for replicas in spread.parts if spread and spread.parts[1:] else ():
+        assert spread
         values = replicas[0].values
         own = [replace(piece, window=tuple(slice(0, size) for size in values.shape)) for piece in replicas]
-        spread = Spread(output.spread.mesh, values.shape, [own])
-        yield replicas[0].window, Output(values, output.dtype, spread=spread)
+        yield (
+            replicas[0].window,
+            Output(values, output.dtype, spread=Spread(spread.mesh, values.shape, [own])),
+        )
 
 
 def disagreement(outputs: Sequence[Output]) -> str | None:
@@ -101,8 +104,7 @@ def _difference(spread: Spread, replicas: list[Piece]) -> str | None:
     place = index_of(first, differs.shape)
     index = [start + part.start for start, part in zip(place, one.window, strict=False)]
     odd_ones, usual_ones = (
-        describe_chips(chips_record(spread, [piece.chip for piece in pieces]))
-        for pieces in (list(itertools.chain(*odd)), usual)
+        describe_chips(chips_record(spread, pieces)) for pieces in (list(itertools.chain(*odd)), usual)
     )
     return (
         f"replicas differ between {odd_ones} and {usual_ones}: {np.count_nonzero(differs):,} of "
@@ -111,6 +113,7 @@ def _difference(spread: Spread, replicas: list[Piece]) -> str | None:
     )
 
 
-def chips_record(spread: Spread, chips: Sequence[int]) -> dict[str, Any]:
+def chips_record(spread: Spread, pieces: Sequence[Piece]) -> dict[str, Any]:
     """The `chips` of a failure."""
-    return {"mesh": list(spread.mesh), "chips": sorted(set(chips))}
+    chips = {chip for piece in pieces for chip in (piece.chip, *piece.others)}
+    return {"mesh": list(spread.mesh), "chips": sorted(chips)}

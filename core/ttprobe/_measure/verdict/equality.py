@@ -34,8 +34,8 @@ def _difference(a: Output, b: Output) -> str | None:
     place = ""
     if spread := a.spread:
         whole = differs.reshape(spread.shape)
-        chips = [piece.chip for replicas in spread.parts for piece in replicas if whole[piece.window].any()]
-        place = f", on {describe_chips(chips_record(spread, chips))}"
+        pieces = [piece for replicas in spread.parts for piece in replicas if whole[piece.window].any()]
+        place = f", on {describe_chips(chips_record(spread, pieces))}"
     return (
         f"{count:,} of {left.size:,} elements differ, first at {index_of(first, a.values.shape)}: "
         f"{left[first]!s} against {right[first]!s}{place}"

@@ -6,8 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from ttprobe._measure.verdict.output import Array
-from ttprobe._measure.verdict.survey import dot
+from ttprobe._measure.verdict.output import Array, dot
 
 
 @dataclass
@@ -24,22 +23,20 @@ class Figures:
     max_ulp: float = 0.0
     _count: int = 0
     _error_squares: float = 0.0
-    _net_squares: float = 0.0
     _out_mean: float = 0.0
     _ref_mean: float = 0.0
     _out_moment: float = 0.0
     _ref_moment: float = 0.0
     _cross_moment: float = 0.0
 
-    def add(self, out: Array, ref: Array, error: Array, net_error: Array) -> None:
-        """Take in flat, finite values with their absolute errors, in full and net of rounding."""
+    def add(self, out: Array, ref: Array, error: Array) -> None:
+        """Take in flat, finite values with their absolute errors."""
         if not (count := ref.size):
             return
         self.max_abs = max(self.max_abs, float(error.max()))
         if self.unit != 1:
-            out, ref, error, net_error = (values / self.unit for values in (out, ref, error, net_error))
+            out, ref, error = (values / self.unit for values in (out, ref, error))
         self._error_squares += dot(error, error)
-        self._net_squares += dot(net_error, net_error)
         # Moments about each chunk's mean, merged pairwise: raw sums would lose a narrow range.
         (out, out_mean), (ref, ref_mean) = _centred(out), _centred(ref)
         out_shift, ref_shift = out_mean - self._out_mean, ref_mean - self._ref_mean
@@ -52,8 +49,8 @@ class Figures:
         self._ref_mean += ref_shift * share
         self._count += count
 
-    def rel_l2(self, net_of_rounding: bool = False) -> float:
-        error = self._net_squares if net_of_rounding else self._error_squares
+    def rel_l2(self) -> float:
+        error = self._error_squares
         norm = self._ref_moment + self._ref_mean * self._ref_mean * self._count
         if not error:
             return 0.0

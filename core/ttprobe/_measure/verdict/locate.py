@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any
 
 import numpy as np
 
+from ttprobe._contract.chips import TILE
 from ttprobe._contract.places import describe_chips, describe_cores, describe_lines
+from ttprobe._measure.verdict.checks import Fault
 from ttprobe._measure.verdict.chips import chips_record
-from ttprobe._measure.verdict.output import TILE, Array, Shards, Spread, chunks, index_of
+from ttprobe._measure.verdict.output import Array, Shards, Spread, index_of
 from ttprobe._measure.verdict.patterns import find_pattern
 from ttprobe._measure.verdict.scan import Scan
 
@@ -19,8 +22,9 @@ _MOST_CORES = 256
 _MAP_HEIGHT, _MAP_WIDTH = 24, 64
 
 
-def locate(scan: Scan) -> dict[str, Any]:
-    wrong, diffuse = _affected(scan)
+def locate(scan: Scan, fault: Fault) -> dict[str, Any]:
+    diffuse = fault.blamed is None or fault.is_spread
+    wrong = _worst_tiles(scan) if fault.blamed is None else fault.blamed
     # The scan is spent, and a copy would cost as much memory as the output.
     severity = np.multiply(scan.severity, wrong, out=scan.severity)
     wrong_tiles = _pool(np.logical_or, wrong, TILE, TILE)
@@ -60,29 +64,17 @@ def where(failure: dict[str, Any]) -> str:
     return f"{failure['pattern']['text']}, {place}" if failure["pattern"] else place
 
 
-def _affected(scan: Scan) -> tuple[Array, bool]:
-    """The elements to blame, and whether they are whole tiles over which the error is spread."""
-    if scan.blamed is not None:
-        return scan.blamed, True
-    if scan.limits is None or scan.figures.non_finite:
-        return scan.wrong, False
-    severity = scan.severity
-    if scan.wrong.any():
-        if scan.judged_rel_l2() <= scan.limits.rel_l2:
-            return scan.wrong, False
-        blamed = total = 0.0
-        for window in chunks(severity.shape):
-            squares = np.square(severity[window], dtype=np.float64)
-            blamed += float((squares * scan.wrong[window]).sum())
-            total += float(squares.sum())
-        rest = math.sqrt(max(total - blamed, 0) / severity.size)
-        if blamed > total / 2 or rest < scan.limits.rel_l2 * 0.75:
-            return scan.wrong, False
-    by_tile = np.sqrt(_mean_squares(severity))
-    tiles = by_tile >= min(scan.limits.rel_l2, by_tile.max() / 2)
-    height, width = severity.shape
-    spread_over = np.repeat(tiles, min(TILE, width), axis=1)[:, :width]
-    return np.repeat(spread_over, min(TILE, height), axis=0)[:height] | scan.wrong, True
+def _worst_tiles(scan: Scan) -> Array:
+    """The elements of the tiles that carry an error which runs through the output."""
+    by_tile = np.sqrt(_mean_squares(scan.severity))
+    height, width = scan.severity.shape
+    across = np.repeat(by_tile >= _least_blamed(scan, by_tile), min(TILE, width), axis=1)[:, :width]
+    return np.repeat(across, min(TILE, height), axis=0)[:height]
+
+
+def _least_blamed(scan: Scan, errors: Array) -> float:
+    """An error that is over all that is allowed, or at least half of the worst."""
+    return min(scan.allowed_error(), float(errors.max()) / 2)
 
 
 def _pool(reduction: np.ufunc, matrix: Array, height: int, width: int) -> Array:
@@ -147,16 +139,11 @@ def _cores(wrong: Array, shards: Shards) -> dict[str, Any] | None:
 def _chips(scan: Scan, spread: Spread, wrong: Array, diffuse: bool) -> dict[str, Any]:
     blamed, severity = wrong.reshape(spread.shape), scan.severity.reshape(spread.shape)
     hit = [replicas for replicas in spread.parts if blamed[replicas[0].window].any()]
-    if diffuse and scan.limits:  # a tile can straddle two chips, so each part is held to the rule for a tile
+    if diffuse:  # a tile can straddle two chips, so each part is held to the rule for a tile
         windows = [replicas[0].window for replicas in hit]
-        errors = [np.sqrt(np.square(severity[window][blamed[window]]).mean()) for window in windows]
-        least, outright = min(scan.limits.rel_l2, max(errors) / 2), scan.wrong.reshape(spread.shape)
-        hit = [
-            replicas
-            for replicas, error in zip(hit, errors, strict=True)
-            if error >= least or outright[replicas[0].window].any()
-        ]
-    return chips_record(spread, [piece.chip for replicas in hit for piece in replicas])
+        errors = np.sqrt([np.square(severity[window][blamed[window]]).mean() for window in windows])
+        hit = list(itertools.compress(hit, errors >= _least_blamed(scan, errors)))
+    return chips_record(spread, [piece for replicas in hit for piece in replicas])
 
 
 def _map(by_tile: Array, measure: str) -> dict[str, Any]:

@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Window = tuple[Any, Any]
+"""The rows and the columns of a matrix, as slices or indices."""
 
-TILE = 32
 FACE = 16
 # A chunk's float64 temporaries stay in the processor's cache.
 _CHUNK = 16_384
+_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Piece:
     chip: int
     window: tuple[slice, ...]
     values: Array
+    others: tuple[int, ...] = ()
+    """The chips whose partial sums were added to its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +46,12 @@ class Spread:
     mesh: tuple[int, int]
     shape: tuple[int, ...]
     parts: list[list[Piece]]
+    adds_up: bool = False
+    """Whether the chips' values, which were not added, would add up to the reference."""
+
+    @property
+    def is_summed(self) -> bool:
+        return bool(self.parts[0][0].others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +98,21 @@ def index_of(flat: int, shape: tuple[int, ...]) -> list[int]:
     return [int(i) for i in np.unravel_index(flat, shape or (1,))]
 
 
-def chunks(shape: tuple[int, ...]) -> Iterator[tuple[slice, slice]]:
+def evenly(count: int, most: int) -> Array:
+    """At most `most` rising indices below `count`, jittered so that no period of the data is missed."""
+    if count <= most:
+        return np.arange(count)
+    edges = np.arange(most + 1) * count // most
+    picks: Array = edges[:-1] + (np.arange(most) * _GOLDEN_RATIO % 1 * np.diff(edges)).astype(np.int64)
+    return picks
+
+
+def dot(a: Array, b: Array) -> float:
+    # Not BLAS, whose threads cost far more than the sum on a busy machine.
+    return float(np.einsum("i,i->", a.ravel(), b.ravel()))
+
+
+def chunks(shape: tuple[int, ...]) -> Iterator[Window]:
     """Cover a matrix with small windows, none of which splits a block of shared exponent."""
     rows, columns = shape
     height = max(1, _CHUNK // columns)

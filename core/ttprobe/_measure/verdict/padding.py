@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ttprobe._contract.chips import TILE
 from ttprobe._measure.verdict.number_formats import BLOCK
-from ttprobe._measure.verdict.output import TILE, Array
+from ttprobe._measure.verdict.output import Array
 from ttprobe._measure.verdict.scan import Scan
 
 # Of the lines next to the padding, this share must be hit. The others may be right by chance.

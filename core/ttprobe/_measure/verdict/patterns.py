@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from ttprobe._measure.verdict.output import TILE, Array
+from ttprobe._contract.chips import TILE
+from ttprobe._contract.poison import OUTPUT_POISON, POISON
+from ttprobe._measure.verdict.output import Array, dot, evenly
 from ttprobe._measure.verdict.padding import in_padded_tiles, shares_exponent_with_padding
 from ttprobe._measure.verdict.scan import Scan
-from ttprobe._measure.verdict.survey import dot, spread
 
 Pattern = dict[str, Any]
 
@@ -19,8 +21,6 @@ _UNEXPLAINED = 0.05
 # Fewer wrong elements than this fit a pattern by chance.
 _FEWEST_FITTED = 8
 _SIDE = 128
-# The NoC writes no less than this many values.
-_RUN = 8
 
 
 def find_pattern(scan: Scan, wrong: Array, wrong_tiles: Array) -> Pattern | None:
@@ -54,44 +54,60 @@ def _of_values(scan: Scan, wrong: Array, wrong_tiles: Array) -> Pattern | None:
         rest = (out - scan.expected.T[window])[mask]
         if dot(rest, rest) < allowed / 2:
             return {"kind": "transposed", "text": "transposed"}
-    return (
-        _tiles_permuted(scan, wrong_tiles)
-        or _if_it_undoes(_scaled_or_offset(error, ref[mask], allowed), out, ref, scan.wrong[window])
-        or _offset_by_line(out - ref, mask, min(allowed, _room(ref[mask])))
-    )
+    if pattern := _tiles_permuted(scan, wrong_tiles):
+        return pattern
+    # A few huge errors may be nearly all of the squared error, so the fit must mend the other elements too.
+    blamed, share = wrong[window][mask], 1 - _UNEXPLAINED if scan.wrong.any() else 0.5
+    for pattern, fitted in _fits(out - ref, ref, mask, allowed):
+        if np.mean((np.abs(error - fitted) <= np.abs(error) / 2)[blamed]) >= share:
+            return pattern
+    return None
 
 
 def _some(marked: Array, most: int) -> Array:
     indices = np.flatnonzero(marked)
-    picked: Array = indices[spread(indices.size, most)]
+    picked: Array = indices[evenly(indices.size, most)]
     return picked
 
 
 def _filled(scan: Scan, window: tuple[Array, ...], wrong: Array) -> Pattern | None:
-    """Whether the wrong elements all hold one filler. Scattered ones were computed, and not left out."""
-    dtype = scan.output.dtype
+    """Whether the wrong elements hold, or should hold, one value. Only poison shows a missing write."""
+    rows, columns = (lines[at] for lines, at in zip(map(np.ravel, window), np.nonzero(wrong), strict=True))
+    values, dtype = scan.actual[rows, columns], scan.output.dtype
     if dtype == "bool":
         return None
-    rows, columns = (lines[at] for lines, at in zip(map(np.ravel, window), np.nonzero(wrong), strict=True))
-    runs = (columns[:, None] // _RUN * _RUN + np.arange(_RUN)).clip(max=scan.actual.shape[1] - 1)
-    around = scan.returned[rows[:, None], runs]
-    for fill in ("NaN" if scan.form else "poison", "zero"):
-        if not _holds(scan, scan.actual[rows, columns], fill):
-            continue
-        if fill == "poison" or (rows.size >= _FEWEST_FITTED and _holds(scan, around, fill)):
-            return {"kind": "never_written", "fill": fill, "text": f"looks never written (all {fill})"}
-        if rows.size >= _FEWEST_FITTED:
-            return {"kind": "filled", "fill": fill, "text": f"the wrong values are all {fill}"}
+    if scan.form is None and (values == int("5A" * np.dtype(dtype).itemsize, 16)).all():
+        return {"kind": "never_written", "fill": "poison", "text": "looks never written (all poison)"}
+    if scan.form and (values.astype(np.float32).view(np.uint32) == OUTPUT_POISON).all():
+        return {"kind": "never_written", "fill": "NaN", "text": "looks never written (all NaN)"}
+    if values.size < _FEWEST_FITTED:
+        return None
+    if _is_free_memory(values, dtype):
+        text = "looks never written, or copied from free memory (all poison)"
+        return {"kind": "never_written", "fill": "poison", "text": text}
+    got = "NaN" if np.isnan(values).all() else _only_value(values)
+    wanted = _only_value(scan.expected[rows, columns])
+    if got:
+        text = f"the wrong values are all {got}" + (f" in place of {wanted}" if wanted else "")
+        return {"kind": "filled", "fill": got, "text": text}
+    if wanted and (scan.expected != scan.expected[rows[0], columns[0]]).any():
+        return {"kind": "wrong_fill", "text": f"only values that should be {wanted} are wrong"}
     return None
 
 
-def _holds(scan: Scan, values: Array, fill: str) -> bool:
-    if fill == "zero":
-        return not values.any()
-    if scan.form is None:
-        return bool((values == int("5A" * np.dtype(scan.output.dtype).itemsize, 16)).all())
-    # A block format has no NaN of its own: the poison may read back as inf.
-    return bool((~np.isfinite(values) if scan.form.shared_exponent else np.isnan(values)).all())
+def _is_free_memory(values: Array, dtype: str) -> bool:
+    """Whether they hold what an instrument fills unused memory with."""
+    if dtype == "bfloat16":
+        stored = (values.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
+    elif dtype in ("float32", "int32", "uint32", "uint16"):
+        stored = values.astype(dtype)
+    else:
+        return False
+    return bool(np.isin(stored, np.frombuffer(POISON, stored.dtype)).all())
+
+
+def _only_value(values: Array) -> str | None:
+    return (f"{values[0]:.10g}" if values[0] else "zero") if (values == values[0]).all() else None
 
 
 def _room(signal: Array) -> float:
@@ -132,18 +148,12 @@ def _scaled_or_offset(error: Array, ref: Array, allowed: float) -> Pattern | Non
     return {"kind": "offset", "offset": offset, "text": shifted} if is_offset else None
 
 
-def _if_it_undoes(line: Pattern | None, out: Array, ref: Array, wrong: Array) -> Pattern | None:
-    """The rounding of a few huge values may be most of the squared error, and none of the fault."""
-    if line and wrong.any():
-        out, ref = out[wrong], ref[wrong]
-        rest = out - line.get("scale", 1) * ref - line.get("offset", 0)
-        if np.mean(np.abs(rest) <= np.abs(out - ref) / 2) < 0.5:
-            return None
-    return line
-
-
-def _offset_by_line(error: Array, mask: Array, allowed: float) -> Pattern | None:
-    for axis, noun, hint in ((0, "column", ", as by a wrong bias"), (1, "row", "")):
+def _fits(error: Array, ref: Array, mask: Array, allowed: float) -> Iterator[tuple[Pattern, Array]]:
+    """Each pattern that explains the squared error within `mask`, and the errors that it stands for."""
+    if line := _scaled_or_offset(error[mask], ref[mask], allowed):
+        yield line, (line.get("scale", 1) - 1) * ref[mask] + line.get("offset", 0)
+    allowed = min(allowed, _room(ref[mask]))
+    for axis, noun in enumerate(("column", "row")):
         counts = mask.sum(axis=axis, keepdims=True)
         if mask.sum() < _FEWEST_FITTED * np.count_nonzero(counts):
             continue
@@ -151,8 +161,7 @@ def _offset_by_line(error: Array, mask: Array, allowed: float) -> Pattern | None
         rest, varying = error[mask] - offsets, offsets - offsets.mean()
         # What all lines share must not make up for a poor fit of what sets them apart.
         if dot(rest, rest) < min(allowed, dot(varying, varying) / 4):
-            return {"kind": f"{noun}_offset", "text": f"each {noun} is offset by a constant{hint}"}
-    return None
+            yield {"kind": f"{noun}_offset", "text": f"each {noun} is offset by a constant"}, offsets
 
 
 def _tiles_permuted(scan: Scan, wrong_tiles: Array) -> Pattern | None:

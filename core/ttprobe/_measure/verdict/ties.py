@@ -1,4 +1,4 @@
-"""Indices of sort, topk and argmax, where equal values may come in either order."""
+"""The indices of an op that ranks values, where equal values may come in either order."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from ttprobe._contract.errors import ContractError
 from ttprobe._contract.tolerance import Tolerance
-from ttprobe._measure.verdict.arithmetic import Arithmetic
 from ttprobe._measure.verdict.output import Array, Output, without_leading_ones
 
 _HOW = "Tolerance(indices_into=the_input, dim=-1)"
@@ -42,7 +41,7 @@ def with_ties(output: Output, reference: Array, tolerance: Tolerance) -> tuple[A
     return np.where(wrong, wanted, found).reshape(reference.shape), cause if counts else None
 
 
-def ties_hint(outputs: Sequence[Output], reference: Array, arithmetic: Arithmetic) -> str:
+def ties_hint(outputs: Sequence[Output], reference: Array, ranks: bool) -> str:
     """For a call whose last output alone is wrong: a sentence, if ties may be all that is wrong."""
     indices = outputs[-1].values
     if indices.dtype.kind not in "iu":
@@ -56,10 +55,10 @@ def ties_hint(outputs: Sequence[Output], reference: Array, arithmetic: Arithmeti
             equal = along[1:] == along[:-1]
             marks[1:] |= equal
             marks[:-1] |= equal
-            np.moveaxis(last, axis, 0)[-1] = True  # topk's last may tie with one that it left out
+            np.moveaxis(last, axis, 0)[-1] = True  # the last may tie with one that it left out
         if (differs & tied).any() and not (differs & ~tied & ~last).any():
             return f". The values are right and have ties; {_HOW} lets tied values take either index"
-    return f". If the input has ties, {_HOW} lets them take either index" if arithmetic.ranks else ""
+    return f". If the input has ties, {_HOW} lets them take either index" if ranks else ""
 
 
 def _shape_of_indices(source: Array, dim: int, reference: Array) -> tuple[int, ...]:

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import ttnn
 
+from ttprobe._ttnn.in_worker.ops import Op, around_ops
+
 _BYTES_OF_A_WORD = 4
+_OPS_IN_A_GRAPH = 256
+_recordings: list[list[Allocation]] = []
+"""Those that are open, each with a graph capture on ttnn's stack of them."""
 
 
 class Bank(NamedTuple):
@@ -22,6 +28,8 @@ class Bank(NamedTuple):
     name: str
     base: int = 0
     """Where its addresses begin, in the tile at `noc`."""
+    core: tuple[int, int] = (0, 0)
+    """What a shard spec calls it."""
 
 
 @dataclass(frozen=True)
@@ -34,26 +42,26 @@ class Allocation:
     pages: int | None = None
     """If it is interleaved, and they are known. Page n lies in bank n modulo the number of banks."""
 
+    def holds(self, tensor: ttnn.Tensor) -> bool:
+        offset = tensor.buffer_address() - self.address
+        return 0 <= offset < self.bank_bytes and self.memory == _memory(
+            tensor.memory_config().buffer_type.name
+        )
+
 
 class Memory:
     """The banks of an open device, which are the same on each chip of a mesh."""
 
     def __init__(self, device: ttnn.MeshDevice) -> None:
         self._device = device
-        self._counts = {name: self._view(name).num_banks for name in ("DRAM", "L1")}
+        self._counts = {name: _view(device, name).num_banks for name in ("DRAM", "L1")}
         self.banks = [*self._dram_banks(), *self._l1_banks()]
 
     def allocated(self) -> list[Allocation]:
-        return [
-            Allocation(_memory(buffer.buffer_type.name), buffer.address, buffer.max_size_per_bank)
-            for buffer in ttnn._ttnn.reports.get_buffers([self._device])
-        ]
+        return allocations(self._device)
 
     def free(self, memory: str) -> list[range]:
-        base = ttnn.get_allocator_base_address(self._device, getattr(ttnn.BufferType, memory))
-        blocks = (block for block in self._view(memory).block_table if block["allocated"] == "no")
-        spans = sorted((base + int(block["address"]), int(block["size"])) for block in blocks)
-        return [range(start, start + size) for start, size in spans if size]
+        return _blocks(self._device, memory, allocated=False)
 
     def allocation_of(self, tensor: ttnn.Tensor) -> Allocation:
         memory, address = _memory(tensor.memory_config().buffer_type.name), tensor.buffer_address()
@@ -61,7 +69,8 @@ class Memory:
             rows = -(-tensor.buffer_num_pages() // self._counts[memory])
             size = rows * tensor.buffer_aligned_page_size()
             return Allocation(memory, address, size, tensor.buffer_num_pages())
-        return next(each for each in self.allocated() if (each.memory, each.address) == (memory, address))
+        blocks = _blocks(self._device, tensor.memory_config().buffer_type.name, allocated=True)
+        return Allocation(memory, address, next(block.stop for block in blocks if address in block) - address)
 
     def used(self, allocation: Allocation, bank: Bank) -> range:
         """Its addresses that hold pages in that bank. The last row of pages may not reach every bank."""
@@ -83,16 +92,24 @@ class Memory:
     def recording(self) -> Iterator[list[Allocation]]:
         """On leaving, the list has all that was allocated meanwhile, an op's own short-lived tensors too."""
         made: list[Allocation] = []
-        graph = ttnn._ttnn.graph  # ttnn.graph's own functions would also record every argument
-        graph.begin_graph_capture(graph.RunMode.NORMAL)
-        try:
-            yield made
-        finally:
-            nodes = graph.end_graph_capture()
-            made += [_made(node["params"]) for node in nodes if node["node_type"] == "buffer_allocate"]
+        count = itertools.count(1)
 
-    def _view(self, memory: str) -> Any:
-        return ttnn.get_memory_view(self._device, getattr(ttnn.BufferType, memory))
+        def keep_graphs_small(op: Op) -> Any:
+            if next(count) % _OPS_IN_A_GRAPH == 0:
+                for recording in reversed(_recordings):
+                    recording += _end_graph()
+                for _ in _recordings:
+                    _begin_graph()
+            return op.run()
+
+        _begin_graph()
+        _recordings.append(made)
+        try:
+            with around_ops(keep_graphs_small):
+                yield made
+        finally:
+            _recordings.pop()
+            made += _end_graph()
 
     def _dram_banks(self) -> list[Bank]:
         """An older ttnn does not tell them."""
@@ -106,6 +123,7 @@ class Memory:
                 (row["noc_x"], row["noc_y"]),
                 f"DRAM bank {row['bank_id']}",
                 row["base_addr"],
+                (row["bank_id"], 0),
             )
             for row in tables[0]
             if all(row in other for other in tables)
@@ -126,9 +144,41 @@ class Memory:
             core: self._device.worker_core_from_logical_core(ttnn.CoreCoord(*core)) for core in cores.values()
         }
         return [
-            Bank("L1", number, (places[core].x, places[core].y), f"core ({core[0]},{core[1]})")
+            Bank("L1", number, (places[core].x, places[core].y), f"core ({core[0]},{core[1]})", 0, core)
             for number, core in sorted(cores.items())
         ]
+
+
+def allocations(device: ttnn.MeshDevice) -> list[Allocation]:
+    """From the allocator's own table. ttnn's `get_buffers` walks every page, and leaves out their padding."""
+    return [
+        Allocation(_memory(kind), block.start, len(block))
+        for kind in ("DRAM", "L1", "L1_SMALL")
+        for block in _blocks(device, kind, allocated=True)
+    ]
+
+
+def _view(device: ttnn.MeshDevice, kind: str) -> Any:
+    return ttnn.get_memory_view(device, getattr(ttnn.BufferType, kind))
+
+
+def _blocks(device: ttnn.MeshDevice, kind: str, *, allocated: bool) -> list[range]:
+    base = ttnn.get_allocator_base_address(device, getattr(ttnn.BufferType, _memory(kind)))
+    if kind == "L1_SMALL":  # it lies above the rest of L1
+        base += _view(device, "L1").total_bytes_per_bank
+    blocks = (each for each in _view(device, kind).block_table if (each["allocated"] == "yes") == allocated)
+    spans = sorted((base + int(block["address"]), int(block["size"])) for block in blocks)
+    return [range(start, start + size) for start, size in spans if size]
+
+
+def _begin_graph() -> None:
+    graph = ttnn._ttnn.graph  # ttnn.graph's own functions would also record every argument
+    graph.begin_graph_capture(graph.RunMode.NORMAL)
+
+
+def _end_graph() -> list[Allocation]:
+    nodes = ttnn._ttnn.graph.end_graph_capture()
+    return [_made(node["params"]) for node in nodes if node["node_type"] == "buffer_allocate"]
 
 
 def _memory(buffer_type: str) -> str:

@@ -10,6 +10,7 @@ import ttnn
 
 from ttprobe._contract.device import Setup
 from ttprobe._contract.nouns import Skip
+from ttprobe._contract.text import value_text
 
 _DOES_NOT_FIT = re.compile(r"Requested (sub)?mesh is too big")
 
@@ -21,7 +22,7 @@ def open_mesh(setup: Setup, options: dict[str, Any]) -> list[ttnn.MeshDevice]:
         ttnn.set_fabric_config(getattr(ttnn.FabricConfig, setup.fabric))
     system = tuple(ttnn._ttnn.multi_device.SystemMeshDescriptor().shape())
     misfit = Skip(
-        f"needs a {_text(setup.mesh)} mesh, and ttnn finds these chips linked as {_text(system)}. "
+        f"needs a {value_text(setup.mesh)} mesh, and ttnn finds these chips linked as {value_text(system)}. "
         "Use a mesh that fits in that"
     )
     # ttnn starts a fabric only on all the chips that it sees, so a smaller mesh is cut from the whole.
@@ -44,7 +45,3 @@ def _around(mesh: tuple[int, int], system: tuple[int, ...]) -> tuple[int, ...] |
         return mesh
     shapes = (system, system[::-1], (1, chips), (chips, 1))
     return next((shape for shape in shapes if mesh[0] <= shape[0] and mesh[1] <= shape[1]), None)
-
-
-def _text(shape: tuple[int, ...]) -> str:
-    return "x".join(map(str, shape))

@@ -14,6 +14,9 @@ from typing import Any
 
 import ttnn
 
+from ttprobe._worker.outputs import is_ttnn, tensors_in
+from ttprobe._worker.precision import record_unknown
+
 _OUR_FOLDERS = tuple(
     f"{folder}{os.sep}" for folder in (Path(ttnn.__file__).parent, Path(__file__).parents[2])
 )
@@ -25,7 +28,7 @@ class Op:
     """One call of a ttnn op. It holds its tensors, so keep none longer than you must."""
 
     name: str
-    """Such as `ttnn.linear`."""
+    """In full, starting with `ttnn.`."""
     operation: Any
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any]
@@ -41,7 +44,7 @@ class Op:
     @property
     def tensors(self) -> list[ttnn.Tensor]:
         """Those among its arguments, in lists too."""
-        return list(_tensors([self.args, self.kwargs]))
+        return list(filter(is_ttnn, tensors_in([self.args, self.kwargs])))
 
     @property
     def addresses(self) -> set[int] | None:
@@ -76,6 +79,23 @@ def around_ops(handler: Callable[[Op], Any]) -> Iterator[None]:
         yield
     finally:
         _state.handlers.remove(handler)
+
+
+@contextlib.contextmanager
+def watching_work(handler: Callable[[Op], Any]) -> Iterator[None]:
+    """For the error model. A trace that is replayed does work that no op shows."""
+    replay = ttnn.execute_trace
+
+    def noted(*args: Any, **kwargs: Any) -> Any:
+        record_unknown()
+        return replay(*args, **kwargs)
+
+    ttnn.execute_trace = noted
+    try:
+        with around_ops(handler):
+            yield
+    finally:
+        ttnn.execute_trace = replay
 
 
 @functools.cache
@@ -113,17 +133,11 @@ def _shown(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def _caller() -> tuple[str, int]:
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(_OUR_FOLDERS):
+    while frame.f_back and (
+        frame.f_code.co_filename.startswith(_OUR_FOLDERS) or "__tracebackhide__" in frame.f_globals
+    ):
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno
-
-
-def _tensors(value: Any) -> Iterator[ttnn.Tensor]:
-    if isinstance(value, ttnn.Tensor):
-        yield value
-    elif isinstance(value, (list, tuple, dict)):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from _tensors(member)
 
 
 def _numbers(program: ttnn.ProgramDescriptor) -> Iterator[int]:

@@ -13,11 +13,13 @@ import ttnn
 
 from ttprobe._contract.device import Session, Setup
 from ttprobe._contract.nouns import Target
+from ttprobe._ttnn.in_worker import programs
+from ttprobe._ttnn.in_worker.memory import Allocation, allocations
 from ttprobe._ttnn.in_worker.mesh import open_mesh
-from ttprobe._ttnn.in_worker.ops import Op, around_ops
+from ttprobe._ttnn.in_worker.ops import watching_work
 from ttprobe._ttnn.in_worker.writing import poison, upload
+from ttprobe._worker import precision
 from ttprobe._worker.outputs import leaves
-from ttprobe._worker.steps import recording, step_of
 
 
 class TtnnSession(Session):
@@ -32,11 +34,14 @@ class TtnnSession(Session):
         axis = getattr(ttnn.DispatchCoreAxis, config["axis"]) if "axis" in config else None
         options["dispatch_core_config"] = ttnn.DispatchCoreConfig(core_type, axis)
         self._meshes = open_mesh(setup, options) if setup.mesh else []
-        self.handle = self._meshes[0] if self._meshes else ttnn.open_device(device_id=0, **options)
+        given = self._meshes[0] if self._meshes else setup.opened
+        self.handle = ttnn.open_device(device_id=0, **options) if given is None else given
         self.handle.enable_program_cache()
+        programs.watch()
+        precision.watch_ops = watching_work
         self._simulated = simulated
         self._held_at_open = self._allocated_bytes()
-        self._buffers_before_call: set[tuple[Any, int]] = set()
+        self._allocated_before_call: list[Allocation] = []
 
     def target(self) -> Target:
         grid = self.handle.compute_with_storage_grid_size()
@@ -59,34 +64,27 @@ class TtnnSession(Session):
 
     def run(self, name: str, call: Callable[[], Any]) -> Any:
         self._note_buffers()
-        with recording() as steps:
-
-            def note(op: Op) -> Any:
-                steps.append(step_of(op))
-                return op.run()
-
-            with around_ops(note):
-                result = call()
+        with programs.of_one_call():
+            result = call()
         ttnn.synchronize_device(self.handle)
         return result
 
     def _note_buffers(self) -> None:
         """Remember what is allocated, to tell afterwards what a call allocated itself."""
-        buffers = ttnn._ttnn.reports.get_buffers([self.handle])
-        self._buffers_before_call = {(buffer.buffer_type, buffer.address) for buffer in buffers}
+        self._allocated_before_call = allocations(self.handle)
 
     def spoil(self, result: Any) -> None:
         for tensor in leaves(result):
             if not isinstance(tensor, ttnn.Tensor) or tensor.device() is None or not tensor.is_allocated():
                 continue
-            if (tensor.memory_config().buffer_type, tensor.buffer_address()) not in self._buffers_before_call:
+            if not any(each.holds(tensor) for each in self._allocated_before_call):
                 # A layout that the host cannot write weakens this guard, but is no fault of the probe.
                 with contextlib.suppress(RuntimeError):
                     poison(tensor)
 
     def prove(self) -> None:
         ones = upload(torch.ones(32, 32), self.handle)
-        right = all((ttnn.to_torch(own) == 2).all() for own in ttnn.get_device_tensors(ttnn.add(ones, ones)))
+        right = all((ttnn.to_torch(own) == 2).all() for own in ttnn.get_device_tensors(ones + ones))
         del ones
         self.clean()
         if not right:

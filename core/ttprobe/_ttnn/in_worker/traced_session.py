@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ttprobe._contract.device import Setup
@@ -17,7 +17,7 @@ _REHEARSAL = sampling.Policy(precision=1.0, budget_s=0.0, min_samples=2, warmup_
 _REHEARSAL_LONGEST = 3
 _NEEDS_TRACY = (
     "The device profiler needs a Tracy-enabled build of tt-metal, and this ttnn is not one (the PyPI wheel "
-    "never is). Leave out --kernel-time and TT_METAL_DEVICE_PROFILER, or pass --python with such a build."
+    "never is). Pass --python with such a build, or leave out TT_METAL_DEVICE_PROFILER and what sets it."
 )
 
 
@@ -41,3 +41,10 @@ class TracedSession(TtnnSession):
             TraceTimer(self, _REHEARSAL, _REHEARSAL_LONGEST).measure(trials)
             return {}
         return TraceTimer(self, sampling.QUICK if quick else sampling.PRECISE).measure(trials)
+
+    def replay(self, trial: Trial, length: int, execute: Callable[[Any], None], *, alone: bool) -> str | None:
+        """For a device with its own clock: `execute` replays a trace of that many calls, which is checked.
+
+        Returns why not, if the call cannot be traced. `alone` says that no other variant shares its tensors.
+        """
+        return TraceTimer(self, _REHEARSAL).replay(trial, length, execute, alone=alone)

@@ -17,6 +17,7 @@ from ttprobe._measure import sampling
 from ttprobe._measure.roofline import full_megahertz
 from ttprobe._system.error_text import reason
 from ttprobe._ttnn.clock import ClockWatch
+from ttprobe._ttnn.in_worker import programs
 from ttprobe._ttnn.in_worker.session import TtnnSession
 from ttprobe._worker.recheck import recheck
 from ttprobe._worker.trial import REPLAY, Reopen, Trial
@@ -75,14 +76,38 @@ class TraceTimer:
             for name, measured in times.items()
         }
 
+    def replay(self, trial: Trial, length: int, execute: Callable[[Any], None], *, alone: bool) -> str | None:
+        unused = [execute]
+
+        def burst(calls: int) -> contextlib.AbstractContextManager[Any]:
+            return self._replayed(trial, calls, unused.pop() if unused else None)
+
+        try:
+            recheck(trial, self._session, burst, length, alone=alone, stage=REPLAY)
+            if unused:
+                with burst(length) as result:
+                    self._session.spoil(result)
+        except _Untraceable as why:
+            return str(why)
+        return None
+
     @contextlib.contextmanager
-    def _replayed(self, trial: Trial, length: int) -> Iterator[Any]:
+    def _replayed(
+        self, trial: Trial, length: int, execute: Callable[[Any], None] | None = None
+    ) -> Iterator[Any]:
+        if os.environ.get("TT_METAL_SLOW_DISPATCH_MODE"):
+            raise _Untraceable("TT_METAL_SLOW_DISPATCH_MODE is set")
+        trial.reset()  # a capture runs nothing, and keeps the tensors that it finds
         self._session._note_buffers()
         with self._capture(trial, length) as (trace, result):
+            if not trial.on_device(result):
+                raise _Untraceable("it returns host data, whose making a replay would leave out")
             self._session.spoil(result)
-            trial.reset()
-            ttnn.execute_trace(self._device, trace, cq_id=0, blocking=True)
+            (execute or self._execute)(trace)
             yield result
+
+    def _execute(self, trace: Any) -> None:
+        ttnn.execute_trace(self._device, trace, cq_id=0, blocking=True)
 
     @contextlib.contextmanager
     def _called(self, trial: Trial, length: int) -> Iterator[Any]:
@@ -97,16 +122,8 @@ class TraceTimer:
     def _check_replay(self, trial: Trial) -> int | None:
         """Check what a replay of one call writes. Returns the trace's size; None if it is untraceable."""
         try:
-            if os.environ.get("TT_METAL_SLOW_DISPATCH_MODE"):
-                raise _Untraceable("TT_METAL_SLOW_DISPATCH_MODE is set")
-            self._session._note_buffers()
-            with self._capture(trial, 1) as (trace, result):
+            with self._replayed(trial, 1) as result:
                 size = int(self._region().total_bytes_allocated_per_bank * self._region().num_banks)
-                if not trial.on_device(result):
-                    raise _Untraceable("it returns host data, whose making a replay would leave out")
-                self._session.spoil(result)
-                trial.reset()
-                ttnn.execute_trace(self._device, trace, cq_id=0, blocking=True)
                 trial.check(result, REPLAY)
                 self._session.spoil(result)
                 return size
@@ -132,16 +149,13 @@ class TraceTimer:
         ids = {
             length: traces.enter_context(self._capture(trial, length, keep=False))[0] for length in lengths
         }
-        return _pair(
-            trial,
-            lengths,
-            lambda length: ttnn.execute_trace(self._device, ids[length], cq_id=0, blocking=True),
-        )
+        return _pair(trial, lengths, lambda length: self._execute(ids[length]))
 
     def _eager(self, trial: Trial) -> sampling.Pair:
         def calls(length: int) -> None:
-            for _ in range(length):
-                trial.call()
+            with programs.at_no_cost():
+                for _ in range(length):
+                    trial.call()
             ttnn.synchronize_device(self._device)
 
         call_us = sampling.estimate_call_us(_pair(trial, (1, _PILOT), calls))
@@ -164,6 +178,7 @@ class TraceTimer:
     def _capture(self, trial: Trial, length: int, *, keep: bool = True) -> Iterator[tuple[Any, Any]]:
         """A trace of `length` calls, and with `keep` the last call's result. It is released on leaving."""
         result = refusal = None
+        made = 0
         trace = ttnn.begin_trace_capture(self._device, cq_id=0)
         try:
             try:
@@ -171,13 +186,16 @@ class TraceTimer:
                     for _ in range(length):
                         result = None  # freed first, so that a long trace needs the L1 of one call
                         result = trial.call()
+                        made += 1
             except RuntimeError as error:
                 if not _REFUSED_IN_A_TRACE.match(refusal := reason(error)):
+                    if made:
+                        trial.remark(f"it raised on call {made + 1} of a trace, with no reset between calls")
                     raise
             finally:
                 self._end_capture(trace)  # closing a device in the middle of a capture hangs
             if refusal:
-                raise _Untraceable(refusal)
+                raise _Untraceable(refusal.partition(". trace id")[0].rstrip("."))
             if not keep:
                 result = None
             yield trace, result

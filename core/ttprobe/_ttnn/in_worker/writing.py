@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import ttnn
 
+from ttprobe._contract.poison import OUTPUT_POISON
 from ttprobe._worker.placement import is_spread
 
 _INTEGER_POISON = {"INT8": 0x5A, "UINT8": 0x5A, "UINT16": 0x5A5A, "INT32": 0x5A5A5A5A, "UINT32": 0x5A5A5A5A}
@@ -49,6 +50,10 @@ def refill(tensor: ttnn.Tensor, values: Any) -> None:
 
 def poison(tensor: ttnn.Tensor) -> None:
     """Fill a device tensor with NaN (0x5A bytes for integers), to show what a call leaves unwritten."""
-    pattern = _INTEGER_POISON.get(tensor.dtype.name)
-    dtype = torch.float32 if pattern is None else torch.int32
-    refill(tensor, torch.full(tuple(tensor.shape), pattern or math.nan, dtype=dtype))
+    shape = tuple(tensor.shape)
+    if pattern := _INTEGER_POISON.get(tensor.dtype.name):
+        refill(tensor, torch.full(shape, pattern, dtype=torch.int32))
+    elif tensor.dtype == ttnn.bfloat16:  # a conversion would make it the usual NaN
+        refill(tensor, torch.full(shape, OUTPUT_POISON >> 16, dtype=torch.int16).view(torch.bfloat16))
+    else:
+        refill(tensor, torch.full(shape, OUTPUT_POISON, dtype=torch.int32).view(torch.float32))

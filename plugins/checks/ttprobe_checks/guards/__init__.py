@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ttprobe import hookimpl
@@ -21,19 +21,19 @@ def instruments() -> list[type[Instrument]]:
 
 class Guards(Instrument):
     name = "guards"
+    required = True
     _guard: Guard | None = None
 
     def is_default(self, device: Device) -> bool:
         return isinstance(device, TtnnDevice)
 
-    @contextlib.contextmanager
-    def around_case(self, device: Any) -> Iterator[None]:
-        if isinstance(device, getattr(sys.modules.get("ttnn"), "MeshDevice", ())):
-            from ttprobe_checks.guards.watching import Guard
+    def around_case(self, device: Any) -> contextlib.AbstractContextManager[None]:
+        if not isinstance(device, getattr(sys.modules.get("ttnn"), "MeshDevice", ())):
+            return contextlib.nullcontext()
+        from ttprobe_checks.guards.watching import Guard
 
-            self._guard = self._guard or Guard(device)
-            self._guard.restored.clear()
-        yield
+        self._guard = self._guard or Guard(device)
+        return self._guard.around_case()
 
     def watch(self, device: Any, call: Call) -> Iterable[Hazard | Remark]:
         return self._guard.around(call) if self._guard else ()

@@ -9,6 +9,8 @@ import ttnn
 
 _CLUSTER = ttnn._ttnn.cluster
 _MOST_BYTES_A_READ = 1 << 16
+_MOST_BYTES_A_WRITE = 1 << 20
+"""A Wormhole with no PCIe link is written over Ethernet, and UMD gives each whole write one deadline."""
 
 
 def chips(device: ttnn.MeshDevice) -> list[int]:
@@ -16,8 +18,9 @@ def chips(device: ttnn.MeshDevice) -> list[int]:
     return list(device.get_device_ids()) if hasattr(_CLUSTER, "read_from_core") else []
 
 
-def has_dispatcher() -> bool:
-    return not os.environ.get("TT_METAL_SLOW_DISPATCH_MODE")
+def are_quicker() -> bool:
+    """Than ttnn's own reads, which ask for each page alone or run a simulated dispatcher."""
+    return any(map(os.environ.get, ("TT_METAL_SLOW_DISPATCH_MODE", "TT_METAL_SIMULATOR")))
 
 
 def read(chip: int, bank: Any, span: range) -> bytes:
@@ -28,4 +31,6 @@ def read(chip: int, bank: Any, span: range) -> bytes:
 
 
 def write(chip: int, bank: Any, start: int, data: bytes) -> None:
-    _CLUSTER.write_to_core(chip, *bank.noc, bank.base + start, data)
+    for offset in range(0, len(data), _MOST_BYTES_A_WRITE):
+        piece = data[offset : offset + _MOST_BYTES_A_WRITE]
+        _CLUSTER.write_to_core(chip, *bank.noc, bank.base + start + offset, piece)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,10 @@ class Snapshot:
         self._in_banks = self._read_banks()
         self._before = None if self._spans else ttnn.from_device(tensor)
 
+    def is_older_than(self, made: Sequence[Any]) -> bool:
+        """A new tensor may have taken the place of one that was freed."""
+        return place_of(self.tensor) == self.place and not any(each.holds(self.tensor) for each in made)
+
     def change(self) -> str | None:
         """Where its values now differ: None if no byte does, and empty if only its padding does."""
         if place_of(self.tensor) != self.place:
@@ -44,8 +49,12 @@ class Snapshot:
         return "" if changed else None
 
     def restore(self) -> None:
-        """After `change` has found one."""
-        if place_of(self.tensor) == self.place:
+        if place_of(self.tensor) != self.place:
+            return
+        if self._spans:
+            ttnn.synchronize_device(self.tensor.device())
+            self._write_banks(self._in_banks)
+        else:
             ttnn.copy_host_to_device_tensor(self._before, self.tensor)
 
     def _read_banks(self) -> list[bytes]:
@@ -58,14 +67,21 @@ class Snapshot:
 
 
 def _spans(tensor: ttnn.Tensor, memory: tt.Memory) -> list[tuple[int, Any, range]]:
-    """All of its pages, if reading by bank is quicker: with no dispatcher, ttnn asks for each page alone."""
-    if banks.has_dispatcher() or not (allocation := memory.allocation_of(tensor)).pages:
+    """All of its pages, if reading by bank is quicker.
+
+    Empty otherwise, and where the place of one of its banks is not known.
+    """
+    if not banks.are_quicker():
         return []
-    used = [
-        (bank, memory.used(allocation, bank)) for bank in memory.banks if bank.memory == allocation.memory
-    ]
-    if sum(len(span) for _, span in used) != size_of(tensor):  # a bank's place is not known
-        return []
+    allocation, config = memory.allocation_of(tensor), tensor.memory_config()
+    own = [bank for bank in memory.banks if bank.memory == allocation.memory]
+    if spec := config.shard_spec or getattr(config, "nd_shard_spec", None):
+        cores = {(core.x, core.y) for core in ttnn.corerange_to_cores(spec.grid)}
+        own = [bank for bank in own if bank.core in cores]
+        is_whole = len(own) == len(cores)
+    else:
+        is_whole = sum(len(memory.used(allocation, bank)) for bank in own) == size_of(tensor)
+    used = [(bank, memory.used(allocation, bank)) for bank in own if is_whole]
     return [(chip, bank, span) for chip in banks.chips(tensor.device()) for bank, span in used if span]
 
 

@@ -43,8 +43,8 @@ class FreeSpace:
         self._poisoned = {"L1": self._memory.free("L1"), "DRAM": dram}
         ttnn.synchronize_device(self._device)
         self._poison_directly("DRAM")
-        if os.environ.get("TT_METAL_SIMULATOR") and banks.has_dispatcher():
-            self._poison_directly("L1")  # a simulated dispatcher would take minutes
+        if os.environ.get("TT_METAL_SIMULATOR") and self._chips:
+            self._poison_directly("L1")  # only a real dispatcher is quicker than that
         else:
             self._poison_l1()
         self._tails = {

@@ -13,70 +13,9 @@ from ttprobe.plugin import Call, Hazard, Remark
 from ttprobe_checks.guards.finding import Place, device_tensors, place_of
 from ttprobe_checks.guards.snapshots import Snapshot, size_of
 from ttprobe_checks.guards.space import FreeSpace, Hit
+from ttprobe_checks.guards.uses import Uses
 
 _MOST_BYTES = 1 << 30
-_LAUNCH_NOTHING = ("ttnn.allocate_tensor_on_device", "ttnn.deallocate", "ttnn.empty")
-
-
-class _Given:
-    """Notes the tensors that a call hands to ttnn. A kernel may be given one by its address alone."""
-
-    def __init__(self, memory: tt.Memory) -> None:
-        self._memory = memory
-        self.made: set[Any] = set()
-        """What was allocated during the call."""
-        self._known = {_extent(each) for each in memory.allocated()}
-        self.ops: list[str] = []
-        """The first two that may launch a program."""
-        self._addresses: set[int] = set()
-        self._is_hidden = self._has_replayed = False
-
-    def __call__(self, op: tt.Op) -> Any:
-        addresses = op.addresses
-        self._addresses |= addresses or set()
-        self._is_hidden |= addresses is None
-        if op.name not in _LAUNCH_NOTHING and len(self.ops) < 2:
-            self.ops.append(op.name)
-        self.note_allocations()
-        with (
-            self._memory.recording() as made
-        ):  # op by op, or a long call's record would fill the host's memory
-            result = op.run()
-        self.made.update(made)
-        self._known.update(map(_extent, made))
-        return result
-
-    def note_allocations(self) -> None:
-        """Those that no op made, such as by a tensor's own methods."""
-        new = [each for each in self._memory.allocated() if _extent(each) not in self._known]
-        self.made.update(new)
-        self._known.update(map(_extent, new))
-
-    @contextlib.contextmanager
-    def noting(self) -> Iterator[None]:
-        execute_trace = ttnn.execute_trace  # it is no op
-
-        def replay(*args: Any, **kwargs: Any) -> Any:
-            self._has_replayed = True
-            return execute_trace(*args, **kwargs)
-
-        ttnn.execute_trace = replay
-        try:
-            with tt.around_ops(self):
-                yield
-        finally:
-            ttnn.execute_trace = execute_trace
-
-    @property
-    def may_have_replayed(self) -> bool:
-        """A trace writes to tensors that no op names, and to those that were freed since its capture."""
-        return self._has_replayed or not self.ops
-
-    def named(self, place: Place) -> bool:
-        return place[1] in self._addresses
-
-    def has(self, place: Place) -> bool:
-        return self.named(place) or self._is_hidden or self.may_have_replayed
 
 
 class Guard:
@@ -84,8 +23,12 @@ class Guard:
         self._device = device
         self._memory = tt.Memory(device)
         self._space = FreeSpace(device, self._memory)
-        self.restored: set[Place | None] = set()
-        """In this case."""
+        self._restored: set[Place | None] = set()
+        self._traced = Uses()
+
+    def around_case(self) -> contextlib.AbstractContextManager[None]:
+        self._restored, self._traced = set(), Uses()
+        return self._traced.of_traces()
 
     def around(self, call: Call) -> Iterator[Hazard | Remark]:
         variant = call.variant
@@ -100,53 +43,81 @@ class Guard:
         del held
         self._space.prepare([self._memory.allocation_of(each.tensor) for each in snapshots])
 
-        given = _Given(self._memory)
+        uses = Uses()
         try:
-            with given.noting():
+            with self._memory.recording() as made, uses.of_a_call(), self._unfound(snapshots, room) as late:
                 result = call()
         except Exception:
             for snapshot in snapshots:
                 if snapshot.change() is not None:
                     self._restore(call, snapshot)
             raise
-        given.note_allocations()
-        self._space.expect(made := list(given.made))
+        self._space.expect(made := list(set(made)))
+        snapshots += [each for each in late if each.is_older_than(made)]
+        del late
         returned = device_tensors({"its output": result})
-        for snapshot in snapshots:
-            if snapshot.place not in returned and (where := snapshot.change()) is not None:
-                yield from self._changed(call, result, snapshot, where, given)
-        if given.may_have_replayed:
+        declared = {*returned, *uses.written, *device_tensors({"writes": variant.writes})}
+        if uses.may_have_replayed:
+            declared |= self._traced.written
+        yield from self._changes(call, result, snapshots, declared, uses)
+        if uses.may_have_replayed:
             return
 
         beside = {each.place: (each.title, each.tensor) for each in snapshots if each.place} | returned
         for place, (title, tensor) in reversed(beside.items()):
-            if place == place_of(tensor) and (place in returned or given.has(place)):
+            if place == place_of(tensor) and (place in returned or uses.may_name(place)):
                 allocation = self._memory.allocation_of(tensor)
-                hits = list(self._space.hits(allocation, made, one_program=given.ops == ["ttnn.generic_op"]))
+                hits = list(self._space.hits(allocation, made, one_program=uses.ops == ["ttnn.generic_op"]))
                 if hits:
                     yield Hazard("stray_write", self._beside(title, allocation, hits))
                     break
 
-    def _changed(
-        self, call: Call, result: Any, snapshot: Snapshot, where: str, given: _Given
-    ) -> Iterator[Hazard | Remark]:
-        assert snapshot.place
-        if given.has(snapshot.place) and _is_read_back(snapshot.place, call, result, self._memory):
-            return
-        self._restore(call, snapshot)
-        if snapshot.place in device_tensors({"writes": call.variant.writes}):
-            return
-        if not given.has(snapshot.place):
-            said = f"it wrote to {snapshot.title}, which it was not given: {where or 'in its padding'}"
-            yield Hazard("stray_write", said)
-        elif where:  # ttnn's own ops fill their input's padding
-            said = f"it changed its input {snapshot.title}: {where}. That was restored"
-            said += ". If it is meant, say so with Variant(writes=[...])"
-            yield Hazard("changed_input", said) if call.strict else Remark(said)
+    @contextlib.contextmanager
+    def _unfound(self, found: list[Snapshot], room: int) -> Iterator[list[Snapshot]]:
+        """Of older tensors that a custom kernel is given, though nothing of the probe's led to them."""
+        late: list[Snapshot] = []
+        older = self._memory.allocated()
+
+        def look(op: tt.Op) -> Any:
+            nonlocal room
+            for number, tensor in enumerate(op.tensors if op.name.endswith("generic_op") else ()):
+                if place_of(tensor) in (None, *(each.place for each in (*found, *late))):
+                    continue
+                if any(each.holds(tensor) for each in older) and (room := room - size_of(tensor)) >= 0:
+                    with contextlib.suppress(RuntimeError):  # the call is capturing a trace
+                        late.append(Snapshot(f"tensor {number} of {op.source}", tensor, self._memory))
+            return op.run()
+
+        with tt.around_ops(look):
+            yield late
+
+    def _changes(
+        self, call: Call, result: Any, snapshots: list[Snapshot], declared: set[Place | None], uses: Uses
+    ) -> Iterator[Hazard]:
+        read_back = None
+        for snapshot in snapshots:
+            assert snapshot.place
+            where = None if snapshot.place in declared else snapshot.change()
+            if snapshot.place in declared or where is not None:
+                self._restore(call, snapshot)
+            if where is None:
+                continue
+            if not uses.may_name(snapshot.place):
+                said = f"it wrote to {snapshot.title}, which it was not given: {where or 'in its padding'}"
+                yield Hazard("stray_write", said)
+            elif where:  # ttnn's own ops fill their input's padding
+                read_back = read_back or _uses_of_readback(call, result)
+                if not read_back.names(snapshot.place):
+                    yield Hazard(
+                        "changed_input",
+                        f"it changed its input {snapshot.title}: {where}. If that is meant, as for a "
+                        "kernel's scratch tensor, declare it with Variant(writes=[...])",
+                    )
 
     def _restore(self, call: Call, snapshot: Snapshot) -> None:
-        if snapshot.place not in self.restored:
-            self.restored.add(snapshot.place)
+        """Every call then starts from the same tensors, and none can pass on an earlier one's answer."""
+        if snapshot.place not in self._restored:
+            self._restored.add(snapshot.place)
             call.before_each_reset(snapshot.restore)
 
     def _beside(self, title: str, allocation: Any, hits: list[Hit]) -> str:
@@ -164,14 +135,10 @@ class Guard:
         return f"it wrote {size:,} bytes of the guard space {side} {title}, from {where}"
 
 
-def _is_read_back(place: Place, call: Call, result: Any, memory: tt.Memory) -> bool:
+def _uses_of_readback(call: Call, result: Any) -> Uses:
     """The tensors that a `readback` reads are the call's output too."""
-    if not call.variant.readback:
-        return False
-    with tt.around_ops(given := _Given(memory)):
-        call.read(result)
-    return given.named(place) or place in device_tensors({"readback": call.variant.readback})
-
-
-def _extent(allocation: Any) -> tuple[str, int, int]:
-    return allocation.memory, allocation.address, allocation.bank_bytes
+    uses = Uses()
+    if call.variant.readback:
+        with uses.of_a_readback():
+            call.read(result)
+    return uses

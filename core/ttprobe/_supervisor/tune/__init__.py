@@ -1,1 +1,0 @@
-"""`probe tune`: searches a space that is too large to sweep."""

@@ -1,1 +1,0 @@
-"""The `card` device: finding cards, opening one and resetting it."""

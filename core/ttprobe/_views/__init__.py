@@ -1,1 +1,0 @@
-"""Views of result files. None needs a probe or ttnn."""

@@ -1,1 +1,0 @@
-"""The views of a record's `ops` and `profile`."""
