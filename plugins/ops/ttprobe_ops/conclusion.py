@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ttprobe.plugin import Call
@@ -16,6 +16,8 @@ _ROUNDING = 2.0**-6
 """More than a reference's own rounding to bfloat16 adds to its error."""
 _GROSS_ERROR = re.compile(r"of a typical value|has shape|is all zero|output\(s\) and|NaN or inf does not")
 """What no tolerance of the user's makes of a small error."""
+_MAGNIFIES = 4
+"""A ReLU or a residual sum often doubles a relative error, which is not worth a word."""
 
 
 class Step(NamedTuple):
@@ -36,12 +38,16 @@ class Drift:
     before: float
     later: float
     own: float
+    accuracy: dict[str, Any] | None = None
+    """The figures of `error`."""
+    sources: Mapping[Step, float] = field(default_factory=dict)
+    """Of a script: each line's share of the squared error, by what its ops added and what became of that."""
 
     @classmethod
     def after(cls, inputs: Drift | None, step: Step, own: float, error: float, wrong: bool) -> Drift:
         before = inputs.error if inputs else 0.0
         if inputs and not error - before > inputs.later - inputs.before:
-            return cls(error, wrong, inputs.step, inputs.before, inputs.later, inputs.own)
+            return replace(inputs, error=error, out_of_tolerance=wrong)
         return cls(error, wrong, step, before, error, own)
 
 
@@ -57,6 +63,8 @@ class Account:
     """The coarse dtypes among the tensors that the call started from."""
     drift: Drift | None = None
     """Of the call's result."""
+    causes: dict[Step, tuple[float, str]] = field(default_factory=dict)
+    """Of a script: each line's largest error of its own, and its cause if that was shown."""
 
     def add(self, step: Step, status: str, message: str | None) -> None:
         self.counts[status] = self.counts.get(status, 0) + 1
@@ -73,12 +81,8 @@ def error_of(accuracy: Mapping[str, Any] | None) -> float:
 
 def conclusion(account: Account, call: Call, repeats: bool) -> str | None:
     """`repeats` is whether the examined call gave the result of the checked ones."""
-    if failed := account.counts.get("fail"):
-        step, why = account.first["fail"]
-        if failed > 1:
-            return f"the first of {failed:,} wrong ops is {step}: {why}"
-        among = " among those checked" if "unchecked" in account.counts else ""
-        return f"the one wrong op{among} is {step}: {why}"
+    if "fail" in account.counts:
+        return _wrong_op(account)
     drift, wrong = account.drift, call.wrong
     if not wrong:
         return _loss(drift) if drift and drift.out_of_tolerance else None
@@ -111,6 +115,40 @@ def conclusion(account: Account, call: Call, repeats: bool) -> str | None:
         if drift:
             parts[-1] += f", and their errors add up to {_percent(drift.error)}, most of it at {drift.step}"
     return "; ".join(parts)
+
+
+def script_conclusion(account: Account, is_read_back: bool) -> str | None:
+    """A script has no reference, so its outputs are held against the chain of goldens."""
+    parts = [_wrong_op(account)] if "fail" in account.counts else []
+    if account.first_non_finite:
+        parts.append(f"the first op to make NaN or inf of finite values is {account.first_non_finite}")
+    if (drift := account.drift) and drift.error:
+        parts.append(
+            f"{'its' if is_read_back else 'the last'} output is {_percent(drift.error)} from exact arithmetic"
+        )
+        if drift.sources and "fail" not in account.counts:
+            parts.append(_largest_source(drift, account))
+    return "; ".join(parts) or None
+
+
+def _largest_source(drift: Drift, account: Account) -> str:
+    step, share = max(drift.sources.items(), key=lambda source: source[1])
+    own, cause = account.causes[step]
+    text = (
+        f"most accuracy is lost at {step}: about {share:.0%} of that error, with up to {_percent(own)} a call"
+    )
+    text += f", mostly by {cause}" if cause else ""
+    if drift.step != step and drift.own < drift.before < drift.later / _MAGNIFIES:
+        text += f"; {drift.step} magnifies the error from {_percent(drift.before)} to {_percent(drift.later)}"
+    return text
+
+
+def _wrong_op(account: Account) -> str:
+    step, why = account.first["fail"]
+    if (failed := account.counts["fail"]) > 1:
+        return f"the first of {failed:,} wrong ops is {step}: {why}"
+    among = " among those checked" if "unchecked" in account.counts else ""
+    return f"the one wrong op{among} is {step}: {why}"
 
 
 def _different_things(account: Account) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 import ttnn
+
+from ttprobe_ops import transformers
 
 
 class NoGolden(Exception):
@@ -36,6 +39,7 @@ _MISLEADING = {
 _MASKED_SOFTMAXES = re.compile(r"scale_mask_softmax|attention_softmax")
 
 HOW_NOT_WHAT = {
+    "ttnn.experimental.nlp_create_qkv_heads_decode": {"overlap_qk_coregrid"},
     "ttnn.sigmoid": {"mode"},
     "ttnn.scale_mask_softmax": {"is_causal_mask"},
     "ttnn.scale_mask_softmax_in_place": {"is_causal_mask"},
@@ -43,6 +47,13 @@ HOW_NOT_WHAT = {
     "ttnn.transformer.attention_softmax_": {"causal_mask"},
 }
 """Further arguments of one op that its golden function need not name."""
+SHOW_PADDING = {
+    "ttnn.experimental.nlp_concat_heads_decode",
+    "ttnn.experimental.nlp_create_qkv_heads_decode",
+    "ttnn.experimental.rotary_embedding",
+    "ttnn.reshape",
+}
+"""Ops whose output may count the padding of its tiles as values. Anything is right there."""
 RENAMED = {"steps": "slice_step"}
 """An op's name for an optional argument -> its golden function's."""
 
@@ -59,7 +70,8 @@ def refuse_misleading(name: str, args: Sequence[Any], given: Mapping[str, Any]) 
         raise NoGolden("its weight and bias are laid out for its cores")
     if name == "ttnn.topk" and not given.get("sorted", args[4] if args[4:] else True):
         raise NoGolden("with sorted=False any order is right")
-    if "split_query_key_value" in name and isinstance(args[0], ttnn.Tensor) and args[0].is_sharded():
+    is_head_split = "split_query_key_value" in name or name.endswith("nlp_create_qkv_heads")
+    if is_head_split and isinstance(args[0], ttnn.Tensor) and args[0].is_sharded():
         raise NoGolden("a sharded input holds its heads in another order")
     if name == "ttnn.conv2d":
         _refuse_conv(args, given)
@@ -68,7 +80,7 @@ def refuse_misleading(name: str, args: Sequence[Any], given: Mapping[str, Any]) 
 def _refuse_conv(args: Sequence[Any], given: Mapping[str, Any]) -> None:
     weight = args[1] if args[1:] else given["weight_tensor"]
     if isinstance(weight, ttnn.Tensor) and weight.layout == ttnn.TILE_LAYOUT:
-        raise NoGolden("its weights are already laid out for the device")
+        raise NoGolden("its weights are laid out for the device, and their preparing was not seen")
     activation = getattr(given.get("conv_config"), "activation", None)
     if activation is not None and activation.op_type.name not in _PLAIN_ACTIVATIONS:
         raise NoGolden(f"its golden function ignores the parameters of {activation.op_type.name}")
@@ -194,7 +206,21 @@ def _moved(tensor: torch.Tensor, *places: Any, dtype: Any = None, output_dtype: 
 
 
 def _reshape(tensor: torch.Tensor, shape: Any, *rest: Any) -> torch.Tensor:
-    return tensor.reshape((shape, *rest) if isinstance(shape, int) else tuple(shape))
+    shape = (shape, *rest) if isinstance(shape, int) else tuple(shape)
+    padded = tuple(rest[0]) if rest and isinstance(rest[0], (tuple, list)) else shape
+    if -1 in shape or math.prod(shape) == tensor.numel():
+        return tensor.reshape(shape)
+    # With a padded shape, it only says which part of the same tiles counts.
+    sizes = (1,) * (len(shape) - tensor.ndim) + tuple(tensor.shape)
+    if math.prod(padded) == tensor.numel():
+        sizes = padded
+    elif _in_tiles(sizes) != _in_tiles(padded):
+        raise NoGolden("it changes both the shape and what is padding")
+    return tensor.reshape(sizes)[tuple(map(slice, shape))]
+
+
+def _in_tiles(shape: Sequence[int]) -> list[int]:
+    return [*shape[:-2], *(-(-size // 32) for size in shape[-2:])]
 
 
 def _unary_chain(tensor: torch.Tensor, ops_chain: Sequence[Any]) -> torch.Tensor:
@@ -225,15 +251,6 @@ def _average_pool(
     return _pooled(F.avg_pool2d, x, (*form, *optional[len(form) - 7 :]))
 
 
-def _rotary(
-    x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor, token_index: int | None = None
-) -> torch.Tensor:
-    """ttnn's knows only the case of one token."""
-    rows = slice(x.shape[-2]) if token_index is None else slice(token_index, token_index + 1)
-    first, second = x.chunk(2, -1)
-    return x * cos[..., rows, :] + torch.cat([-second, first], -1) * sin[..., rows, :]
-
-
 _MOVES = (
     "clone from_device interleaved_to_sharded move reallocate reshard sharded_to_interleaved tilize "
     "tilize_with_zero_padding to_device to_dtype to_layout to_memory_config typecast untilize "
@@ -241,9 +258,10 @@ _MOVES = (
 )
 OWN: dict[str, Callable[..., Any]] = {
     **{f"ttnn.{name}": _moved for name in _MOVES.split()},
+    **transformers.GOLDENS,
     "ttnn.Tensor.__getitem__": lambda tensor, slices: tensor[slices],
     "ttnn.avg_pool2d": _average_pool,
-    "ttnn.experimental.rotary_embedding": _rotary,
+    "ttnn.experimental.view": _reshape,
     "ttnn.layer_norm": _norm(centred=True),
     "ttnn.linear": _matmul,
     "ttnn.matmul": _matmul,

@@ -16,7 +16,8 @@ from typing import Any
 import ttnn
 
 from ttprobe import tt
-from ttprobe_ops.tensors import is_on_device, tensors_in, with_tensors
+from ttprobe.tt import tensors_in
+from ttprobe_ops.tensors import is_on_device, with_tensors
 
 _NO_PROGRAM_OF_ITS_OWN = re.compile(
     r"prefetch|send_|recv_|socket|dump_|_seed|_hang_|copy_(host|device)|\.(from|to)_device$"

@@ -8,17 +8,17 @@ from __future__ import annotations
 
 import functools
 import inspect
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 import ttnn
 
+from ttprobe.tt import tensors_in
 from ttprobe_ops import corrections
 from ttprobe_ops.corrections import INTEGERS, NoGolden
-from ttprobe_ops.signatures import as_ttnn_reads
-from ttprobe_ops.tensors import tensors_in, with_tensors
+from ttprobe_ops.signatures import DESTINATIONS, as_ttnn_reads
+from ttprobe_ops.tensors import with_tensors
 
 __all__ = ["NoGolden", "free_places", "golden", "tensors_in", "values_of", "with_tensors"]
 
@@ -35,8 +35,6 @@ _HOW_NOT_WHAT = frozenset(
     """.split()  # noqa: SIM905
 )
 """Arguments that say where or how an op works, and not what it computes."""
-_DESTINATIONS = re.compile(r"(optional_|preallocated_)?(out|output|output_tensors?)|optional_tensor")
-"""Arguments that are only written, so what they held is no input."""
 _PLACEMENTS = (type(None), ttnn.MemoryConfig, ttnn.DataType, ttnn.Layout, ttnn.MeshDevice)
 _READS_ITS_STAR_ARGS = ("ttnn.arange", "ttnn.assign", "ttnn.div", "ttnn.pad")
 
@@ -57,7 +55,7 @@ def golden(
             operation = functools.reduce(getattr, operation.removeprefix("ttnn.").split("."), ttnn)
         name = operation.python_fully_qualified_name
         args, given, defaults = as_ttnn_reads(operation, args, kwargs)
-        given = {word: value for word, value in given.items() if not _DESTINATIONS.fullmatch(word)}
+        given = {word: value for word, value in given.items() if not DESTINATIONS.fullmatch(word)}
         corrections.refuse_misleading(name, args, given)
         function = corrections.OWN.get(name) or _ttnn_golden(operation)
         read = values or values_of

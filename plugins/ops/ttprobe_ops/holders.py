@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import ttnn
 
 from ttprobe import tt
-from ttprobe_ops.tensors import is_on_device, tensors_in
+from ttprobe.tt import tensors_in
+from ttprobe_ops.tensors import is_on_device
 
 _NO_ROOM = re.compile(r"clash with L1 buffers|Out of Memory: .* L1 buffer")
 _IN_THE_WAY = re.compile(r"L1 buffer allocated at (\d+)")

@@ -1,4 +1,4 @@
-"""The instruments `ops` and `l1`. What needs ttnn is imported in the worker only."""
+"""The hooks: two instruments, scripts, and what is known of ops. Only the worker imports ttnn."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ttprobe import Skip, hookimpl
-from ttprobe.plugin import Call, Detail, Device, Instrument, Remark, TtnnDevice
+from ttprobe.plugin import Call, Detail, Device, Instrument, Precision, Remark, TtnnDevice
 from ttprobe_ops.conclusion import conclusion
+from ttprobe_ops.scripts.telling import is_script
 
 
 class Ops(Instrument):
@@ -27,7 +28,14 @@ class Ops(Instrument):
     @contextlib.contextmanager
     def around_case(self, device: Any) -> Iterator[None]:
         self._first_results, self._wrong_at_once = {}, {}
-        yield
+        if "ttnn" not in sys.modules:
+            yield
+            return
+        from ttprobe_ops import prepared
+
+        prepared.forget()
+        with prepared.watching():
+            yield
 
     def watch(self, device: Any, call: Call) -> Iterable[Remark]:
         """The ops of a later call can explain a wrong output only if that call gives the same one."""
@@ -47,7 +55,7 @@ class Ops(Instrument):
 
         walk = Walk(call)
         result = walk.through_call()
-        if not (rows := walk.table.rows(call.roofline)):
+        if not (rows := walk.table.rows()):
             raise Skip("the call makes no ttnn op")
         yield Detail("ops", rows)
         repeats = self._wrong_at_once.get(call.name) and digest(result) == self._first_results[call.name]
@@ -76,3 +84,26 @@ class L1(Instrument):
 @hookimpl
 def instruments() -> list[type[Instrument]]:
     return [L1, Ops]
+
+
+@hookimpl
+def script(context: Any) -> int | None:
+    if not is_script(context.params["probe"]):
+        return None
+    from ttprobe_ops.model.commands import run_script
+
+    return run_script(context)
+
+
+@hookimpl
+def choices(call: Any) -> Iterable[dict[str, str]] | None:
+    from ttprobe_ops.model.tuning import spaces
+
+    return spaces.choices(call)
+
+
+@hookimpl
+def precision(op: Any) -> Precision | None:
+    from ttprobe_ops.precision.stock import precision_of
+
+    return precision_of(op)

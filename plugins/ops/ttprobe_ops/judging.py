@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-import math
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -13,25 +12,25 @@ import ttnn
 
 from ttprobe import tt
 from ttprobe.plugin import Call
+from ttprobe.tt import tensors_in
+from ttprobe_ops import prepared
 from ttprobe_ops.conclusion import Account, Drift, Step, error_of
-from ttprobe_ops.corrections import INTEGERS, fits
-from ttprobe_ops.golden import NoGolden, free_places, golden, values_of
-from ttprobe_ops.tensors import chips_of, host_copy, is_on_device, tensors_in
+from ttprobe_ops.expected import Expected, expected_of
+from ttprobe_ops.golden import NoGolden, values_of
+from ttprobe_ops.tensors import chips_of, host_copy, is_on_device, with_tensors
 
-_SMALLEST, _LARGEST = 2.0**-126, 255 * 2.0**120
-"""The device flushes what is smaller to zero, and bfloat16 holds nothing larger."""
 _COARSE = ("BFLOAT8_B", "BFLOAT4_B", "FP8_E4M3")
 _HOST_TENSORS_FOLLOWED = 16
 """Nothing says when one is no longer needed."""
 
-_ByChip = list[list[torch.Tensor]]
+_ByChip = list[list[Expected]]
 
 
 class Reading:
     """A tensor as it was at one moment."""
 
     def __init__(self, tensor: Any) -> None:
-        self.place = _place(tensor)
+        self.place = place_of(tensor)
         self.owner = None if is_on_device(tensor) else tensor
         """A host tensor's place is its `id`, which another may get once it is freed."""
         self.host = host_copy(tensor)
@@ -48,7 +47,7 @@ def digest(result: Any) -> bytes:
 
 
 @dataclass
-class _Exact:
+class Exact:
     """What a tensor would hold if every op so far had been its golden function."""
 
     digest: bytes
@@ -80,20 +79,30 @@ class Asked:
             return _of_chip(values(self.read(tensor)), chip)
 
         while chip < max((len(reading.chips) for reading in self.inputs.values()), default=1):
-            by_chip.append(golden(op.operation, op.args, op.kwargs, part))
+            by_chip.append(expected_of(op, part))
             chip += 1
         return by_chip
 
+    def as_asked(self) -> tt.Op:
+        """The op with its inputs as they were, on the host."""
+
+        def before(tensor: Any) -> Any:
+            return self.inputs[id(tensor)].host if id(tensor) in self.inputs else tensor
+
+        args, kwargs = with_tensors([self.op.args, self.op.kwargs], before)
+        return replace(self.op, args=args, kwargs=kwargs)
+
 
 class Judge:
-    def __init__(self, call: Call) -> None:
-        self._call = call
-        self._exact: dict[Hashable, _Exact] = {}
+    def __init__(self, call: Call, *, follows: bool = True) -> None:
+        """Only one that `follows` the chain of goldens gives `accumulated`."""
+        self._call, self._follows = call, follows
+        self._exact: dict[Hashable, Exact] = {}
         self._left_for_host: Drift | None = None
         self._account = Account()
 
     def ask(self, op: tt.Op) -> Asked:
-        asked = Asked(op)
+        asked = Asked(prepared.restored(op))
         try:
             asked.expected = asked.goldens(lambda reading: reading.values)
         except NoGolden as why:
@@ -108,7 +117,8 @@ class Judge:
             # A convolution also returns its weights.
             outputs = [*map(Reading, _readable(result)[: len(asked.expected[0])])]
             fields = self._verdict(asked, asked.expected, outputs)
-            fields["accumulated"] = self._follow(asked, asked.expected, outputs, fields["accuracy"])
+            if self._follows:
+                fields["accumulated"] = self._follow(asked, asked.expected, outputs, fields["accuracy"])
         except NoGolden as why:
             fields = {"status": "unchecked", "message": str(why)}
         self._account.add(Step(asked.op.name, asked.op.source), fields["status"], fields["message"])
@@ -118,14 +128,26 @@ class Judge:
         self._account.add(step, "unchecked", why)
 
     def forget_freed(self, device: ttnn.MeshDevice | None) -> None:
-        buffers = ttnn._ttnn.reports.get_buffers([device]) if device is not None else ()
-        kept = {(buffer.buffer_type, buffer.address) for buffer in buffers}
-        on_host = [place for place in self._exact if isinstance(place, int)]
-        for place in self._exact.keys() - kept - {*on_host[-_HOST_TENSORS_FOLLOWED:]}:
+        kept = set() if device is None else {(each.memory, each.address) for each in tt.allocations(device)}
+        for place in self._exact.keys() - kept - {*self._host_places()}:
             del self._exact[place]
 
+    def _host_places(self) -> list[int]:
+        """Of the host tensors that are still followed."""
+        return [place for place in self._exact if isinstance(place, int)][-_HOST_TENSORS_FOLLOWED:]
+
+    def _explained(
+        self, drift: Drift, asked: Asked, output: Reading, own: float, inputs: dict[int, Exact]
+    ) -> Drift:
+        """A subclass may add where the error came from."""
+        return drift
+
+    def _keep(self, output: Reading, exact: Exact) -> None:
+        self._exact.pop(output.place, None)
+        self._exact[output.place] = exact
+
     def account(self, result: Any) -> Account:
-        followed = [tensor for tensor in _readable(result) if _place(tensor) in self._exact]
+        followed = [tensor for tensor in _readable(result) if place_of(tensor) in self._exact]
         ends = [exact.drift for tensor in followed if (exact := self._known(Reading(tensor)))]
         self._account.drift = _worst([*ends, self._left_for_host])
         return self._account
@@ -141,27 +163,10 @@ class Judge:
                 "unchecked",
                 "its input holds NaN, which the device does not carry as torch does",
             )
-        elif wrong and self._is_right_in_its_dtype(asked, outputs):
-            status, message = "pass", "it is right in the precision of its inputs, though not in float64"
         elif undefined and not wrong:
             status = "unchecked"
             message = f"its golden function gives NaN or inf in {undefined:,} elements; the rest are right"
         return {"status": status, "message": message, "accuracy": accuracy}
-
-    def _is_right_in_its_dtype(self, asked: Asked, outputs: list[Reading]) -> bool:
-        """A comparison with a scalar, or a floor, may rightly fall on the other side in bfloat16."""
-
-        def narrow(reading: Reading) -> list[torch.Tensor]:
-            dtype = reading.host.dtype
-            if not reading.values[0].is_floating_point():
-                return reading.values
-            kind = torch.float32 if dtype == ttnn.float32 else torch.bfloat16
-            return [values.to(dtype if isinstance(dtype, torch.dtype) else kind) for values in reading.values]
-
-        try:
-            return not self._compare(asked, asked.goldens(narrow), outputs)[0]
-        except NoGolden:
-            return False
 
     def _compare(
         self, asked: Asked, expected: _ByChip, outputs: list[Reading], *, alone: bool = True
@@ -170,7 +175,7 @@ class Judge:
 
         The op's arithmetic sets the limits only where the error is of that op `alone`.
         """
-        ops = [asked.op] if alone else []
+        ops = [asked.as_asked()] if alone else []
         if len(outputs) != len(expected[0]):
             raise NoGolden(f"it returns {len(outputs)} tensors, and its golden function {len(expected[0])}")
         chips = max(len(output.chips) for output in outputs)
@@ -187,7 +192,7 @@ class Judge:
             accuracies.append(accuracy)
         return wrong, max(accuracies, key=error_of), undefined
 
-    def _known(self, reading: Reading) -> _Exact | None:
+    def _known(self, reading: Reading) -> Exact | None:
         exact = self._exact.get(reading.place)
         return exact if exact and exact.digest == reading.digest else None
 
@@ -204,7 +209,7 @@ class Judge:
             if id(reading) not in known:
                 return reading.values
             shape = reading.values[0].shape  # it may be a view
-            return [values.reshape(shape) for values in known[id(reading)].values]
+            return [values_of(values).reshape(shape) for values in known[id(reading)].values]
 
         try:
             expected = asked.goldens(exact_values) if known else expected
@@ -214,6 +219,7 @@ class Judge:
         before = _worst([exact.drift for exact in known.values()])
         step = Step(asked.op.name, asked.op.source)
         drift = Drift.after(before, step, error_of(own), error_of(accuracy), bool(wrong))
+        drift = self._explained(replace(drift, accuracy=accuracy), asked, outputs[0], error_of(own), known)
         for number, output in enumerate(outputs):
             values = [
                 _aligned(asked, _of_chip(expected, chip)[number], output, chip)[0]
@@ -223,48 +229,23 @@ class Judge:
                 values = [each.double() for each in values]
             else:
                 values = [each.to(output.values[0].dtype) for each in values]
-            self._exact.pop(output.place, None)
-            self._exact[output.place] = _Exact(output.digest, values, drift, output.owner)
+            self._keep(output, Exact(output.digest, values, drift, output.owner))
             if isinstance(output.host, torch.Tensor):
                 self._left_for_host = _worst([self._left_for_host, drift])
         return accuracy
 
 
-def _aligned(asked: Asked, expected: torch.Tensor, output: Reading, chip: int) -> tuple[torch.Tensor, int]:
+def _aligned(asked: Asked, right: Expected, output: Reading, chip: int) -> tuple[torch.Tensor, int]:
     """A golden's tensor, with the op's values where they are as right or nothing is. Counts the latter."""
-    actual, free = _of_chip(output.values, chip), free_places(expected)
-    if expected.squeeze().shape != actual.squeeze().shape or not actual.numel():
-        raise NoGolden(f"it gives shape {list(actual.shape)}, and its golden function {list(expected.shape)}")
-    dtype = getattr(output.host.dtype, "name", None)
-    if dtype in INTEGERS and not fits(expected, dtype):
-        raise NoGolden(f"its golden function gives values that {dtype.lower()} does not hold")
-    if asked.op.name == "ttnn.argmax":
-        free = _ties_with_the_largest(asked, actual, chip)
-    is_float = actual.is_floating_point()
-    actual = actual if is_float else actual.long()
-    expected = expected.to(actual.dtype).reshape(actual.shape)
-    if free is not None:
-        expected = torch.where(free.reshape(actual.shape), actual, expected)
-    if not is_float:
-        return expected, 0
-    expected = torch.where(expected.abs() < _SMALLEST, 0, expected)
-    expected = torch.where(expected.abs() > _LARGEST, expected * math.inf, expected)
+    actual = _of_chip(output.values, chip)
+    expected, also_right = right.fitted(actual, output.host.dtype)
+    expected = torch.where(also_right, actual.to(expected.dtype), expected)
     if _is_finite(expected):
         return expected, 0
     undefined = ~expected.isfinite() & (expected != actual) & ~(expected.isnan() & actual.isnan())
     if all(_is_finite(_of_chip(reading.values, chip)) for reading in asked.inputs.values()):
         undefined &= expected.isnan() | ~actual.isfinite()  # an overflow must show
     return torch.where(undefined, actual, expected), int(undefined.sum())
-
-
-def _ties_with_the_largest(asked: Asked, indices: torch.Tensor, chip: int) -> torch.Tensor:
-    op = asked.op
-    values = _of_chip(next(iter(asked.inputs.values())).values, chip).double()
-    dim = op.args[1] if op.args[1:] else op.kwargs.get("dim")
-    rows = values.reshape(1, -1) if dim is None else values.movedim(dim, -1).reshape(-1, values.shape[dim])
-    chosen = indices.long().reshape(-1, 1)
-    inside = chosen.clamp(0, rows.shape[1] - 1)
-    return (chosen == inside) & (rows.gather(1, inside) == rows.amax(1, keepdim=True))
 
 
 def _of_chip(parts: list[Any], chip: int) -> Any:
@@ -274,10 +255,10 @@ def _of_chip(parts: list[Any], chip: int) -> Any:
     return parts[chip if len(parts) > 1 else 0]
 
 
-def _place(tensor: Any) -> Hashable:
-    return (
-        (tensor.memory_config().buffer_type, tensor.buffer_address()) if is_on_device(tensor) else id(tensor)
-    )
+def place_of(tensor: Any) -> Hashable:
+    if not is_on_device(tensor):
+        return id(tensor)
+    return "L1" if "L1" in tensor.memory_config().buffer_type.name else "DRAM", tensor.buffer_address()
 
 
 def _readable(result: Any) -> list[Any]:

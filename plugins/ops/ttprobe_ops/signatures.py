@@ -8,6 +8,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+DESTINATIONS = re.compile(r"(optional_|preallocated_)?(out|output|output_tensors?)|optional_tensor")
+"""Arguments that are only written, so what they held is no input."""
 # nanobind writes a default as a backslash and its index.
 _PARAMETER = re.compile(r"(?:^|, )(\*(?=,)|\w+(?=: ))(?:(?!, (?:\*,|\w+: )).)*")
 _DEFAULT = re.compile(r"= \\=?(\d+)")

@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 import ttnn
-
-
-def tensors_in(value: Any) -> Iterator[Any]:
-    if isinstance(value, (ttnn.Tensor, torch.Tensor)):
-        yield value
-    elif isinstance(value, (list, tuple, Mapping)):
-        for member in value.values() if isinstance(value, Mapping) else value:
-            yield from tensors_in(member)
 
 
 def with_tensors(value: Any, replace: Callable[[Any], Any]) -> Any:

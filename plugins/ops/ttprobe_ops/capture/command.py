@@ -2,32 +2,32 @@
 
 from __future__ import annotations
 
-import functools
 import json
 import os
 import re
 import shlex
-import signal
 import tempfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ttprobe import NotReady, UsageError
+from ttprobe import UsageError
 from ttprobe.plugin import run_module
+from ttprobe.views import printable
 from ttprobe_ops.capture.journal import Capture, Request
-from ttprobe_ops.capture.layout import printable
 from ttprobe_ops.capture.probe_file import named, not_captured, probe_file
-from ttprobe_ops.capture.ranking import tune_command
+from ttprobe_ops.capture.ranking import tune_command, tune_words
 from ttprobe_ops.capture.reproducer import is_captured_probe, reproducer, values_folder_of
-from ttprobe_ops.capture.saving import Destination
-from ttprobe_ops.capture.script import Script
+from ttprobe_ops.capture.saving import Destination, note_signals
+from ttprobe_ops.scripts.script import Script
 
 _RECORDING = "ttprobe_ops.capture.recording"
 _ON_THE_MOCK = "The mock computes nothing, so any value or time that the script printed means nothing."
+_GUESSED = "an input whose values were not captured. They can fail, but at best are unchecked."
 _ASSERTED = "The mock's outputs are zeros, so a check of them fails there."
+_CUT_BY_A_CHECK = "Ops may follow that check. To capture them, name a --device that computes."
 
 
 def _grid(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -43,10 +43,16 @@ def _grid(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple
 @click.argument("arguments", metavar="[-- ARGS]", nargs=-1)
 @click.option("--to", metavar="FILE.py", help="Where to write. By default SCRIPT_probe.py, in this folder.")
 @click.option("--overwrite", is_flag=True, help="Replace that file.")
-@click.option("--values", is_flag=True, help="Keep the values of all inputs, beside the file.")
+@click.option(
+    "--values/--no-values",
+    default=True,
+    help="Keep the inputs' values beside the file (the default), or only their ranges.",
+)
 @click.option("--op", metavar="NAME", help="Write this op alone, as a script that needs only ttnn and torch.")
-@click.option("--device", metavar="D", help="By default a card, or else mock:p150.")
-@click.option("--grid", metavar="CxR", callback=_grid, help="The cores that wolfpine opens; 2x2 by default.")
+@click.option("--device", metavar="D", help="By default a card, or else sim. The mock computes nothing.")
+@click.option(
+    "--grid", metavar="CxR", callback=_grid, help="The cores that the script needs; sim has up to 13x10."
+)
 @click.option("--python", metavar="PATH", help="Run the script in this environment, with its ttnn.")
 @click.option("--timeout", type=float, metavar="S", help="End the script after so many seconds.")
 @click.pass_context
@@ -77,7 +83,7 @@ def capture(
     default = f"{script.path.stem}_{'probe' if op is None else 'repro'}.py"
     destination = Destination(Path(to or default).expanduser(), overwrite)
     destination.check(script.path)
-    signals = _note_signals()
+    signals = note_signals()
     with tempfile.TemporaryDirectory(prefix="ttprobe-capture-") as scratch:
         if op is not None and is_probe:
             kept = script.path.parent / (values_folder_of(script.tree) or "")
@@ -98,35 +104,21 @@ def capture(
         else:
             _show(captured)
             _say("No op was captured, so nothing was written.", err=True)
-    went_well = captured.ops and (captured.fault_is_expected or not captured.fault)
+    went_well = captured.ops and captured.is_whole
     ctx.exit(128 + signals[0] if signals else 0 if went_well else 1)
 
 
-def _note_signals() -> list[int]:
-    """The first one ends the script, and what came before is still written."""
-    received: list[int] = []
-
-    def interrupt(number: int, frame: object) -> None:
-        received.append(number)
-        if len(received) == 1:
-            raise KeyboardInterrupt
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if (previous := signal.getsignal(number)) != signal.SIG_IGN:
-            signal.signal(number, interrupt)
-            click.get_current_context().call_on_close(functools.partial(signal.signal, number, previous))
-    return received
-
-
 def _record(request: Request, where: dict[str, Any]) -> tuple[Capture, str]:
-    ended = run_module(_RECORDING, [json.dumps(asdict(request))], **where)
+    ended = run_module(_RECORDING, [json.dumps(asdict(request))], dispatch=request.dispatch, **where)
     captured = Capture.read(Path(request.folder))
-    if not captured.started:
-        raise NotReady(f"The script was not started: its Python {ended.fault}.")
-    if not captured.ended or (captured.fault and ended.fault and "status" not in ended.fault):
-        captured.fault = ended.fault
+    if captured.needs_dispatch:
+        _say(f"Starting the script again, on a mock with {captured.needs_dispatch} dispatch.", err=True)
+        return _record(replace(request, dispatch=captured.needs_dispatch), where)
+    captured.end(ended)
     if ended.device.startswith("mock") and captured.ops:
         captured.notes.insert(0, _ASSERTED if captured.fault_is_expected else _ON_THE_MOCK)
+        if captured.fault_is_expected and not captured.is_whole:
+            captured.notes.insert(1, _CUT_BY_A_CHECK)
     return captured, ended.device
 
 
@@ -159,30 +151,30 @@ def _show(captured: Capture) -> None:
     widths = [max(len(row[column]) for row in rows) for column in range(3)] if rows else []
     for name, calls, source, inputs in rows:
         _say(f"{name:{widths[0]}}  {calls:>{widths[1]}}  {source:{widths[2]}}  {inputs}")
-    guessed = sum(any(local.comment for local in op.description.locals) for op in ops.values())
+    guessed = sum(op.description.guessed for op in ops.values())
     remarks = [
         *(f"Not captured: {line}" for line in not_captured(captured)),
         *(f"{name} runs only when named, as op={name}: {op.failed}" for name, op in ops.items() if op.failed),
-        *[f"{guessed} of {len(ops)} ops have an input whose values were not captured; a comment marks it."]
-        * bool(guessed),
+        *(f"{name} was wrong in the script: {op.wrong}" for name, op in ops.items() if op.wrong),
+        *([f"{guessed} of {len(ops)} ops have {_GUESSED}"] if guessed else []),
         *captured.notes,
     ]
-    for line in [""] * bool(rows and remarks) + remarks:
+    for line in ["", *remarks] if rows and remarks else remarks:
         _say(line)
 
 
 def _show_next(captured: Capture, device: str, destination: Destination, files: int) -> None:
     program = shlex.quote(os.environ.get("TTPROBE_COMMAND", "probe"))
-    file = shlex.quote(os.path.join("." * str(destination.file).startswith("-"), destination.file))
+    path = str(destination.file)
+    file = shlex.quote(f"./{path}" if path.startswith("-") else path)
     ops = named(captured)
-    words = " dispatch=eth" * any(op.description.dispatch == "eth" for op in ops.values())
     kind, _, board = device.partition(":")
-    on_board = f" --board {board}" * (kind == "mock" and board != "p150")
-    steps = [f"{program} check {file}{on_board}", f"{program} run {file}{words}"]
+    on_board = f" --board {board}" if kind == "mock" and board != "p150" else ""
+    steps = [f"{program} check {file}{on_board}", f"{program} run {file}"]
+    matmuls = [(name, words) for name, op in ops.items() if (words := op.description.tune) and not op.failed]
     tunes = [
-        f"{tune_command(program, op.description.tune)}  # {name}"
-        for name, op in ops.items()
-        if op.description.tune and not op.failed
+        f"{tune_command(program, tune_words(words, str(destination.file), rank))}  # {name}"
+        for rank, (name, words) in enumerate(matmuls, 1)
     ]
     _say("")
     _say(f"Wrote {destination.file}{_beside(destination, files)}. Next:")
@@ -191,7 +183,7 @@ def _show_next(captured: Capture, device: str, destination: Destination, files: 
 
 
 def _beside(destination: Destination, files: int) -> str:
-    return f", with values in {destination.values_folder}" * bool(files)
+    return f", with values in {destination.values_folder}" if files else ""
 
 
 def _say(text: str, *, err: bool = False) -> None:

@@ -1,27 +1,20 @@
-"""What the script's process tells the command: a line for each event, so that a crash loses nothing."""
+"""A capture, as its journal tells it."""
 
 from __future__ import annotations
 
-import json
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-_FILE = "journal.jsonl"
+from ttprobe_ops.scripts.journal import Order, Story
 
 
 @dataclass(frozen=True)
-class Request:
-    """What the command asks of the script's process."""
-
-    folder: str
-    """For the journal, and the values that are kept."""
-    target: str
-    is_test: bool
-    arguments: list[str]
+class Request(Order):
     values: bool
     grid: list[int] | None
+    dispatch: str | None = None
 
 
 @dataclass
@@ -50,6 +43,12 @@ class Description:
     comment: str = ""
     tune: str | None = None
     """The words of `probe tune matmul.configs`."""
+    grid: list[int] | None = None
+    """Of the script's device."""
+    same_grid: bool = False
+    """The op reads its shards by the width of that grid."""
+    guessed: bool = False
+    """Some input's values are not the script's."""
 
 
 @dataclass
@@ -63,36 +62,27 @@ class CapturedOp:
     """Why no call of it returned."""
     left_out: str | None = None
     """Why it cannot be a case."""
+    wrong: str | None = None
+    """Why its worst call was out of tolerance in the script."""
+    varies: bool = False
+    """Its calls differed in a number, such as a position."""
 
 
 @dataclass
-class Capture:
+class Capture(Story):
     ops: dict[int, CapturedOp] = field(default_factory=dict)
     left_out: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     """(op, source, reason) -> calls."""
-    notes: list[str] = field(default_factory=list)
-    started: bool = False
-    ended: bool = False
-    fault: str | None = None
-    fault_is_expected: bool = False
-    """An assertion on the mock's outputs failed."""
 
     @classmethod
     def read(cls, folder: Path) -> Capture:
         capture = cls()
-        if (folder / _FILE).exists():
-            # What follows the last newline was cut short.
-            for line in (folder / _FILE).read_text(encoding="utf-8").split("\n")[:-1]:
-                event, fields = json.loads(line)
-                getattr(capture, f"_on_{event}")(**fields)
+        capture.follow(folder)
         for number, op in list(capture.ops.items()):
             if op.left_out:
                 capture.left_out[op.description.op, op.sources[0], op.left_out] += op.calls
                 del capture.ops[number]
         return capture
-
-    def _on_start(self) -> None:
-        self.started = True
 
     def _on_op(self, number: int, source: str, description: dict[str, Any]) -> None:
         described = Description(
@@ -110,6 +100,13 @@ class Capture:
         if source not in op.sources:
             op.sources.append(source)
 
+    def _on_merged(self, number: int, into: int) -> None:
+        del self.ops[number]
+        self.ops[into].varies = True
+
+    def _on_wrong(self, number: int, why: str) -> None:
+        self.ops[number].wrong = why
+
     def _on_raised(self, number: int, error: str) -> None:
         if self.ops[number].failed:
             self.ops[number].failed = f"it raised {error}"
@@ -120,20 +117,3 @@ class Capture:
 
     def _on_left_out(self, op: str, source: str, reason: str) -> None:
         self.left_out[op, source, reason] += 1
-
-    def _on_note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
-
-    def _on_end(self, fault: str | None, expected: bool) -> None:
-        self.ended, self.fault, self.fault_is_expected = True, fault, expected
-
-
-class Journal:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._file = (folder / _FILE).open("ab", buffering=0)
-
-    def tell(self, event: str, **fields: Any) -> None:
-        """`event` and `fields` are those of one of `Capture`'s `_on_` methods."""
-        self._file.write(json.dumps([event, fields], default=asdict).encode() + b"\n")

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ttprobe_ops.capture.journal import Capture, CapturedOp
-from ttprobe_ops.capture.layout import INDENT, docstring, lines, literal
+from ttprobe_ops.layout import INDENT, docstring, lines, literal
 
 _IMPORTS = """# isort: split
 from ttprobe import hookimpl
@@ -20,10 +20,11 @@ _UPLOAD = '''def upload(values, dtype, layout, device=None, memory_config=None, 
     """Converts on the host, so that nothing is launched."""
     tensor = ttnn.from_torch(values, dtype=dtype, layout=layout, **options)
     return tensor if device is None else ttnn.to_device(tensor, device, memory_config)'''
+_VARIES = "Its numbers changed from call to call. These are of the least accurate one."
 _HOOKS = {
     "parameters": "",
     "cases": "given",
-    "requires": "case",
+    "requires": "case, target",
     "setup_tensors": "device, case",
     "build_op": "case, tensors",
     "reference": "case, tensors",
@@ -55,10 +56,13 @@ def named(capture: Capture) -> dict[str, CapturedOp]:
 
 
 def not_captured(capture: Capture) -> list[str]:
-    ending = [f"whatever was to come, since the script {capture.fault}"] if capture.fault else []
+    is_cut_short = capture.fault and not capture.is_whole
+    ending = [f"whatever was to come, since the script {capture.fault}"] if is_cut_short else []
+    if ending and capture.ran_on:
+        ending = [f"the rest of each test that failed; the others' ops are kept. The file {capture.fault}"]
     return [
         *(
-            f"{op} at {source}{f' ({calls} calls)' * (calls > 1)}: {reason}"
+            f"{op} at {source}{f' ({calls} calls)' if calls > 1 else ''}: {reason}"
             for (op, source, reason), calls in capture.left_out.items()
         ),
         *ending,
@@ -68,19 +72,20 @@ def not_captured(capture: Capture) -> list[str]:
 def probe_file(capture: Capture, script: str, device: str, values_folder: str) -> ProbeFile:
     values: dict[str, str] = {}
     functions = [_function(name, op, values) for name, op in named(capture).items()]
-    uses_eth = any(op.description.dispatch == "eth" for op in capture.ops.values())
-    missing = f"not_captured=[{', '.join(map(literal, not_captured(capture)))}]" * bool(not_captured(capture))
+    options = []
+    if missing := not_captured(capture):
+        options.append(f"not_captured=[{', '.join(map(literal, missing))}]")
+    if any(op.description.dispatch == "eth" for op in capture.ops.values()):
+        options.append('dispatch="eth"')
+    if grids := {tuple(op.description.grid) for op in capture.ops.values() if op.description.grid}:
+        options.append(f"grid={max(grids)}")
     head = [
-        docstring(
-            f"The ops of {script}.",
-            f"`probe capture` saw them on {device}. {_ABOUT}",
-            *["The script used ETH dispatch, so run this with dispatch=eth."] * uses_eth,
-        ),
-        *["from pathlib import Path"] * bool(values),
+        docstring(f"The ops of {script}.", f"`probe capture` saw them on {device}. {_ABOUT}"),
+        *(["from pathlib import Path"] if values else []),
         "import torch\nimport ttnn" if any("torch." in each for each in functions) else "import ttnn",
         _IMPORTS,
-        *[values_line(values_folder)] * bool(values),
-        "\n".join(lines(f"Replay({missing})", "replay = ")),
+        *([values_line(values_folder)] if values else []),
+        "\n".join(lines(f"Replay({', '.join(options)})", "replay = ")),
     ]
     hooks = [
         f"@hookimpl\ndef {hook}({arguments}):\n{INDENT}return replay.{hook}({arguments})"
@@ -95,10 +100,13 @@ def _function(name: str, op: CapturedOp, values: dict[str, str]) -> str:
     arguments = [
         *map(literal, op.sources),
         f"calls={max(op.calls, 1)}",
-        *[f"requires={{{requires}}}"] * bool(requires),
+        *([f"requires={{{requires}}}"] if requires else []),
         *([f"tune={literal(description.tune)}"] if description.tune and not op.failed else []),
-        *["in_place=True"] * op.in_place,
-        *["checked=False"] * (not description.checked or op.gives_nothing),
+        *(["guessed=True"] if description.guessed else []),
+        *(["same_grid=True"] if description.same_grid else []),
+        *(["was_wrong=True"] if op.wrong else []),
+        *(["in_place=True"] if op.in_place else []),
+        *(["checked=False"] if not description.checked or op.gives_nothing else []),
         *([f"failed={literal(op.failed)}"] if op.failed else []),
     ]
     text = [*lines(f"replay.case({', '.join(arguments)})", "@"), f"def {name}(device):"]
@@ -109,6 +117,7 @@ def _function(name: str, op: CapturedOp, values: dict[str, str]) -> str:
             values[file] = local.file
             code = code.replace("{values}", f"torch.load(VALUES / {literal(file)}, weights_only=True)", 1)
         text += [*_comment(local.comment), *lines(code, f"{local.name} = ", 1)]
+    text += _comment(_VARIES if op.varies else "")
     return "\n".join([*text, *_comment(description.comment), *lines(description.call, "return lambda: ", 1)])
 
 

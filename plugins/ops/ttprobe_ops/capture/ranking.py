@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,21 +13,37 @@ class Entry(NamedTuple):
     tune: str | None
 
 
+def tune_words(words: str, file: str, rank: int) -> str:
+    """With the probe's own call as the baseline. `rank` counts its cases that have such words."""
+    return f"{words} {shlex.quote(f'profile={file}')} rank={rank}"
+
+
 def tune_command(program: str, words: str) -> str:
     return f"{program} tune matmul.configs {words}"
 
 
 def report(
-    results: list[dict[str, Any]], entries: Mapping[str, Entry], not_captured: Sequence[str], program: str
+    results: list[dict[str, Any]],
+    entries: Mapping[str, Entry],
+    not_captured: Sequence[str],
+    program: str,
+    grid: Sequence[int] | None = None,
 ) -> dict[str, Any]:
     records = sorted(results, key=_total, reverse=True)
     timed = [record for record in records if _total(record)]
     units = sorted(set(map(_unit, timed)))
-    comparable = len(units) == 1 and len({record["params"]["op"] for record in timed}) == len(timed)
+    grids = sorted({_grid(record.get("device", {}).get("grid")) for record in timed})
+    is_each_once = len({record["params"]["op"] for record in timed}) == len(timed)
+    comparable = len(units) == len(grids) == 1 and is_each_once
     whole = sum(map(_total, timed)) if comparable else None
     names = dict.fromkeys(record["params"]["op"] for record in records)
     findings = [
         *_summary(records, timed, whole),
+        *(
+            [f"These times are of {' and '.join(grids)} cores, and the script had {_grid(grid)}."]
+            if grid and timed and grids != [_grid(grid)]
+            else []
+        ),
         *(
             f"To tune {name}: {tune_command(program, words)}"
             for name in names
@@ -44,8 +61,13 @@ def report(
     return {"findings": findings, "tables": [{"title": title, "rows": rows}] if timed else []}
 
 
+def _grid(grid: Sequence[int] | None) -> str:
+    return "x".join(map(str, grid or ()))
+
+
 def _unit(record: dict[str, Any]) -> str:
-    return f"{'simulated ' * (record['time'].get('method') == 'simulated')}{record['time']['unit']}"
+    unit = str(record["time"]["unit"])
+    return f"simulated {unit}" if record["time"].get("method") == "simulated" else unit
 
 
 def _total(record: dict[str, Any]) -> float:
@@ -58,7 +80,7 @@ def _summary(records: list[dict[str, Any]], timed: list[dict[str, Any]], whole: 
     if not whole:
         return []
     first, unit = timed[0]["params"], _unit(timed[0])
-    untimed = f"; {len(records) - len(timed)} more had no time" * (len(timed) < len(records))
+    untimed = f"; {len(records) - len(timed)} more had no time" if len(timed) < len(records) else ""
     return [
         f"{first['op']} ({first['source']}) takes the most: {_total(timed[0]) / whole:.0%} of "
         f"{whole:,.0f} {unit}, the sum of time x calls with each op timed alone{untimed}."

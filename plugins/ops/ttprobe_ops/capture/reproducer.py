@@ -9,8 +9,8 @@ import textwrap
 from dataclasses import dataclass
 
 from ttprobe import UsageError
-from ttprobe_ops.capture.layout import INDENT, docstring, lines
 from ttprobe_ops.capture.probe_file import values_line
+from ttprobe_ops.layout import INDENT, docstring, lines
 
 _GOLDEN = '''def on_host(value):
     if isinstance(value, (list, tuple)):

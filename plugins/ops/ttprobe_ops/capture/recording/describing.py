@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import hashlib
 import inspect
+import io
 import keyword
 import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -18,13 +19,18 @@ from ttprobe import tt
 from ttprobe_ops.capture.journal import Description, Local
 from ttprobe_ops.capture.recording.contents import Contents
 from ttprobe_ops.capture.recording.inputs import Input, values_of
-from ttprobe_ops.capture.recording.spelling import Unwritable, spell
 from ttprobe_ops.capture.recording.tensors import splits, ttnn_tensors, whole_shape
 from ttprobe_ops.capture.recording.tuning import tune_words
+from ttprobe_ops.prepared import CONVOLUTIONS, WEIGHTS, restored
+from ttprobe_ops.scripts.journal import Journal
+from ttprobe_ops.scripts.transfers import device_of
+from ttprobe_ops.spelling import Unwritable, spell
 from ttprobe_ops.tensors import is_on_device
 
 _GETITEM = "ttnn.Tensor.__getitem__"
-_QUEUES = ("queue_id", "cq_id")
+_NOT_WRITTEN = ("queue_id", "cq_id", "return_weights_and_bias")
+_AXES = re.compile(r"dim|axis|axes")
+_NUMBER = re.compile(r"(?<![\w.])-?\d[\w.-]*")
 _TAKEN = {
     "device",
     "upload",
@@ -42,6 +48,24 @@ _DRAM_READERS = (8, 10)
 """A DRAM-sharded matmul reads each bank from the core beside it. Those cores lie in this corner."""
 
 
+@dataclass
+class Draft:
+    """A call's description, whose values are not on the disk yet."""
+
+    description: Description
+    to_save: dict[str, torch.Tensor] = field(default_factory=dict)
+    guesses: int = 0
+    zeros: int = 0
+    """Of its inputs, those whose values are not the script's, and those that are all zero."""
+
+    def save(self, journal: Journal) -> set[str]:
+        """Returns the files that its description now names."""
+        for local in self.description.locals:
+            if local.name in self.to_save:
+                local.file = _save(self.to_save.pop(local.name), journal)
+        return {local.file for local in self.description.locals if local.file}
+
+
 class Call:
     """A call of an op. Making one reads no values."""
 
@@ -50,31 +74,35 @@ class Call:
             raise Unwritable("it is not one of ttnn's own ops")
         if op.name.endswith("generic_op"):
             raise Unwritable("it runs custom kernels, which need a probe of their own")
-        self.op = op
+        self.device = device_of(op)
+        self.op = op = restored(op)
         self._positional = list(zip(_parameter_names(op), op.args, strict=True))
-        self._named = {name: value for name, value in op.kwargs.items() if name not in _QUEUES}
+        self._named = {name: value for name, value in op.kwargs.items() if name not in _NOT_WRITTEN}
         self.arguments = {**dict(self._positional), **self._named}
         self._locals: dict[str, str] = {}
         self._tensors: dict[int, tuple[str, ttnn.Tensor, str]] = {}
         """By identity: its variable, itself, and the parameter that it was given for."""
         self._changes: list[str] = []
+        self._axes = [spell(value) for name, value in self.arguments.items() if _is_axis(name, value)]
         self.code = self._write()
 
     @property
     def key(self) -> str:
-        """Equal for calls that are one case."""
-        shapes = [whole_shape(tensor) for _, tensor, _ in self._tensors.values()]
-        return repr((self.code, self._locals, shapes))
+        """Equal for calls that differ only in their tensors' values."""
+        return repr((self.code, self._forms()))
+
+    @property
+    def loop_key(self) -> str:
+        """Equal for calls of one line that also differ in plain numbers, such as a position."""
+        return repr((self.op.file, self.op.line, _NUMBER.sub("", self.code), self._axes, self._forms()))
+
+    def _forms(self) -> Any:
+        return self._locals, [whole_shape(tensor) for _, tensor, _ in self._tensors.values()]
 
     @property
     def keeps_input(self) -> bool:
         """Whether its code turns off an option that frees an input."""
         return bool(self._changes)
-
-    @property
-    def device(self) -> ttnn.MeshDevice | None:
-        given = [each for each in self.arguments.values() if isinstance(each, ttnn.MeshDevice)]
-        return next(iter(given + [each.device() for each in self.op.tensors if is_on_device(each)]), None)
 
     def _write(self) -> str:
         positional = [self._argument(name, value) for name, value in self._positional]
@@ -107,33 +135,50 @@ class Call:
             self._tensors[id(value)] = self._local(name, _form(value)), value, name
         return self._tensors[id(value)][0]
 
-    def describe(
-        self, contents: Callable[[ttnn.Tensor], Contents | None], folder: Path, keep_all: bool
-    ) -> tuple[Description, int]:
-        """And how many of its inputs are guesses. Values that are kept go into the folder."""
+    def draft(self, contents: Callable[[ttnn.Tensor], Contents | None], keep_all: bool) -> Draft:
+        """Before the op runs, which may overwrite or free its inputs."""
         found = {name: Local(name, code) for name, code in self._locals.items()}
         order = list(map(id, ttnn_tensors(list(self.arguments.values()))))
-        short_name, guesses, checked = self.op.name.rpartition(".")[2], 0, True
-        for variable, tensor, parameter in self._tensors.values():
-            given = Input(short_name, order.index(id(tensor)), parameter, self.arguments)
-            values = values_of(given, contents(tensor), keep_all)
-            file = None if values.to_save is None else _save(values.to_save, folder)
-            code = f"upload({values.code or '{values}'}, {found[variable].code})"
-            found[variable] = Local(variable, code, values.comment, file)
-            guesses += values.is_guess
-            checked &= values.is_meaningful
         shapes = ["x".join(map(str, whole_shape(tensor))) for _, tensor, _ in self._tensors.values()]
+        whole = self.device.compute_with_storage_grid_size() if self.device else None
         description = Description(
             self.op.name,
-            list(found.values()),
+            [],
             self.code,
             {"grid": spell(grid)} if (grid := self._grid()) else {},
             ", ".join(shapes),
-            checked=checked,
             tune=tune_words(self.op.name, self.arguments),
             comment="".join(f"The script had {name}=True, but a call must repeat." for name in self._changes),
+            grid=[whole.x, whole.y] if whole else None,
+            same_grid=self._follows_the_grid(),
         )
-        return description, guesses
+        draft = Draft(description)
+        for variable, tensor, parameter in self._tensors.values():
+            given = Input(self.op.name.rpartition(".")[2], order.index(id(tensor)), parameter, self.arguments)
+            values = values_of(given, held := contents(tensor), keep_all)
+            code = f"upload({values.code or '{values}'}, {found[variable].code})"
+            found[variable] = Local(variable, code, values.comment)
+            if values.to_save is not None:
+                draft.to_save[variable] = values.to_save
+            draft.guesses += values.is_guess
+            draft.zeros += bool(held and held.low == held.high == 0)
+            description.checked &= values.is_meaningful
+        description.locals = [*found.values(), *self._preparation()]
+        description.guessed = bool(draft.guesses)
+        return draft
+
+    def _preparation(self) -> list[Local]:
+        """What is done once to a convolution's weights stays out of the call that is timed."""
+        if self.op.name not in CONVOLUTIONS or self.op.kwargs["weight_tensor"].layout == ttnn.TILE_LAYOUT:
+            return []
+        weights = [self.op.kwargs.get(word) for word in WEIGHTS]
+        names = ", ".join("_" if each is None else self._tensors[id(each)][0] for each in weights)
+        return [Local(f"*_, ({names})", f"{self.code[:-1]}, return_weights_and_bias=True)")]
+
+    def _follows_the_grid(self) -> bool:
+        """A decoding op finds user N's shard on the Nth core of the device, unless it is given a grid."""
+        is_sharded = any(is_on_device(tensor) and tensor.is_sharded() for tensor in self.op.tensors)
+        return self.op.name.endswith("_decode") and is_sharded and not self.arguments.get("program_config")
 
     def _grid(self) -> tuple[int, int] | None:
         """The least that holds every core that the call names."""
@@ -142,6 +187,11 @@ class Call:
             return None
         whole = self.device.compute_with_storage_grid_size()
         return min(whole.x, max(x for x, _ in corners)), min(whole.y, max(y for _, y in corners))
+
+
+def _is_axis(name: str, value: Any) -> bool:
+    """Another one is another kernel."""
+    return bool(_AXES.search(name)) and not ttnn_tensors(value)
 
 
 def _find(name: str) -> Any:
@@ -212,15 +262,18 @@ def _form(tensor: ttnn.Tensor) -> str:
     return ", ".join(written)
 
 
-def _save(values: torch.Tensor, folder: Path) -> str:
+def _save(values: torch.Tensor, journal: Journal) -> str:
     """Equal values share a file."""
     values = values.contiguous()
     digest = hashlib.sha256(f"{values.dtype}{values.shape}".encode())
     digest.update(values.flatten().view(torch.uint8).numpy())
-    path = folder / f"{digest.hexdigest()}.pt"
-    if not path.exists():
-        torch.save(values, path)
-    return path.name
+
+    def content() -> bytes:
+        torch.save(values, stream := io.BytesIO())
+        return stream.getvalue()
+
+    journal.keep(name := f"{digest.hexdigest()}.pt", content)
+    return name
 
 
 def _corners(value: Any) -> Iterator[tuple[int, int]]:

@@ -12,8 +12,8 @@ import torch
 import ttnn
 
 from ttprobe_ops.capture.recording.contents import Contents
-from ttprobe_ops.capture.recording.spelling import spell
 from ttprobe_ops.capture.recording.tensors import is_integer, ttnn_tensors, whole_shape
+from ttprobe_ops.spelling import spell
 
 _MOST_INLINE = 16
 _INDEX = re.compile(r"ind(ex|ices)|idx|ids$|(^|_)pos|page_table|target|mapping|seqlens|^k$")
@@ -87,7 +87,7 @@ def values_of(given: Input, contents: Contents | None, keep_all: bool) -> Values
             return _guess(given, "It was all zero, which would test nothing")
         if contents.values is not None and contents.values.isnan().all():
             return _guess(given, "It was all NaN, which would test nothing")
-    kind = ", dtype=torch.int32" * is_integer(given.tensor)
+    kind = ", dtype=torch.int32" if is_integer(given.tensor) else ""
     number = int if kind else float
     if contents.low == contents.high:
         return Values(f"torch.full({shape}, {spell(number(contents.low))}{kind})")
@@ -100,7 +100,7 @@ def values_of(given: Input, contents: Contents | None, keep_all: bool) -> Values
     if kind or given.is_index:
         code = _integers(int(contents.low), int(contents.high) + 1, shape)
         return Values(code, "Only its range is known.", is_guess=True, is_meaningful=not given.is_index)
-    return Values(_in_range(contents, shape), "Only its range is known." * keep_all, is_guess=keep_all)
+    return Values(_in_range(contents, shape), "Only its range is known.", is_guess=True)
 
 
 def _in_range(contents: Contents, shape: tuple[int, ...]) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import ttnn
 
-from ttprobe_ops.tensors import tensors_in
+from ttprobe.tt import tensors_in
 
 
 def ttnn_tensors(value: Any) -> list[ttnn.Tensor]:

@@ -10,6 +10,8 @@ import ttnn
 _MATMULS = ("ttnn.linear", "ttnn.matmul", "ttnn.experimental.minimal_matmul")
 _DTYPES = ("bfloat16", "bfloat8_b", "bfloat4_b", "float32")
 _ACTIVATIONS = (None, "relu", "relu6", "gelu", "gelu_approx", "silu", "sigmoid", "tanh")
+_NOT_SEARCHED = {"num_workers_per_dram_bank": 1, "gather_in0": False, "untilize_out": False}
+"""Fields of a program config that the search always leaves at these values."""
 _DEFAULTS = {
     **dict.fromkeys(("batch", "w_batch"), 1),
     **dict.fromkeys(("transpose_a", "transpose_b", "bias", "fp32", "approx"), False),
@@ -38,6 +40,10 @@ def tune_words(op: str, arguments: dict[str, Any]) -> str | None:
 
 def _words(op: str, arguments: dict[str, Any]) -> str | None:
     given = {name: value for name, value in arguments.items() if value is not None}
+    config = given.get("program_config")
+    is_confined = getattr(config, "allowed_worker_cores", None) is not None
+    if is_confined or any(getattr(config, name, usual) != usual for name, usual in _NOT_SEARCHED.items()):
+        return None
     inputs = list(given.values())[:2]
     a = given.get("input_tensor_a", given.get("input_tensor", inputs[0]))
     w = given.get("input_tensor_b", given.get("weight_tensor", inputs[1]))

@@ -12,7 +12,7 @@ from ttprobe import tt
 from ttprobe_ops.tensors import described
 
 
-def likeness(op: tt.Op) -> Hashable:
+def call_key(op: tt.Op) -> Hashable:
     """Equal for calls that launch the same programs. It holds no tensor."""
     places = [*map(id, op.tensors)]
     return op.name, _key(op.args), _key(op.kwargs), tuple(map(places.index, places))

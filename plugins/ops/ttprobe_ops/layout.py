@@ -6,6 +6,8 @@ import ast
 import re
 import textwrap
 
+from ttprobe.views import printable
+
 WIDTH = 88
 INDENT = "    "
 
@@ -16,18 +18,14 @@ def literal(text: str) -> str:
 
 
 def tuple_code(members: list[str]) -> str:
-    return f"({', '.join(members)}{',' * (len(members) == 1)})"
-
-
-def printable(text: str) -> str:
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return f"({members[0]},)" if len(members) == 1 else f"({', '.join(members)})"
 
 
 def docstring(*paragraphs: str) -> str:
     """The first paragraph stays on one line."""
     first, *rest = (printable(each).replace("\\", "\\\\").replace('"', '\\"') for each in paragraphs)
     wrapped = [textwrap.fill(each, WIDTH, break_long_words=False, break_on_hyphens=False) for each in rest]
-    return '"""{}{}"""'.format("\n\n".join([first, *wrapped]), "\n" * bool(rest))
+    return '"""{}{}"""'.format("\n\n".join([first, *wrapped]), "\n" if rest else "")
 
 
 def lines(code: str, before: str = "", depth: int = 0) -> list[str]:

@@ -1,4 +1,4 @@
-"""Reads the file that `probe capture` is given."""
+"""Reads the file that a command is given."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ttprobe import UsageError
-from ttprobe_ops.capture.layout import printable
+from ttprobe.views import printable
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 import ttnn
 
-from ttprobe_ops.capture.layout import literal, tuple_code
+from ttprobe_ops.layout import literal, tuple_code
 
 _ALWAYS_WRITTEN = {"math_fidelity", "math_approx_mode", "fp32_dest_acc_en", "packer_l1_acc", "fuse_batch"}
 """Fields that a reader looks for, even where they have their default."""
@@ -132,7 +132,9 @@ _WRITERS: dict[str, Callable[[Any], str]] = {
     "MeshShape": lambda shape: _call("ttnn.MeshShape", list(shape)),
     "MeshCoordinate": lambda place: _call("ttnn.MeshCoordinate", list(place)),
     "PlacementShard": lambda placement: _call("ttnn.PlacementShard", placement.dim),
-    "Tile": lambda tile: _call("ttnn.Tile", list(tile.tile_shape), *[True] * bool(tile.transpose_of_faces)),
+    "Tile": lambda tile: _call(
+        "ttnn.Tile", list(tile.tile_shape), *([True] if tile.transpose_of_faces else [])
+    ),
     "UnaryWithParam": lambda unary: _call("ttnn.UnaryWithParam", unary.op_type, *unary.params),
 }
 

@@ -1,0 +1,77 @@
+"""How much an op magnifies the errors of its inputs, by its golden function on the inputs themselves."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import torch
+
+from ttprobe import tt
+from ttprobe.plugin import Precision, Scale, measure_precision
+from ttprobe.tt import tensors_in
+from ttprobe_ops.golden import NoGolden, golden, values_of
+from ttprobe_ops.precision.arguments import operands_of, read
+
+_MOST_ELEMENTS = 2**18
+"""Of a larger op, only the first rows are looked at."""
+_MOST_CONDITION = 1000.0
+"""Where a result is all zero, any change of it is infinitely large."""
+NUDGE = 2.0**-12
+"""Small enough for the answer to be linear, and large enough for a golden function in float32."""
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    condition: float = 1.0
+    uneven: float = Precision.uneven
+    size: float = 1.0
+    """Of the result's values, as an absolute error is set against them."""
+    has_constant: bool = False
+    """Whether an operand's values are all alike, so that their rounding does not average out."""
+
+    def of(self, made: Precision) -> Precision:
+        return replace(made, condition=self.condition, uneven=self.uneven)
+
+
+def conditioning(op: tt.Op, scale: Scale) -> Conditioning:
+    tensors = list(tensors_in([op.args, op.kwargs]))
+    values = {id(tensor): read(tensor) for tensor in tensors}
+    if sum(each.numel() for each in values.values()) > _MOST_ELEMENTS:
+        rows = max(32, _MOST_ELEMENTS // sum(each.shape[-1] for each in values.values() if each.ndim))
+        values = {key: _first_rows(each, rows) for key, each in values.items()}
+    values = {key: values_of(each) for key, each in values.items()}
+    operands = [values[id(tensor)] for tensor in operands_of(op)]
+    generator = torch.Generator().manual_seed(0)  # the probe's own random numbers stay as they are
+
+    def signs(like: torch.Tensor) -> torch.Tensor:
+        return 2.0 * torch.randint(2, like.shape, generator=generator, dtype=torch.float64) - 1
+
+    def result(change: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
+        return golden(op.operation, op.args, op.kwargs, lambda tensor: change(values[id(tensor)]))[0]
+
+    def response(changed: torch.Tensor) -> Precision:
+        return measure_precision(changed.numpy(), exact.numpy(), scale)
+
+    try:
+        exact = result(lambda x: x)
+        nudged = result(lambda x: x * (1 + NUDGE * signs(x)) if x.is_floating_point() else x)
+    except NoGolden:
+        return Conditioning()
+    found = response(nudged)
+    # Each operand's rounding is counted apart from this.
+    condition = max(found.noise, found.most_gain) / NUDGE / math.sqrt(len(operands))
+    size = NUDGE / (response(exact + NUDGE * signs(exact)).noise or NUDGE)
+    uneven = max(Precision.uneven, found.uneven * min(condition, 1.0))
+    return Conditioning(
+        min(max(condition, 1.0), _MOST_CONDITION), uneven, size, any(map(is_constant, operands))
+    )
+
+
+def _first_rows(values: torch.Tensor, rows: int) -> torch.Tensor:
+    return values[(*[slice(1)] * (values.ndim - 2), slice(rows))] if values.ndim > 1 else values
+
+
+def is_constant(values: torch.Tensor) -> bool:
+    return bool(values.max() - values.min() < 2**-6 * values.abs().max())

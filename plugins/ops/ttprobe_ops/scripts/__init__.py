@@ -1,0 +1,1 @@
+"""Runs a user's script or test, unchanged, with a handler around its ops."""
