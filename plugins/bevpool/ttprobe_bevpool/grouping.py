@@ -13,7 +13,7 @@ import numpy as np
 
 from ttprobe_bevpool.geometry import Indices, Ranks
 from ttprobe_bevpool.schedule import LEAST_WAITS, schedule
-from ttprobe_bevpool.work import CELL, RUN, TERM, TILE, Errand, Group, Load, Share, gathering, load_of
+from ttprobe_bevpool.work import CELL, RUN, TERM, TILE, Group, Load, Prefetch, Share, gathering, load_of
 
 __all__ = ["TILE", "Group", "Misfit", "Share", "share_out"]
 
@@ -66,7 +66,7 @@ def share_out(ranks: Ranks, read_of_point: Indices, cores: int, block_cap: int) 
     for share in best:
         plan = schedule(share)
         share.groups, share.cycles = plan.groups, plan.cycles
-        share.errands += plan.own_errands
+        share.prefetches += plan.own_prefetches
     return best
 
 
@@ -102,7 +102,7 @@ def _has_room(group: Group, cell: _Cell, block_cap: int, load_cap: float) -> boo
     return fits and max(load_of(reads, len(group.cells) + 1, group.scattering + cell.scattering)) <= load_cap
 
 
-def _lend(groups: list[Group], fair_share: float, cores: int) -> Iterator[Errand]:
+def _lend(groups: list[Group], fair_share: float, cores: int) -> Iterator[Prefetch]:
     """None, where so many are crowded that no core would have time to help."""
     kept = max(int(fair_share / 2 // gathering(TILE)), _LEAST_KEPT_BLOCKS)
     crowded = [
@@ -113,10 +113,10 @@ def _lend(groups: list[Group], fair_share: float, cores: int) -> Iterator[Errand
     if sum(group.blocks - kept for group in crowded) <= _MOST_LENT_FOR_EACH_CORE * cores:
         for group in crowded:
             group.lent = group.blocks - kept
-            yield from (Errand(group, block) for block in range(kept, group.blocks))
+            yield from (Prefetch(group, block) for block in range(kept, group.blocks))
 
 
-def _deal(pieces: list[Group | Errand], cores: int) -> list[Share]:
+def _deal(pieces: list[Group | Prefetch], cores: int) -> list[Share]:
     """The costliest piece first, each to the core that it leaves least busy. Then the busiest trades."""
     # Each core also has an empty piece, so that a piece can also just be handed over.
     loads = np.array([piece.load for piece in pieces] + [Load(0, 0)] * cores)
@@ -140,7 +140,7 @@ def _deal(pieces: list[Group | Errand], cores: int) -> list[Share]:
         if isinstance(piece, Group):
             shares[owner].groups.append(piece)
         else:
-            shares[owner].errands.append(piece)
+            shares[owner].prefetches.append(piece)
     return shares
 
 
@@ -168,8 +168,12 @@ def _trades(slowest: Share, others: list[Share]) -> Iterator[tuple[Share, Share,
     """A core, and what the two would have if the slowest gave it a group, for one of its own or for none."""
     for other, given in itertools.product(others, slowest.groups):
         for taken in [[], *([group] for group in other.groups)]:
-            kept = Share([each for each in slowest.groups if each is not given] + taken, [], slowest.errands)
-            handed = Share([each for each in other.groups if each not in taken] + [given], [], other.errands)
+            kept = Share(
+                [each for each in slowest.groups if each is not given] + taken, [], slowest.prefetches
+            )
+            handed = Share(
+                [each for each in other.groups if each not in taken] + [given], [], other.prefetches
+            )
             if max(kept.cost, handed.cost) + LEAST_WAITS < slowest.cycles:
                 yield other, kept, handed
 

@@ -67,12 +67,6 @@ def requires(case: Case) -> dict[str, Any]:
     return {"grid": _SMALL_GRID} if case.size == "small" else {}
 
 
-@hookimpl(specname="requires", tryfirst=True)
-def requires_whole_grid(case: Case, target: Target) -> dict[str, Any]:
-    """A simulator opens only the cores that are asked for."""
-    return requires(case) or ({"grid": target.grid} if target.simulated else {})
-
-
 @hookimpl
 def setup_tensors(device: ttnn.MeshDevice, case: Case) -> Tensors:
     ranks = _ranks(case.calib, case.size)
@@ -94,13 +88,14 @@ def setup_tensors(device: ttnn.MeshDevice, case: Case) -> Tensors:
 @hookimpl
 def build_op(device: ttnn.MeshDevice, case: Case, tensors: Tensors) -> dict[str, Variant]:
     floor = _CANCELLATION * pool_reference(tensors.depth, abs(tensors.features), tensors.ranks)
+    fidelity = tt.best_fidelity(device)
     flops = 2 * tensors.ranks.bev.size * CHANNELS
     kernel = Variant(
         lambda: tensors.pool(tensors.source, tensors.out),
         reset=lambda: tt.poison(tensors.out),
         tolerance=Tolerance(max_ulp=None if case.inexact else 1, ulp_floor=floor),
         checked=not case.defs,
-        work=Work(flops, tensors.out.logical_volume() * _VALUE_BYTES, fidelity="HiFi4"),
+        work=Work(flops, tensors.out.logical_volume() * _VALUE_BYTES, fidelity=fidelity),
     )
     if not case.lib:
         return {"kernel": kernel}
@@ -111,7 +106,7 @@ def build_op(device: ttnn.MeshDevice, case: Case, tensors: Tensors) -> dict[str,
             lambda: stock(tensors.source),
             baseline=True,
             tolerance=Tolerance(ulp_floor=floor),
-            work=Work(flops, stock.dram_bytes, fidelity="HiFi4"),
+            work=Work(flops, stock.dram_bytes, fidelity=fidelity),
         ),
     }
 

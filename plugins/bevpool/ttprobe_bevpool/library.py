@@ -43,7 +43,7 @@ class LibraryPool:
         self._sum_of_cell = tt.upload((batch * tt.TILE + row).astype(np.int32)[None], device, **indices)
         self._depth_mask = tt.upload(depth_mask.reshape(batches, length, -1), device)
         self._cell_mask = tt.upload(cell_mask.reshape(batches, length, -1), device)
-        self._precision = tt.compute_config(device, "HiFi4", fp32=True)
+        self._precision = tt.compute_config(device, tt.best_fidelity(device), fp32=True)
         # The gathered rows and their masked copy are alive together, and the ops need room for their buffers.
         fits_l1 = 2 * depth_mask.nbytes < tt.free_l1_bytes(device) * device.core_grid.num_cores / 2
         self._scratch = ttnn.L1_MEMORY_CONFIG if fits_l1 else ttnn.DRAM_MEMORY_CONFIG

@@ -19,10 +19,10 @@ __all__ = ["BevPool", "Misfit", "source_rows"]
 
 _KERNELS = Path(__file__).parent / "kernels"
 # In the order of bevpool_plan.hpp.
-_CB_ROWS, _CB_WEIGHTS, _CB_FEATURES, _CB_OUT, _CB_READER_TABLE, _CB_WRITER_TABLE, _CB_ERRANDS = range(7)
+_CB_ROWS, _CB_WEIGHTS, _CB_FEATURES, _CB_OUT, _CB_READER_TABLE, _CB_WRITER_TABLE, _CB_PREFETCHES = range(7)
 _SEMAPHORES = 2
 _OUT_GROUPS = 4
-"""They wait while the writer runs its errands."""
+"""They wait while the writer runs its prefetches."""
 _CHANNEL_TILES = CHANNELS // tt.TILE
 _HALF_ROW_BYTES = ROW_WIDTH
 _TILE_BYTES = tt.tile_bytes(ttnn.bfloat16)
@@ -63,6 +63,7 @@ class BevPool:
         # A whole group's tiles wait in L1, and the next group may begin behind them.
         largest_group = max((blocks for core in tables.blocks_by_group for blocks in core), default=0)
         slots = largest_group + nb + 1
+        self._fidelity = tt.best_fidelity(device)
         tilized = _CHANNEL_TILES if device.arch() == ttnn.device.Arch.BLACKHOLE else ROW_WIDTH // tt.TILE
         self._constants = {"nb": nb, "row_slots": 2 * nb, "weight_slots": slots, "tilized": tilized}
         self._buffers = {  # index -> pages, bytes a page
@@ -72,7 +73,7 @@ class BevPool:
             _CB_OUT: (_OUT_GROUPS * _CHANNEL_TILES, _TILE_BYTES),
             _CB_READER_TABLE: (1, tables.reader[0].nbytes),
             _CB_WRITER_TABLE: (1, tables.writer[0].nbytes),
-            _CB_ERRANDS: (max(tables.most_errands * 2 * tt.TILE, 1), _HALF_ROW_BYTES),
+            _CB_PREFETCHES: (max(tables.most_prefetches * 2 * tt.TILE, 1), _HALF_ROW_BYTES),
         }
         needed, free = sum(pages * size for pages, size in self._buffers.values()), tt.free_l1_bytes(device)
         if needed > free:
@@ -110,7 +111,9 @@ class BevPool:
             place: [len(blocks), *blocks]
             for place, blocks in zip(places, self.tables.blocks_by_group, strict=True)
         }
-        program.compute(_KERNELS / "bevpool_compute.cpp", core_args=groups, fidelity="HiFi4", fp32=True)
+        program.compute(
+            _KERNELS / "bevpool_compute.cpp", core_args=groups, fidelity=self._fidelity, fp32=True
+        )
         return program.run(source, self._reader_table, self._writer_table, out)
 
 

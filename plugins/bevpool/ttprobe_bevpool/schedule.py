@@ -8,16 +8,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ttprobe_bevpool.work import CELL, FETCH_BLOCK, LANDING, Errand, Group, Share
+from ttprobe_bevpool.work import CELL, FETCH_BLOCK, LANDING, Group, Prefetch, Share
 
 _WRITER_STARTS = 400
 """After the reader, since it first zeroes tiles."""
 _OTHERS_END = 4500
-"""By when other cores have done their errands."""
+"""By when other cores have done their prefetches."""
 _PACKING = 600
 LEAST_WAITS = 2000
 """About the least that a schedule takes beyond its load: the first block's gathering, and the last writes."""
-_MOST_ERRANDS = 6
+_MOST_PREFETCHES = 6
 """For its own reader. Each takes a block's room in L1."""
 _LAST_GROUPS_TRIED = 4
 
@@ -25,7 +25,7 @@ _LAST_GROUPS_TRIED = 4
 class Schedule(NamedTuple):
     cycles: int
     groups: list[Group]
-    own_errands: list[Errand]
+    own_prefetches: list[Prefetch]
     idle_writing: int
     """Cycles of empty cells that would not make it longer."""
 
@@ -41,10 +41,10 @@ def schedule(share: Share) -> Schedule:
 
 
 def _divisions(share: Share, groups: list[Group]) -> Iterator[Schedule]:
-    """With as many errands as help the reader, and then with fewer while that helps the writer."""
-    yield (found := _follow(share, groups, _MOST_ERRANDS))
-    while found.own_errands and not found.idle_writing:
-        yield (found := _follow(share, groups, len(found.own_errands) - 1))
+    """With as many prefetches as help the reader, and then with fewer while that helps the writer."""
+    yield (found := _follow(share, groups, _MOST_PREFETCHES))
+    while found.own_prefetches and not found.idle_writing:
+        yield (found := _follow(share, groups, len(found.own_prefetches) - 1))
 
 
 def _turn(group: Group) -> tuple[bool, int]:
@@ -53,10 +53,10 @@ def _turn(group: Group) -> tuple[bool, int]:
     return (False, gathering) if gathering < computing else (True, -computing)
 
 
-def _follow(share: Share, groups: list[Group], most_errands: int) -> Schedule:
+def _follow(share: Share, groups: list[Group], most_prefetches: int) -> Schedule:
     """Each processor's clock, block by block. The writer takes a block if the reader gets it sooner so."""
-    reader, writer, compute = 0, _WRITER_STARTS + sum(errand.writing for errand in share.errands), 0
-    own: list[Errand] = []
+    reader, writer, compute = 0, _WRITER_STARTS + sum(prefetch.writing for prefetch in share.prefetches), 0
+    own: list[Prefetch] = []
     summed = []
     for group in groups:
         blocks = group.blocks
@@ -65,10 +65,10 @@ def _follow(share: Share, groups: list[Group], most_errands: int) -> Schedule:
             gathering = group.gathering(block)
             if block >= blocks - group.lent:
                 reader = max(reader, _OTHERS_END) + FETCH_BLOCK
-            elif len(own) < most_errands and writer + LANDING + FETCH_BLOCK < reader:
+            elif len(own) < most_prefetches and writer + LANDING + FETCH_BLOCK < reader:
                 writer += gathering + LANDING
                 reader = max(reader, writer) + FETCH_BLOCK
-                own.append(Errand(group, block))
+                own.append(Prefetch(group, block))
             else:
                 reader += gathering
             compute = max(compute, reader + LANDING) + filling

@@ -3,8 +3,8 @@
 Each core has two tables of 32-bit words:
 
     reader  how many of its blocks other cores gather; for each block: a count and its pixels, or else 0,
-            the core whose writer gathered it, which of its errands that was, and a count
-    writer  where the terms start, groups, errands; for each errand: the core that it is for, a count and its
+            the core whose writer gathered it, which of its prefetches that was, and a count
+    writer  where the terms start, groups, prefetches; for each of those: its core, a count and its
             pixels; a count and the empty cells; for each group: a count and its cells.
             Then the terms, which the compute kernel follows. For each block: how many copies it has of each
             length, and how many merges; the copies; for each merge: a count, a place in the weight tile, and
@@ -28,7 +28,7 @@ from numpy.typing import NDArray
 
 from ttprobe_bevpool.geometry import CHANNELS, Indices, Ranks
 from ttprobe_bevpool.grouping import Misfit, share_out
-from ttprobe_bevpool.work import TILE, Errand, Group, Share
+from ttprobe_bevpool.work import TILE, Group, Prefetch, Share
 
 DEPTH_WIDTH = 64
 """A source row is this many depth weights, of which the last few are padding, and then the channels."""
@@ -56,7 +56,7 @@ class Tables:
     statistics: dict[str, Any]
     used_bytes: tuple[tuple[int, int], ...] = ()
     """For each core: how much of its two rows it must fetch."""
-    most_errands: int = 0
+    most_prefetches: int = 0
 
 
 def build_tables(ranks: Ranks, cores: int, *, exact: bool = True, block_cap: int = BLOCK_CAP) -> Tables:
@@ -75,12 +75,12 @@ def build_tables(ranks: Ranks, cores: int, *, exact: bool = True, block_cap: int
 
     remaining = iter(blocks)
     blocks_of = {group: [next(remaining) for _ in range(group.blocks)] for group in groups}
-    readers, errands = _gathering(
+    readers, prefetches = _gathering(
         shares, {group: [pixels for pixels, _ in own] for group, own in blocks_of.items()}
     )
     writers = [
         _writer_table(share, own, [words for group in share.groups for _, words in blocks_of[group]])
-        for share, own in zip(shares, errands, strict=True)
+        for share, own in zip(shares, prefetches, strict=True)
     ]
     costs = [share.cycles for share in shares]
     reads = sum(len(group.reads) for group in groups)
@@ -97,7 +97,7 @@ def build_tables(ranks: Ranks, cores: int, *, exact: bool = True, block_cap: int
             "padding": 1 - reads / (TILE * len(blocks)) if blocks else 0.0,
             "busiest/mean": max(costs) * cores / sum(costs),
         },
-        most_errands=max(len(share.errands) for share in shares),
+        most_prefetches=max(len(share.prefetches) for share in shares),
         used_bytes=tuple(
             (4 * _width(reader), 4 * _width(writer)) for reader, writer in zip(readers, writers, strict=True)
         ),
@@ -186,30 +186,30 @@ def _by_block(values: Indices, sorted_blocks: Indices, blocks: int) -> list[list
 def _gathering(
     shares: list[Share], pixels_of: dict[Group, list[list[int]]]
 ) -> tuple[list[list[int]], list[list[int]]]:
-    """For each core: its reader's table, and the errands of its writer's."""
+    """For each core: its reader's table, and the prefetches of its writer's."""
     owners = {group: core for core, share in enumerate(shares) for group in share.groups}
     runners = {
-        errand: (core, number)
+        prefetch: (core, number)
         for core, share in enumerate(shares)
-        for number, errand in enumerate(share.errands)
+        for number, prefetch in enumerate(share.prefetches)
     }
-    readers, errands = [], []
+    readers, prefetches = [], []
     elsewhere = Counter(owners[group] for (group, _), (core, _) in runners.items() if core != owners[group])
     for core, share in enumerate(shares):
         readers.append(reader := [elsewhere[core]])
         for group in share.groups:
             for block, pixels in enumerate(pixels_of[group]):
-                runner = runners.get(Errand(group, block))
+                runner = runners.get(Prefetch(group, block))
                 reader += (0, *runner, len(pixels)) if runner else (len(pixels), *pixels)
-        errands.append(own := [len(share.errands)])
-        for group, block in share.errands:
+        prefetches.append(own := [len(share.prefetches)])
+        for group, block in share.prefetches:
             own += owners[group], len(pixels := pixels_of[group][block]), *pixels
-    return readers, errands
+    return readers, prefetches
 
 
-def _writer_table(share: Share, errands: list[int], words_by_block: list[list[int]]) -> list[int]:
+def _writer_table(share: Share, prefetches: list[int], words_by_block: list[list[int]]) -> list[int]:
     cells = [share.empty_cells, *(group.cells for group in share.groups)]
-    own = [len(share.groups), *errands, *(word for each in cells for word in (len(each), *each))]
+    own = [len(share.groups), *prefetches, *(word for each in cells for word in (len(each), *each))]
     return [1 + len(own), *own, *(word for block in words_by_block for word in block)]
 
 

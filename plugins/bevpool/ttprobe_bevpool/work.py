@@ -1,4 +1,4 @@
-"""The pieces of BEVPool's work, and about the cycles that each takes, from a profile on wolfpine."""
+"""The pieces of BEVPool's work, and about the cycles that each takes, from a profile on the simulator."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ CELL, _WRITE_GROUP = 36, 100
 TERM, RUN, _FILL_BLOCK, _PRODUCT, _SUM_GROUP = 3, 12, 190, 120, 150
 """The compute kernel's. A run is the terms of one cell, ray and depth."""
 _SHARE_FOR_OTHERS = 0.4
-"""The first part of a core's time, within which its errands for other cores should end."""
+"""The first part of a core's time, within which its prefetches for other cores should end."""
 
 
 class Load(NamedTuple):
@@ -28,7 +28,7 @@ class Load(NamedTuple):
     """The reader and the writer share this."""
     computing: int
     helping: int = 0
-    """Errands for other cores, stretched, since they must end early."""
+    """Prefetches for other cores, stretched, since they must end early."""
 
 
 @dataclass(eq=False)
@@ -69,7 +69,7 @@ class Group:
         return _WRITE_GROUP + CELL * len(self.cells)
 
 
-class Errand(NamedTuple):
+class Prefetch(NamedTuple):
     """A block that a writer gathers: for its own core's reader, or for a core with more than its share."""
 
     group: Group
@@ -90,13 +90,13 @@ class Share:
 
     groups: list[Group] = field(default_factory=list)
     empty_cells: list[int] = field(default_factory=list)
-    errands: list[Errand] = field(default_factory=list)
+    prefetches: list[Prefetch] = field(default_factory=list)
     cycles: int = 0
     """As it was scheduled."""
 
     @property
     def load(self) -> Load:
-        loads = [group.load for group in self.groups] + [errand.load for errand in self.errands]
+        loads = [group.load for group in self.groups] + [prefetch.load for prefetch in self.prefetches]
         return Load(*map(sum, zip(Load(CELL * len(self.empty_cells) // 2, 0), *loads, strict=True)))
 
     @property

@@ -1,7 +1,7 @@
 """What dispatch cost does op X expose after a short op S?
 
 A long op hides the dispatch of the next one, and a short op does not. X, S (sharded_to_interleaved) and the
-pair are timed side by side, and pair - X - S is what the order exposes. It takes a card to measure.
+pair are timed side by side, and pair - X - S is what the order exposes.
 """
 
 from __future__ import annotations
@@ -83,13 +83,9 @@ def metrics(tensors: Ops, variant: str) -> dict[str, Any]:
 
 @hookimpl
 def report(results: list[dict[str, Any]]) -> dict[str, Any]:
-    if results and all(record["device"]["simulated"] for record in results):
-        checks = f"{sum(record['status'] == 'pass' for record in results)} of {len(results)} checks passed."
-        return {"findings": [f"The exposed cost needs a card: a simulator has no dispatcher. {checks}"]}
-
     rows: dict[str, dict[str, str]] = {}
     findings, figures, grids = [], [], {}
-    traced = [record for record in results if record["time"] and record["time"]["method"] == "trace"]
+    traced = [record for record in results if _is_traced(record["time"] or {})]
     for group in Experiment(traced).by("dispatch"):
         dispatch, costs = group.params["dispatch"], []
         for case in (case for case in group if case.times.keys() >= {"X", "S", "pair"}):
@@ -119,6 +115,10 @@ def report(results: list[dict[str, Any]]) -> dict[str, Any]:
         "figures": figures,
         "tables": [{"title": "pair - X - S", "rows": list(rows.values())}],
     }
+
+
+def _is_traced(time: dict[str, Any]) -> bool:
+    return time.get("method") == "trace" or bool(time.get("traced"))
 
 
 def _label(params: dict[str, Any]) -> str:

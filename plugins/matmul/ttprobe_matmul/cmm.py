@@ -10,11 +10,10 @@ from typing import Any
 import ttnn
 
 from ttprobe import tt
-from ttprobe.tt import largest_divisor
 from ttprobe_matmul.plan import COUNTERS, TOKEN_BYTES, Misfit, Plan
 from ttprobe_matmul.weights import SpreadWeights, pack_weights, reading, spread_weights
 
-__all__ = ["Misfit", "Plan", "cmm_linear", "largest_divisor", "pack_weights", "spread_weights"]
+__all__ = ["Misfit", "Plan", "cmm_linear", "pack_weights", "spread_weights"]
 
 _KERNELS = Path(__file__).parent / "kernels"
 # In the order of cmm_plan.hpp.

@@ -25,8 +25,9 @@ from ttprobe_matmul.weights import SpreadWeights
 
 _ABLATIONS = ("CMM_NO_WEIGHT_READS", "CMM_NO_MATH")
 _SMALL_RINGS = ("2x4", "4x2", "4x4", "8x3")
-_MODEL_RING = "4x12"
-"""The fastest of those that were tried on wolfpine."""
+_MODEL_RINGS = ("2x8", "4x4", "8x3")
+_BEST_RING = "4x12"
+"""At model size and with packed weights, of those that were tried on the simulator."""
 
 
 @dataclass
@@ -84,7 +85,7 @@ def cases(given: Case) -> list[dict[str, Any]] | None:
         return None
     if given.size == "small":
         return [{"cfgs": cfgs} for cfgs in _SMALL_RINGS]
-    return [{"cfgs": _MODEL_RING, "packed": packed} for packed in (True, False)]
+    return [*({"cfgs": cfgs} for cfgs in _MODEL_RINGS), {"cfgs": _BEST_RING, "packed": True}]
 
 
 def _shape(case: Case) -> Shape:
@@ -92,7 +93,7 @@ def _shape(case: Case) -> Shape:
 
 
 def _ring(case: Case) -> tuple[int, int]:
-    kb, slots = (case.cfgs or _MODEL_RING).split("x")  # a probe may borrow our hooks without `cases`
+    kb, slots = (case.cfgs or _BEST_RING).split("x")  # a probe may borrow our hooks without `cases`
     return int(kb), int(slots)
 
 
@@ -191,9 +192,9 @@ def report(results: list[dict[str, Any]]) -> dict[str, Any]:
     for layer in Experiment(results).by("shape", "size", "gelu", "dispatch"):
         if not (best := layer.best("cmm")):
             continue
-        name = "{shape} {size}".format(**layer.params) + " gelu" * layer.params["gelu"]
-        name += " eth" * (layer.params["dispatch"] == "eth")
-        layout = ["layout"] * (best.params["layout"] == "transposed")
+        name = "{shape} {size}".format(**layer.params) + (" gelu" if layer.params["gelu"] else "")
+        name += " eth" if layer.params["dispatch"] == "eth" else ""
+        layout = ["layout"] if best.params["layout"] == "transposed" else []
         config = best.label("cfgs", "packed", "rot", "v1", "defs", *layout)
         finding = f"{name}: the best is {config}, at {combine([best.times['cmm']])['text']}"
         if ratio := best.ratio("cmm", "lib"):

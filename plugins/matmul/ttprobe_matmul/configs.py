@@ -7,6 +7,7 @@ promising first. With neither, they are a few configs of an example.
 from __future__ import annotations
 
 import math
+import runpy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -27,11 +28,22 @@ _READERS_GRID = (8, 10)
 """The DRAM-sharded family computes beside the banks. On an unharvested Blackhole those cores lie in here."""
 
 
+class _Captured:
+    """One case of a captured probe, through that probe's own hooks: the script's call on its own values."""
+
+    def __init__(self, path: str, name: str, device: ttnn.MeshDevice) -> None:
+        hooks, case = runpy.run_path(path), Case({"op": name})
+        self.tensors = hooks["setup_tensors"](device, case)
+        self.expected = hooks["reference"](case, self.tensors) or None
+        self.variant = replace(hooks["build_op"](case, self.tensors), inconclusive=None)
+
+
 @dataclass
 class Tensors:
     device: ttnn.MeshDevice
     values: Values
     uploaded: dict[tuple[str, Operand], ttnn.Tensor] = field(default_factory=dict)
+    captured: _Captured | None = None
 
     def of(self, call: Call) -> dict[str, ttnn.Tensor]:
         """Variants share an operand that they place alike."""
@@ -79,12 +91,15 @@ def _calls(case: Case) -> dict[str, Call]:
         "config": source.configured(matmul, config),
         "default": source.unconfigured(plain, config, case.grid),
     }
-    return {**calls, "model": model.call()} if model and not model.lacking else calls
+    return {**calls, "model": model.call()} if model and not (model.lacking or model.captured) else calls
 
 
 @hookimpl
 def setup_tensors(device: ttnn.MeshDevice, case: Case) -> Tensors:
-    return Tensors(device, values_of(space.matmul_of(case)))
+    tensors = Tensors(device, values_of(space.matmul_of(case)))
+    if (model := space.model_of(case)) and model.captured:
+        tensors.captured = _Captured(case.profile, model.captured, device)
+    return tensors
 
 
 @hookimpl
@@ -98,12 +113,15 @@ def build_op(device: ttnn.MeshDevice, case: Case, tensors: Tensors) -> dict[str,
             run, cores = _or_skip(call, tensors), None
         variants[name] = Variant(
             run,
-            baseline=name == "default",
+            baseline=name == "default" and not tensors.captured,
             shared=name != "config",
             tolerance=tensors.values.tolerance(own),
             work=_work(own, cores),
             dtype=getattr(ttnn, own.out_dtype),
         )
+    if model and tensors.captured:
+        work = _work(model.matmul, None)
+        variants["model"] = replace(tensors.captured.variant, baseline=True, shared=True, work=work)
     if model and model.lacking:
         variants["model"] = Variant(
             _skipping(f"the model's call cannot be made: {model.lacking}"), shared=True
@@ -166,8 +184,11 @@ def _work(matmul: Matmul, cores: int | None) -> Work:
 
 
 @hookimpl
-def reference(tensors: Tensors) -> torch.Tensor:
-    return tensors.values.expected
+def reference(tensors: Tensors) -> torch.Tensor | dict[str, Any]:
+    expected = tensors.values.expected
+    if tensors.captured:
+        return {"config": expected, "default": expected, "model": tensors.captured.expected}
+    return expected
 
 
 @hookimpl

@@ -121,7 +121,7 @@ def report(results: list[dict[str, Any]]) -> dict[str, Any]:
             continue
         ceiling, percent = combine([case.times["dram"]], minus=[case.times["l1"]]), _percent_saved(ratio)
         name = "{shape} on {grid[0]}x{grid[1]}, {size}".format(**case.params)
-        name += ", eth" * (case.params["dispatch"] == "eth")
+        name += ", eth" if case.params["dispatch"] == "eth" else ""
         findings.append(
             f"{name}: prefetching could gain at most {ceiling['text']}, {percent['text']} of the call."
             if ceiling["value"] > 0

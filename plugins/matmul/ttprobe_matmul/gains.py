@@ -21,7 +21,8 @@ def report(results: list[dict[str, Any]]) -> dict[str, Any]:
             f"{batch} of {name}" if (batch := max(params["batch"] or 1, params["w_batch"] or 1)) > 1 else name
         )
         if params["profile"] and params["rank"]:
-            profiled[params["profile"], params["rank"]] = name
+            if not params["profile"].endswith(".py"):
+                profiled[params["profile"], params["rank"]] = name
             name = f"Rank {params['rank']}, {name}"
         if not (best := problem.best("config")):
             continue
@@ -48,9 +49,10 @@ def _profile_tables(names: dict[tuple[str, int], str]) -> list[dict[str, Any]]:
         except (UsageError, IndexError):  # the file has moved or changed since the run
             continue
         total = round(entry.nanoseconds / 1000, 1)
-        rows.append(
-            {"rank": rank, "MxKxN": name, "first row": entry.rows[0], "calls": entry.calls, "us": total}
-        )
+        row = {"rank": rank, "MxKxN": name, "first row": entry.rows[0], "calls": entry.calls, "us": total}
+        if entry.signpost or not entry.is_measured:
+            row["part"] = f"after the signpost {entry.signpost}" if entry.signpost else "not the measured one"
+        rows.append(row)
     return (
         [{"title": "As the profile measured them, with the time of all calls", "rows": rows}] if rows else []
     )

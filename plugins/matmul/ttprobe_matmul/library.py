@@ -28,7 +28,7 @@ _BEST_2D = {
     _MODEL["fc2"]: Config("2d", (10, 6), (1, 4), True, k_block=32, block=(1, 4), subblock=(1, 4)),
     _MODEL["proj"]: Config("2d", (10, 6), (1, 4), True, k_block=16, block=(1, 4), subblock=(1, 4)),
 }
-"""The winners on wolfpine. docs/probes/cmm_sweep.md has the searches."""
+"""The winners on the simulator. docs/probes/cmm_sweep.md has the searches."""
 _BEST_1D = {
     _MODEL["qkv"]: Config("1d_in0", (12, 6), (6, 2), True, k_block=10, block=(6, 2), subblock=(2, 2)),
     _MODEL["fc1"]: Config("1d_in0", (9, 6), (6, 3), True, k_block=8, block=(6, 3), subblock=(1, 3)),

@@ -1,4 +1,4 @@
-"""The linear layers of HaMeR's ViT-H, at model size and cut down for a simulator."""
+"""The linear layers of HaMeR's ViT-H, at model size and cut down for 2x2 cores."""
 
 from __future__ import annotations
 

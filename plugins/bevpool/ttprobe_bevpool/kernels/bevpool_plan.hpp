@@ -27,11 +27,11 @@ enum : uint32_t {
     CB_OUT,
     CB_READER_TABLE,
     CB_WRITER_TABLE,
-    CB_ERRANDS,  // blocks that the writer gathers for a reader, which fetches them from here
+    CB_PREFETCHES,  // blocks that the writer gathers for a reader, which fetches them from here
 };
 
-// The errands that this core's writer has done, and those that other cores have done for this one.
-enum : uint32_t { SEM_ERRANDS_HERE, SEM_ERRANDS_ELSEWHERE };
+// The prefetches that this core's writer has done, and those that other cores have done for this one.
+enum : uint32_t { SEM_PREFETCHES_HERE, SEM_PREFETCHES_ELSEWHERE };
 
 // The NoC's columns come before its rows.
 enum : uint32_t { ARG_TABLE, ARG_TABLE_BYTES, ARG_SOURCE, ARG_OUT, ARG_COLUMNS, ARG_NOC_PLACES };

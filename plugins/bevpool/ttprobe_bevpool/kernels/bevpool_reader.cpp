@@ -7,10 +7,10 @@ using namespace bevpool;
 constexpr uint32_t IN_FLIGHT = NB < 15 ? NB : 15;
 inline uint32_t transaction_of(uint32_t block) { return 1 + block % IN_FLIGHT; }
 
-// Its own writer's errands end in order. Those on other cores end in any, so it takes all of them.
-inline bool is_done(uint32_t core, uint32_t errand, uint32_t elsewhere) {
+// Its own writer's prefetches end in order. Those on other cores end in any, so it takes all of them.
+inline bool is_done(uint32_t core, uint32_t prefetch, uint32_t elsewhere) {
     invalidate_l1_cache();
-    return core == own_core() ? *counter(SEM_ERRANDS_HERE) > errand : *counter(SEM_ERRANDS_ELSEWHERE) == elsewhere;
+    return core == own_core() ? *counter(SEM_PREFETCHES_HERE) > prefetch : *counter(SEM_PREFETCHES_ELSEWHERE) == elsewhere;
 }
 
 [[gnu::flatten]] void kernel_main() {
@@ -27,12 +27,12 @@ inline bool is_done(uint32_t core, uint32_t errand, uint32_t elsewhere) {
         }
         if (issued == blocks || issued - landed == IN_FLIGHT) continue;
         if (!cb_pages_reservable_at_back(CB_ROWS, (issued - landed + 1) * BLOCK_PAGES)) continue;
-        const bool is_errand = *table == 0;
-        if (is_errand && !is_done(table[1], table[2], elsewhere)) continue;
+        const bool is_prefetch = *table == 0;
+        if (is_prefetch && !is_done(table[1], table[2], elsewhere)) continue;
 
         noc_async_read_set_trid(transaction_of(issued++));
-        if (is_errand) {
-            const uint64_t theirs = on_core(table[1], get_write_ptr(CB_ERRANDS) + table[2] * BLOCK_BYTES);
+        if (is_prefetch) {
+            const uint64_t theirs = on_core(table[1], get_write_ptr(CB_PREFETCHES) + table[2] * BLOCK_BYTES);
             noc_async_read<BLOCK_BYTES>(theirs, slot, table[3] * SOURCE_ROW_BYTES);
             table += 4;
         } else {

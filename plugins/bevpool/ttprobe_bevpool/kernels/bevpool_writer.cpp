@@ -14,13 +14,13 @@ inline void zero_tiles(uint32_t count) {
 }
 
 // These wait for nothing, so no core waits for one that itself waits.
-inline const uint32_t* run_errands(const uint32_t* table) {
-    for (uint32_t errands = *table++, number = 0; number < errands; ++number) {
+inline const uint32_t* run_prefetches(const uint32_t* table) {
+    for (uint32_t prefetches = *table++, number = 0; number < prefetches; ++number) {
         const uint32_t owner = *table;
-        table = gather(table + 1, get_write_ptr(CB_ERRANDS) + number * BLOCK_BYTES);
+        table = gather(table + 1, get_write_ptr(CB_PREFETCHES) + number * BLOCK_BYTES);
         noc_async_read_barrier();
-        *counter(SEM_ERRANDS_HERE) = number + 1;
-        if (owner != own_core()) noc_semaphore_inc(on_core(owner, get_semaphore(SEM_ERRANDS_ELSEWHERE)), 1);
+        *counter(SEM_PREFETCHES_HERE) = number + 1;
+        if (owner != own_core()) noc_semaphore_inc(on_core(owner, get_semaphore(SEM_PREFETCHES_ELSEWHERE)), 1);
     }
     return table;
 }
@@ -35,7 +35,7 @@ inline const uint32_t* run_errands(const uint32_t* table) {
     zero_tiles(zeroed);  // while the table travels
     cb_push_back(CB_WRITER_TABLE, 1);
 
-    const uint32_t* cells = for_each_listed(run_errands(table + 2), [&](uint32_t cell) {
+    const uint32_t* cells = for_each_listed(run_prefetches(table + 2), [&](uint32_t cell) {
         noc_async_write<CELL_BYTES>(MEM_ZEROS_BASE, out.get_noc_addr(cell), CELL_BYTES);
     });
     for (uint32_t groups = table[1]; groups > 0;) {

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import math
 
-from ttprobe_matmul.space.nouns import INTERLEAVED, PASSES, TILE_BYTES, Chip, Config, Matmul, parts, pieces
+from ttprobe.plugin import FIDELITY_PASSES
+from ttprobe_matmul.space.nouns import INTERLEAVED, TILE_BYTES, Chip, Config, Matmul, parts, pieces
 
 _LINK_BYTES = 62
 _BANK_BYTES = 43.5
@@ -98,7 +99,7 @@ def _subblock(matmul: Matmul, k_block: int, subblock: tuple[int, int]) -> tuple[
     """The cycles of the matrix unit and of the packer, which work on alternate subblocks."""
     rows, columns = subblock
     unpack = (rows * TILE_BYTES[matmul.a_dtype] + columns * TILE_BYTES[matmul.w_dtype]) / _UNPACK_BYTES
-    multiply = k_block * max(rows * columns * _PASS * PASSES[matmul.fidelity], unpack)
+    multiply = k_block * max(rows * columns * _PASS * FIDELITY_PASSES[matmul.fidelity], unpack)
     partial = rows * columns * matmul.partial_bytes(k_block)
     if k_block == matmul.tiles[1]:
         return multiply, partial / _PACK_BYTES
@@ -142,4 +143,4 @@ def least_cycles(matmul: Matmul, split: Config) -> float:
     rounds = 1 if split.fuse_batch else matmul.out_batch
     if split.family == "batched":
         rounds = parts(pieces(matmul, split)[0], math.prod(split.cores))
-    return rounds * math.prod(split.per_core) * matmul.tiles[1] * _PASS * PASSES[matmul.fidelity]
+    return rounds * math.prod(split.per_core) * matmul.tiles[1] * _PASS * FIDELITY_PASSES[matmul.fidelity]

@@ -118,7 +118,7 @@ def _fusions(matmul: Matmul) -> list[bool]:
     """Whether the batch is folded into M. With no batch, both are the same."""
     can_fuse = matmul.w_batch == 1 and not (matmul.transpose_a and min(matmul.batch, matmul.tiles[0]) > 1)
     interleaved = all(each in INTERLEAVED for each in (matmul.a_memory, matmul.w_memory, matmul.out_memory))
-    return [True] * can_fuse + [False] * (matmul.out_batch > 1 and interleaved)
+    return ([True] if can_fuse else []) + ([False] if matmul.out_batch > 1 and interleaved else [])
 
 
 def _blocks(matmul: Matmul, split: Config) -> list[Pair]:

@@ -6,17 +6,9 @@ import math
 import re
 from dataclasses import dataclass
 
+from ttprobe.plugin import FIDELITY_PASSES
 from ttprobe_matmul.space import families, source
-from ttprobe_matmul.space.nouns import (
-    ACTIVATIONS,
-    INTERLEAVED,
-    PASSES,
-    TILE_BYTES,
-    Config,
-    Matmul,
-    Pair,
-    pieces,
-)
+from ttprobe_matmul.space.nouns import ACTIVATIONS, INTERLEAVED, TILE_BYTES, Config, Matmul, Pair, pieces
 
 _OPS = ("matmul", "matmuldeviceoperation")
 _MINIMAL_OPS = ("minimalmatmulop", "minimalmatmuldeviceoperation")
@@ -55,6 +47,8 @@ class ModelCall:
     """False where it stood beside the config and not in it, which makes it a further op."""
     lacking: str | None = None
     """Why the call cannot be made again, though its matmul can be tuned."""
+    captured: str | None = None
+    """The case of a captured probe that makes the call, in place of `call`."""
 
     def call(self) -> source.Call:
         if self.minimal is not None:
@@ -96,12 +90,18 @@ def parse(row: dict[str, str]) -> ModelCall:
 
 def _check_repeatable(call: ModelCall, row: dict[str, str], attributes: dict[str, str]) -> None:
     matmul, compute = call.matmul, attributes["compute_kernel_config"]
+    config = attributes.get("program_config", "")
     if not call.config and {matmul.a_memory, matmul.w_memory} - {*INTERLEAVED, "dram_sharded"}:
         raise Unusable("the profile does not say how the inputs were cut into shards")
     for setting, is_on in (
         ("global_cb", "global_cb" in attributes),
         ("dst_full_sync_en", _flag(compute, "dst_full_sync_en")),
         ("throttle_level", _field(compute, "throttle_level") not in ("", "NO_THROTTLE")),
+        ("num_workers_per_dram_bank", _field(config, "num_workers_per_dram_bank") not in ("", "1")),
+        ("allowed_worker_cores", _cores(config, "allowed_worker_cores") not in ([], _corners(config))),
+        ("hop_cores", bool(_cores(config, "hop_cores"))),
+        ("stream_in1", _flag(config, "stream_in1")),
+        ("untilize_out", _flag(config, "untilize_out")),
     ):
         if is_on:
             raise Unusable(f"this probe cannot set {setting}")
@@ -128,7 +128,7 @@ def _matmul(row: dict[str, str], attributes: dict[str, str]) -> Matmul:
     if has_bias and math.prod(_shape(row, "INPUT_2")[:3]) not in (1, 32):  # older versions give it padded
         raise Unusable("its bias is not one row")
     compute = attributes["compute_kernel_config"]
-    if (fidelity := _field(compute, "math_fidelity")) not in PASSES:
+    if (fidelity := _field(compute, "math_fidelity")) not in FIDELITY_PASSES:
         raise Unusable(f"it has the fidelity {fidelity!r}")
     return Matmul(
         m,
@@ -184,7 +184,7 @@ def _activation(attributes: dict[str, str]) -> str | None:
     )
     if not (found := re.search(r"op_type=(?:\w+::)?(\w+)\W+params?=\{([^}]*)", " ".join(texts))):
         return None
-    name = found[1].lower() + "_approx" * (found[1] == "GELU" and found[2].strip().startswith("1"))
+    name = found[1].lower() + ("_approx" if found[1] == "GELU" and found[2].strip().startswith("1") else "")
     if name not in ACTIVATIONS:
         raise Unusable(f"its activation {found[1]} is not searched")
     return name
@@ -254,6 +254,17 @@ def _number(text: str, name: str) -> int:
     if not re.fullmatch(r"[1-9]\d*", value := _field(text, name)):
         raise Unusable(f"its config has no {name}")
     return int(value)
+
+
+def _cores(text: str, name: str) -> list[int]:
+    """The x and y of each corner of a set of core ranges."""
+    found = re.search(rf"\b{name}=\{{([^}}]*)", text)
+    return list(map(int, re.findall(r"\d+", found[1]))) if found else []
+
+
+def _corners(text: str) -> list[int]:
+    """Those of the config's whole grid."""
+    return [0, 0, grid[0] - 1, grid[1] - 1] if (grid := _grid(text)) else []
 
 
 def _grid(text: str) -> Pair | None:

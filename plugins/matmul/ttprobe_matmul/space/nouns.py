@@ -7,11 +7,11 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ttprobe.plugin import TILE
+
 Pair = tuple[int, int]
 
-TILE = 32
 TILE_BYTES = {"bfloat16": 2048, "bfloat8_b": 1088, "bfloat4_b": 576, "float32": 4096}
-PASSES = {"LoFi": 1, "HiFi2": 2, "HiFi3": 3, "HiFi4": 4}
 INTERLEAVED = ("dram", "l1")
 FAMILIES = ("2d", "2d_transposed", "1d_in0", "1d_in1", "batched", "dram_sharded")
 ACTIVATIONS = ("relu", "relu6", "gelu", "gelu_approx", "silu", "sigmoid", "tanh")

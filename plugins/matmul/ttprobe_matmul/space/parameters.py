@@ -12,15 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from ttprobe import Case, Param, Skip, Target, UsageError
-from ttprobe_matmul.space import families, l1, profile
+from ttprobe.plugin import FIDELITY_PASSES, TILE
+from ttprobe_matmul.space import captured, families, l1, profile
 from ttprobe_matmul.space.families import Wanted
 from ttprobe_matmul.space.model_call import ModelCall, Unusable
 from ttprobe_matmul.space.nouns import (
     ACTIVATIONS,
     FAMILIES,
     INTERLEAVED,
-    PASSES,
-    TILE,
     TILE_BYTES,
     Chip,
     Config,
@@ -33,11 +32,10 @@ _FIELDS = [field.name for field in fields(Matmul)]
 TOP = 1000
 _TOP_OF_A_PROFILE = 20_000
 _TOP_OF_THE_EXAMPLE = 6
-_EXAMPLES = {True: {"m": 64, "k": 128, "n": 64}, False: {"m": 192, "k": 5120, "n": 1280}}
-"""By whether the device is simulated."""
+_EXAMPLES = {"small": {"m": 64, "k": 128, "n": 64}, "model": {"m": 192, "k": 5120, "n": 1280}}
+"""By the default of `Param.size`."""
 _DRAM_SHARDED: dict[str, Any] = {"a_memory": "width", "w_memory": "dram_sharded", "out_memory": "width"}
 """The only placement that the family takes."""
-_SIMULATED_GRID = (2, 2)
 _LARGEST = 1 << 24
 _MOST_VALUES = 1 << 32
 _YES_NO = (False, True)
@@ -61,8 +59,8 @@ def declared() -> dict[str, Param]:
     setting: Callable[..., Param] = functools.partial(Param, None)
     dtypes, memories = list(TILE_BYTES), [*INTERLEAVED, "height", "width"]
     return {
-        "profile": problem("a Tracy ops_perf_results CSV, whose matmuls are taken", file=True),
-        "rank": problem("which of the profile's matmuls; 1 is the costliest", parser=_count),
+        "profile": problem("a Tracy CSV or a captured probe, whose matmuls are taken", file=True),
+        "rank": problem("which of the profile's matmuls; 1 is a CSV's costliest", parser=_count),
         "m": problem("rows of the input", parser=_count),
         "k": problem("the inner size", parser=_count),
         "n": problem("columns of the weights", parser=_count),
@@ -75,11 +73,9 @@ def declared() -> dict[str, Param]:
         "a_dtype": Param("bfloat16", "of the input", dtypes, problem=True),
         "bias_dtype": Param("bfloat16", "of the bias", dtypes, problem=True),
         "out_dtype": problem("of the output; else that of the input", dtypes),
-        "grid": problem(
-            "the most cores to use, as columns x rows; else all, or 2x2 on a simulator", parser=_pair
-        ),
+        "grid": problem("the most cores to use, as columns x rows; else all", parser=_pair),
         "w_dtype": setting("of the weights; else bfloat16", dtypes),
-        "fidelity": setting("of the matrix unit; else HiFi2", list(PASSES)),
+        "fidelity": setting("of the matrix unit; else HiFi2", list(FIDELITY_PASSES)),
         "fp32": setting("fp32_dest_acc_en; else no", _YES_NO),
         "l1_acc": setting("packer_l1_acc; else yes", _YES_NO),
         "approx": setting("math_approx_mode; else no", _YES_NO),
@@ -110,16 +106,7 @@ def config_of(case: Mapping[str, Any]) -> Config:
 
 
 def chip_of(case: Case, target: Target) -> Chip:
-    grid = case.grid or target.grid
-    if target.simulated and not case.grid:
-        # A profile's model must fit too.
-        model = model_of(case) if case.rank else None
-        used = model and (model.config.cores if model.config else model.grid)
-        grid = within(larger(_SIMULATED_GRID, used or _SIMULATED_GRID), target.grid)
-    # A simulator may open no more cores than it is asked for.
-    return Chip(
-        grid, target.dram_banks, target.l1_bytes, math.prod(grid if target.simulated else target.grid)
-    )
+    return Chip(case.grid or target.grid, target.dram_banks, target.l1_bytes, math.prod(target.grid))
 
 
 def larger(one: Pair, other: Pair) -> Pair:
@@ -136,7 +123,7 @@ def entries_of(path: str) -> list[profile.Entry]:
 
 @functools.lru_cache(maxsize=8)
 def _entries(path: str, modified: float) -> list[profile.Entry]:
-    return profile.read(Path(path))
+    return captured.read(Path(path)) if path.endswith(".py") else profile.read(Path(path))
 
 
 def model_of(case: Case) -> ModelCall | None:
@@ -157,7 +144,9 @@ def rows(given: Case, target: Target) -> Iterator[dict[str, Any]]:
         raise UsageError(f"Give {' and '.join(missing)} too, as in m=192 k=5120 n=1280.")
     defaults: dict[str, Any] = {"out_dtype": given.a_dtype}
     if missing:
-        defaults |= _EXAMPLES[target.simulated] | ({"m": TILE} if given.family == "dram_sharded" else {})
+        defaults |= _EXAMPLES[Param.size(target).default] | (
+            {"m": TILE} if given.family == "dram_sharded" else {}
+        )
     is_one_row = typed.get("m", math.inf) <= TILE and given.w_memory == "dram_sharded"
     if given.family == "dram_sharded" or (is_one_row and not given.family):
         defaults |= _DRAM_SHARDED
@@ -182,16 +171,17 @@ def _profile_rows(given: Case, target: Target, typed: dict[str, Any]) -> Iterato
         raise Skip(f"the profile has {len(entries)} distinct matmuls")
     settings = {name: typed[name] for name, spec in declared().items() if name in typed and not spec.problem}
     top = max(1, min(TOP, _TOP_OF_A_PROFILE // len(entries)))
+    is_picked = given.rank or typed.keys() & set("mkn")
     for rank, entry in enumerate(entries, 1):
-        if given.rank not in (None, rank):
+        if given.rank not in (None, rank) or not (entry.is_measured or is_picked):
             continue
         if isinstance(entry.call, Unusable):
             yield {"rank": rank}  # `skip_unusable` gives the reason
         elif all(typed.get(name) in (None, getattr(entry.call.matmul, name)) for name in "mkn"):
             placement = _DRAM_SHARDED if given.family == "dram_sharded" else {}
-            matmul, case = replace(entry.call.matmul, **(placement | settings)), Case({**given, "rank": rank})
+            matmul = replace(entry.call.matmul, **(placement | settings))
             try:
-                chip = _beside(entry.call, matmul, chip_of(case, target))
+                chip = _beside(entry.call, matmul, chip_of(given, target))
                 yield from ({"rank": rank, **row} for row in _config_rows(given, matmul, chip, top))
             except Skip:
                 if given.rank:

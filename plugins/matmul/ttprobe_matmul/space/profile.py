@@ -2,36 +2,43 @@
 
 from __future__ import annotations
 
-import csv
-import io
+import functools
 import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ttprobe import UsageError
-from ttprobe_matmul.space import model_call
+from ttprobe_matmul.space import model_call, tracy
 from ttprobe_matmul.space.model_call import ModelCall, Unusable
 
-_OP, _TIME = "OP CODE", "DEVICE KERNEL DURATION [NS]"
-_GROUPED = re.compile(r"\d{1,3}([,. '\xa0\u202f]\d{3})+")
+MOST_MATMULS = 10_000
+_GROUPED = re.compile(r"\d{1,3}([,. ']\d{3})+")
+_CALL_COLUMNS = (tracy.OP, "ATTRIBUTES", "INPUT_", "OUTPUT_")
+_ENDS = re.compile(r"(?<![a-z])(stop|end|done)(?![a-z])")
+
+_Cells = tuple[tuple[str, str], ...]
 
 
 @dataclass
 class Entry:
-    """The rows that are one call, or that cannot be used for one reason."""
+    """The rows that are one call."""
 
     call: ModelCall | Unusable
+    signpost: str | None = None
+    """The one that they follow, if they are in a measured part that the file marks."""
+    is_measured: bool = True
+    """False for a call that is only made outside that part."""
     rows: list[int] = field(default_factory=list)
     """As a spreadsheet numbers them."""
     _calls: Counter[str] = field(default_factory=Counter)
-    _nanoseconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    _nanoseconds: dict[str, float] = field(default_factory=dict)
 
     def add(self, row: int, device: str, nanoseconds: float) -> None:
         self.rows.append(row)
         self._calls[device] += 1
-        self._nanoseconds[device] += nanoseconds
+        self._nanoseconds[device] = self._nanoseconds.get(device, 0) + nanoseconds
 
     @property
     def calls(self) -> int:
@@ -44,72 +51,87 @@ class Entry:
 
     @property
     def where(self) -> str:
-        return f"row {self.rows[0]}" + f" and {len(self.rows) - 1} more" * (len(self.rows) > 1)
+        others = len(self.rows) - 1
+        return f"row {self.rows[0]} and {others} more" if others else f"row {self.rows[0]}"
+
+
+@dataclass
+class _Part:
+    """The matmuls of a stretch of the file."""
+
+    signpost: str | None = None
+    entries: dict[object, Entry] = field(default_factory=dict)
+
+    def add(self, number: int, row: dict[str, str], nanoseconds: float) -> None:
+        key, call = _parsed(tuple(cell for cell in row.items() if cell[0].startswith(_CALL_COLUMNS)))
+        if key not in self.entries:
+            self.entries[key] = Entry(call, self.signpost)
+        self.entries[key].add(number, row.get("DEVICE ID", ""), nanoseconds)
 
 
 def read(path: Path) -> list[Entry]:
-    """Those that cannot be used come last."""
-    entries: dict[ModelCall | str, Entry] = {}
-    for number, row in _rows(path):
-        if "matmul" not in row.get(_OP, "").casefold():
-            continue
-        call: ModelCall | Unusable
-        try:
-            call, nanoseconds = model_call.parse(row), _nanoseconds(row.get(_TIME, ""))
-        except Unusable as reason:
-            call, nanoseconds = reason, 0
-        entry = entries.setdefault(str(call) if isinstance(call, Unusable) else call, Entry(call))
-        entry.add(number, row.get("DEVICE ID", ""), nanoseconds)
-    if not entries:
-        raise UsageError(f"{path} has no matmul in its column {_OP}.")
-    return sorted(entries.values(), key=lambda entry: (isinstance(entry.call, Unusable), -entry.nanoseconds))
+    """Those of the measured part, and after them those that are only made outside it."""
+    whole, measured = _parts(path)
+    if not whole.entries:
+        raise UsageError(f"{path} has no matmul in its column {tracy.OP}.")
+    others = [entry for key, entry in whole.entries.items() if key not in measured.entries]
+    for entry in others:
+        entry.is_measured = False
+    return sorted([*measured.entries.values(), *others], key=lambda e: (not e.is_measured, -e.nanoseconds))
 
 
-def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
+def _parts(path: Path) -> tuple[_Part, _Part]:
+    """The whole file, and its measured part: from the last `start` to `stop`, else from the last signpost.
+
+    A signpost that names an end, or that no matmul follows, begins no part.
+    """
+    whole = measured = _Part()
+    present: _Part | None = None
+    for number, row in tracy.rows(path):
+        name = row[tracy.OP].casefold()
+        if row.get("OP TYPE", "").casefold() == "signpost":
+            if name in ("start", "stop", "end") or not _is_start(present):
+                present = None if _ENDS.search(name) else _Part(row[tracy.OP])
+        elif "matmul" in name:
+            nanoseconds = _nanoseconds(path, number, row)
+            whole.add(number, row, nanoseconds)
+            if len(whole.entries) > MOST_MATMULS:
+                raise UsageError(f"{path} has over {MOST_MATMULS:,} distinct matmuls. Profile a shorter run.")
+            if present and (_is_start(present) or not _is_start(measured)):
+                measured = present
+                measured.add(number, row, nanoseconds)
+    return whole, measured
+
+
+def _is_start(part: _Part | None) -> bool:
+    return bool(part and part.signpost and part.signpost.casefold() == "start")
+
+
+@functools.lru_cache(maxsize=1024)
+def _parsed(cells: _Cells) -> tuple[object, ModelCall | Unusable]:
+    """The call, after what tells it from others."""
     try:
-        # All that is read here is ASCII, so other bytes may be in any encoding.
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise UsageError(f"Cannot read the profile {path}: {error.strerror}.") from None
-    if "\0" in text:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as CSV UTF-8, not as UTF-16 or a workbook.")
-    for delimiter in ",;\t|":
-        try:
-            records = enumerate(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1)
-            for _, cells in records:  # a title may stand above the header
-                names = [" ".join(cell.upper().split()) for cell in cells]
-                if _OP in names:
-                    _check_header(path, names)
-                    return [(number, _row(names, cells)) for number, cells in records]
-        except csv.Error as error:
-            raise UsageError(f"{path} is not valid CSV: {error}.") from None
-    raise UsageError(f"{path} has no column {_OP}. Give the ops_perf_results CSV that Tracy writes.")
+        call = model_call.parse(dict(cells))
+    except Unusable as reason:
+        shapes = [text for name, text in cells if re.fullmatch(r"INPUT_[01]_[WZYX]", name)]
+        return (str(reason), *shapes), Unusable(str(reason))  # without the traceback, which holds the row
+    return call, call
 
 
-def _row(names: list[str], cells: list[str]) -> dict[str, str]:
-    """Newer versions of ttnn call the column INPUT_0_X `INPUT_0_X_PAD[LOGICAL]`."""
-    return {
-        name.removesuffix("_PAD[LOGICAL]"): cell.strip() for name, cell in zip(names, cells, strict=False)
-    }
-
-
-def _check_header(path: Path, names: list[str]) -> None:
-    for column in ("ATTRIBUTES", "INPUT_0_X", "INPUT_1_X", _TIME):
-        if column not in _row(names, names):
-            raise UsageError(
-                f"{path} has no column {column}. Give the ops_perf_results CSV with all its columns."
-            )
-
-
-def _nanoseconds(text: str) -> float:
+def _nanoseconds(path: Path, number: int, row: dict[str, str]) -> float:
     """Tracy writes whole numbers, so a mark before three digits groups them. A row may have no time."""
+    if (text := row.get(tracy.TIME)) is None:
+        raise UsageError(f"Row {number} of {path} ends before its duration. The file may be cut short.")
     if text in ("", "-"):
         return 0
-    whole = re.sub(r"[.,]0{1,2}$", "", text).replace("\ufffd", " ")
+    whole = re.sub(r"[.,]0{1,2}$", "", text)
     try:
         value = float(re.sub(r"\D", "", whole) if _GROUPED.fullmatch(whole) else text.replace(",", "."))
     except ValueError:
         value = math.nan
     if not 0 <= value < math.inf:
-        raise Unusable(f"its duration {text!r} is no number of nanoseconds")
+        raise UsageError(
+            f"Row {number} of {path} cannot be ranked: its duration {text!r:.40} is no number of "
+            "nanoseconds. Mend it, or remove the row."
+        )
     return value

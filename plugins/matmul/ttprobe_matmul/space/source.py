@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from ttprobe.plugin import TILE
 from ttprobe_matmul.space.families import trimmed
-from ttprobe_matmul.space.nouns import INTERLEAVED, TILE, Config, Matmul, Pair, a_shard, pieces, w_shard
+from ttprobe_matmul.space.nouns import INTERLEAVED, Config, Matmul, Pair, a_shard, pieces, w_shard
 
 _INTERLEAVED = {"dram": "ttnn.DRAM_MEMORY_CONFIG", "l1": "ttnn.L1_MEMORY_CONFIG"}
 _BANKS = "device.dram_grid_size().x"
