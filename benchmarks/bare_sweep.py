@@ -29,4 +29,4 @@ for cfgs in sys.argv[1:]:
             assert torch.corrcoef(torch.stack([output, expected]))[0, 1] > 0.9999
     del tensors, variant
 print(f"held {time.perf_counter() - opened}", flush=True)
-os._exit(0)  # as `probe run` does on wolfpine: closing would wait four seconds for a thread
+os._exit(0)  # as `probe run` does on sim: closing would wait seconds for a thread

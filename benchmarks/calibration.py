@@ -1,6 +1,6 @@
 """How far from float64 are right answers on the device, and does a 5% error in the same ops fail?
 
-    probe run benchmarks/calibration.py --device ttsim
+    probe run benchmarks/calibration.py
 
 `right` must pass the default tolerance. `scaled` and `offset` are 5% wrong, and declared faults, so each
 should be an `xfail`. A matmul makes its error on the device, before its output is rounded.

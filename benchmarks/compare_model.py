@@ -14,7 +14,7 @@ from clock_model import DRIFT, LONGEST, OPS_US, Clock
 
 from ttprobe import Results
 from ttprobe._measure.sampling import PRECISE, QUICK, Pair, Policy, choose_lengths, estimate_call_us, measure
-from ttprobe._results.compare.matching import compare
+from ttprobe_report.compare.matching import compare
 
 NOISE = 0.03
 SLOWDOWN = 1.05

@@ -1,6 +1,6 @@
 """Does the default verdict pass right outputs whose error is uneven or large?
 
-    probe run benchmarks/right_outputs.py --device ttsim
+    probe run benchmarks/right_outputs.py
 
 Each case is a stock op or a chain of them, and each variant a kind of data. A `fail` is a false alarm,
 unless the op can be shown to be at fault.
@@ -11,8 +11,9 @@ from functools import partial
 import torch
 import torch.nn.functional as F
 import ttnn
+from by_data import hooks
 
-from ttprobe import Param, hookimpl, tt
+from ttprobe import tt
 
 DATA = {
     "normal": lambda x: x,
@@ -101,34 +102,8 @@ OPS = {
     "var": reduction("var", -1, X),
     "mlp": (mlp, lambda x, up, down: F.gelu(x @ up) @ down + x, [(64, 96), (96, 256), (256, 96)]),
 }
+DRAWS = {
+    kind: lambda shape, change=change: change(torch.randn(shape)).bfloat16() for kind, change in DATA.items()
+}
 
-
-@hookimpl
-def parameters():
-    return {"op": Param(list(OPS), choices=list(OPS))}
-
-
-@hookimpl
-def requires():
-    return {"grid": (2, 2)}
-
-
-@hookimpl
-def setup_tensors(device, case):
-    def make(draw, spec):
-        *shape, dtype = spec if isinstance(spec[-1], str) else (*spec, "bfloat16")
-        values = draw(torch.randn(shape)).bfloat16()
-        return values, tt.upload(values, device, dtype=getattr(ttnn, dtype))
-
-    return {kind: [make(draw, spec) for spec in OPS[case.op][2]] for kind, draw in DATA.items()}
-
-
-@hookimpl
-def build_op(case, tensors):
-    return {kind: partial(OPS[case.op][0], *(x for _, x in each)) for kind, each in tensors.items()}
-
-
-@hookimpl
-def reference(case, tensors):
-    """Of the values before they are quantised."""
-    return {kind: OPS[case.op][1](*(x.double() for x, _ in each)) for kind, each in tensors.items()}
+parameters, setup_tensors, build_op, reference = hooks(OPS, DRAWS)

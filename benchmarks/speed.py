@@ -1,4 +1,4 @@
-"""Prints the figures of docs/speed.md, from wolfpine. It takes about an hour and a quarter.
+"""Prints the figures of docs/speed.md, from the simulator.
 
     scripts/python benchmarks/speed.py [--resume] [PART ...]
 
@@ -13,7 +13,6 @@ from pathlib import Path
 
 import speed_harness
 import speed_kernels
-import tune_quality
 
 from ttprobe.plugin import cache_dir
 
@@ -28,7 +27,6 @@ PARTS = {
     "warm": lambda _: speed_harness.warm(),
     "checks": lambda _: speed_harness.checks(),
     "cold": lambda _: speed_harness.cold(),
-    "tune": lambda _: tune_quality.main(),
 }
 
 

@@ -12,14 +12,13 @@ from pathlib import Path
 from ttprobe import Results
 from ttprobe._system.progress import StderrProgress
 from ttprobe.plugin import Setup
+from ttprobe_sim.device import Sim
 from ttprobe_ttsim.device import Ttsim
-from ttprobe_wolfpine.device import Wolfpine
 
 HERE = Path(__file__).parent
 TIMEOUT = 1800
 ROUNDS = 7
-CHECKS_ROUNDS = 21  # what the checks add is less than runs vary
-README_RINGS = ["2x4", "4x2", "4x4", "8x3"]
+SMALL_RINGS = ["2x4", "4x2", "4x4", "8x3"]
 LONG_SWEEP = [f"{kb}x{slots}" for kb in (2, 4, 8, 16) for slots in (2, 3, 4)]
 UNCHECKED = ["--without", "guards,sanitizer"]
 
@@ -42,7 +41,8 @@ def bare(device, rings, **environment):
 def probed(device, rings, *flags, **environment):
     """The same two figures for `probe run`, from when its progress lines appear."""
     command = ["timeout", "--foreground", str(TIMEOUT), sys.executable, "-m", "ttprobe", "run"]
-    words = ["matmul.cmm_sweep", f"cfgs={','.join(rings)}", "--device", device.name, *flags]
+    named = ":".join(filter(None, [device.name, device.argument]))
+    words = ["matmul.cmm_sweep", "size=small", f"cfgs={','.join(rings)}", "--device", named, *flags]
     streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
     started, opened, held = time.perf_counter(), None, 0
     with subprocess.Popen([*command, *words], env={**os.environ, **environment}, **streams) as process:
@@ -56,7 +56,7 @@ def probed(device, rings, *flags, **environment):
 
 
 def warm():
-    device = Wolfpine()
+    device = Sim("2x2")
     probed(device, LONG_SWEEP)
     bare(device, LONG_SWEEP[:1])
     ways = [(bare,), (probed, *UNCHECKED), (probed,)]
@@ -69,7 +69,7 @@ def warm():
 def readme_sweep(command, *flags):
     """The seconds that it took, and each variant's cycles."""
     with tempfile.TemporaryDirectory() as folder:
-        words = [command, "matmul.cmm_sweep", "--device", "wolfpine", "--out", f"{folder}/out.jsonl", *flags]
+        words = [command, "matmul.cmm_sweep", "--device", "sim", "--out", f"{folder}/out.jsonl", *flags]
         started = time.perf_counter()
         subprocess.run(
             [sys.executable, "-m", "ttprobe", *words], capture_output=True, check=True, timeout=TIMEOUT
@@ -81,7 +81,7 @@ def readme_sweep(command, *flags):
 def checks():
     ways = {"without the checks": ["run", *UNCHECKED], "probe run": ["run"], "probe profile": ["profile"]}
     readme_sweep("run")  # it compiles
-    rounds = [[readme_sweep(*words) for words in ways.values()] for _ in range(CHECKS_ROUNDS)]
+    rounds = [[readme_sweep(*words) for words in ways.values()] for _ in range(ROUNDS)]
     for name, runs in zip(ways, zip(*rounds, strict=True), strict=True):
         seconds = [each for each, _ in runs]
         spread = f"{min(seconds):.1f} to {max(seconds):.1f}"
@@ -91,11 +91,11 @@ def checks():
 
 
 def cold():
-    for device in [Wolfpine(), *[Ttsim()] * ("TTPROBE_TTSIM" in os.environ)]:
+    for device in [Sim("2x2"), Ttsim()] if "TTPROBE_TTSIM" in os.environ else [Sim("2x2")]:
         with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-            script_wall, script = bare(device, README_RINGS, TT_METAL_CACHE=first)
-            wall, ours = probed(device, README_RINGS, "--compile-ahead", "1", TT_METAL_CACHE=second)
-            warm_hold = probed(device, README_RINGS, TT_METAL_CACHE=second)[1]
+            script_wall, script = bare(device, SMALL_RINGS, TT_METAL_CACHE=first)
+            wall, ours = probed(device, SMALL_RINGS, "--compile-ahead", "1", TT_METAL_CACHE=second)
+            warm_hold = probed(device, SMALL_RINGS, TT_METAL_CACHE=second)[1]
         print(
             f"cold hold on {device.name} / bare script's: {ours / script:.3f}",
             f"{ours:.1f} s / {script:.1f} s",

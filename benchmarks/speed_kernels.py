@@ -11,15 +11,16 @@ from ttprobe import Experiment, Results
 MODEL = ["matmul.cmm_sweep", "size=model"]
 SHAPES = "shape=proj,qkv,fc1,fc2"
 RING = "cfgs=4x12"
+SMALL = "sim:2x2"
 SMALL_RING = "cfgs=4x4"
 UNCHECKED = ["--without", "guards,sanitizer"]
-TIMEOUT = 3 * 3600
-CALLS = 2
-"""Of each variant: wolfpine times the second."""
+TIMEOUT = 3600
+CALLS = 4
+"""Of each variant at model size: two that are checked, and two in the trace."""
 
 
-def probe(out, command, *words):
-    flags = ["--device", "wolfpine", "--out", out, "--resume"]
+def probe(out, command, *words, device="sim"):
+    flags = ["--device", device, "--out", out, "--resume"]
     subprocess.run(
         [sys.executable, "-m", "ttprobe", command, *words, *flags],
         stdout=sys.stderr,
@@ -59,13 +60,16 @@ def explain(title, record):
 
 
 def simulator(folder):
-    (out := folder / "fc2.jsonl").unlink(missing_ok=True)  # it is timed whole
-    started = time.perf_counter()
-    records = probe(out, "run", *MODEL, "shape=fc2", "cfgs=8x3")
-    seconds = time.perf_counter() - started
+    """The whole command, with its checks and a warm kernel cache. It runs twice, and the second counts."""
+    words = *MODEL, "shape=fc2", "cfgs=8x3"
+    for _ in range(2):
+        (out := folder / "fc2.jsonl").unlink(missing_ok=True)
+        started = time.perf_counter()
+        records = probe(out, "run", *words)
+        seconds = time.perf_counter() - started
     cores = math.prod(map(int, records[0]["metrics"]["cores"].split("x")))
-    rate = CALLS * cores * sum(map(cycles, records)) / seconds
-    print(f"fc2 at model size, the whole command: {seconds:.0f} s; {rate:,.0f} core cycles a second")
+    rate = CALLS * cores * sum(record["time"]["kernel_cycles"] for record in records) / seconds
+    print(f"fc2 at model size, the whole command: {seconds:.1f} s; {rate:,.0f} core cycles a second")
     compare("cfgs=8x3", records)
 
 
@@ -92,11 +96,16 @@ def bevpool(folder):
     floors = f"DRAM {roofline['dram_floor']:,.0f}, products {roofline['compute_floor']:,.0f}"
     print(f"bevpool: {cycles(record):,}, {1 / roofline['share']:.2f} times its floor ({floors})")
     explain("bevpool", record)
+    kernel, lib = map(cycles, probe(folder / "both.jsonl", "run", "bevpool.kernel"))
+    print(f"bevpool: lib {lib:,}; kernel / lib {kernel / lib:.4f}")
 
 
 def small(folder):
     for option in ("packed=no", "packed", "gelu"):
         out = folder / f"{option}.jsonl"
-        compare(f"small, {option}", probe(out, "run", "matmul.cmm_sweep", SHAPES, SMALL_RING, option))
-    kernel, lib = map(cycles, probe(folder / "bevpool.jsonl", "run", "bevpool.kernel"))
+        compare(
+            f"small, {option}",
+            probe(out, "run", "matmul.cmm_sweep", SHAPES, SMALL_RING, option, device=SMALL),
+        )
+    kernel, lib = map(cycles, probe(folder / "bevpool.jsonl", "run", "bevpool.kernel", device=SMALL))
     print(f"small bevpool: kernel {kernel:,}; lib {lib:,}; kernel / lib {kernel / lib:.3f}")

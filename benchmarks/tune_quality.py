@@ -5,7 +5,7 @@
 Given result files of whole sweeps, such as `probe run matmul.configs m=192 k=640 n=320 --out FILE.jsonl`, it
 replays the real search on each problem in them, with the probe's own estimate and a budget of 30.
 
-Otherwise it replays the search on cmm_space.csv: the cycles on wolfpine of 120 configurations, recorded with
+Otherwise it replays the search on cmm_space.csv: simulated cycles of 120 configurations, recorded once with
 
     probe run matmul.cmm_sweep packed=no,yes rot=no,yes v1=no,yes lib=no \\
         cfgs=1x2,1x3,1x4,2x2,2x3,2x4,4x2,4x3,4x4,8x2,8x3,8x4,16x2,16x3,16x4
@@ -23,11 +23,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ttprobe._contract.span import Span
-from ttprobe._supervisor.tune.search import Search
+from ttprobe.commands import Span
+from ttprobe_tune.search import Search
 
 NEAR = 1.03
-FORMS = ("product", "rows", "constrained rows")
+FORMS = ("product", "constrained rows")
 
 
 @dataclass
@@ -114,7 +114,7 @@ def families(seed):
     return Problem(values, time, legal)
 
 
-def comes_near(problem, form, budget, seed, *, batch=1, at_random=False):
+def comes_near(problem, form, budget, seed, *, at_random=False):
     rows = problem.rows(form)
     best = min(map(problem.time, rows))
     random.Random(seed).shuffle(rows)
@@ -122,11 +122,9 @@ def comes_near(problem, form, budget, seed, *, batch=1, at_random=False):
         return min(map(problem.time, rows[:budget])) <= NEAR * best
     listed = [{name: [value] for name, value in row.items()} for row in rows]
     search, found = Search([problem.values] if form == "product" else listed, seed), []
-    while len(found) < budget:
-        numbers = range(len(found), min(len(found) + batch, budget))
-        for params in [search.ask(number / budget) for number in numbers]:
-            found.append(problem.time(params))
-            search.tell(params, found[-1])
+    for _ in range(budget):
+        found.append(problem.time(params := search.ask()))
+        search.tell(params, found[-1])
     return min(found) <= NEAR * best
 
 
@@ -143,8 +141,8 @@ def long_ranges(seed, count, shape):
         return 1 + sum(100 * each**2 if shape == "parabola" else 10 * abs(each) for each in off)
 
     search, found = Search([dict.fromkeys(names, Span.of([range(1, size + 1)]))], seed), []
-    for number in range(30 * count):
-        params = search.ask(number / (30 * count))
+    for _ in range(30 * count):
+        params = search.ask()
         found.append(time(params))
         search.tell(params, found[-1])
     return min(found)
@@ -155,33 +153,28 @@ def with_estimates(seeds, files=()):
 
     for file in files:
         tune_replay.score_file(file, seeds)
-    for error in () if files else (0.4, 0.8, 1.2):
+    for error in () if files else (0.4, 1.2):
         print(
             f"Made-up matmuls, with an estimate whose constants are off by about {math.exp(error):.1f} times:"
         )
         tune_replay.score(lambda seed, error=error: tune_replay.made_up(seed, error), seeds)
 
 
-def main(seeds=20):
+def main(seeds=10):
     print(f"tune: the seeds, of {seeds}, that come within 3% of the best")
-    # 30 is a quarter of the recorded product, and 23 a quarter of its constrained rows.
-    for make, budget in ((recorded, 30), (recorded, 23), (valley, 60), (families, 60)):
+    for make, budget in ((recorded, 30), (valley, 60), (families, 60)):
         print("Developed on:" if make is recorded else "Not developed on:", make.__name__)
         for form in FORMS:
-            alone, batched, by_chance = (
-                sum(comes_near(make(seed), form, budget, seed, **how) for seed in range(seeds))
-                for how in ({}, {"batch": 4}, {"at_random": True})
+            found, by_chance = (
+                sum(comes_near(make(seed), form, budget, seed, at_random=how) for seed in range(seeds))
+                for how in (False, True)
             )
             size = len(make(0).rows(form))
-            print(
-                f"  {form}, {budget} of {size:,}: {alone} "
-                f"(in batches of 4: {batched}; at random: {by_chance})",
-                flush=True,
-            )
-    print("Ranges of a billion, of shapes that the narrowing was designed for:")
+            print(f"  {form}, {budget} of {size:,}: {found} (at random: {by_chance})", flush=True)
+    print("Ranges of a billion:")
     for shape in ("parabola", "V", "by ratio"):
-        near = [sum(long_ranges(seed, count, shape) <= NEAR for seed in range(seeds)) for count in (1, 3)]
-        print(f"  {shape}: {near[0]} with one range, {near[1]} with three", flush=True)
+        near = [sum(long_ranges(seed, count, shape) <= NEAR for seed in range(seeds)) for count in (1, 2)]
+        print(f"  {shape}: {near[0]} with one range, {near[1]} with two", flush=True)
     with_estimates(seeds)
 
 

@@ -8,15 +8,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ttprobe import Results
-from ttprobe._contract.messages import Advise, Estimate
+from ttprobe._cli.inspection import STOCK_P150
 from ttprobe._contract.text import params_text
-from ttprobe._results.tuning import duration, fastest
-from ttprobe._supervisor.inspection import STOCK_P150
-from ttprobe._supervisor.tune.problem import Problem, split
 from ttprobe._system.discovery import select_probes
 from ttprobe._system.plugins import discover
-from ttprobe._worker.advice import advice_of, estimates_of
+from ttprobe._worker.planning import space_of
 from ttprobe._worker.probe import Probe
+from ttprobe_tune.problem import Problem, split
+from ttprobe_tune.ranking import duration, fastest
 
 NEAR = 1.03
 BUDGET = 30
@@ -95,10 +94,18 @@ def recorded_spaces(path):
         cases.setdefault(record["case_id"], []).append(record)
     if len(cases) < planned:
         raise SystemExit(f"{path} has {len(cases):,} of its {planned:,} cases, so the best may be missing.")
-    names = advice_of(probe, Advise(targets, "worker")).problem
+    names = space_of(probe, targets, "worker", listed=False).problem_names
     for params, _ in split(as_grids(cases.values()), names, len(cases)):
         own = [case for case in cases.values() if all(case[0]["params"][n] == v for n, v in params.items())]
-        yield params, Space(own, lambda listed: estimates_of(probe, Estimate(listed, targets)))
+        yield (
+            params,
+            Space(
+                own,
+                lambda listed: [
+                    probe.plain_answer("estimate", case, target=targets["worker"]) for case in listed
+                ],
+            ),
+        )
 
 
 def score_file(path, seeds):

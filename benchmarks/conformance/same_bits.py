@@ -1,6 +1,6 @@
 """Did two devices give the same bits in the conformance sweep? Exits with 1 unless they did.
 
-python benchmarks/conformance/same_bits.py wolfpine.jsonl ttsim.jsonl
+python benchmarks/conformance/same_bits.py sim.jsonl ttsim.jsonl
 """
 
 import argparse

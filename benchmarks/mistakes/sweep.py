@@ -16,13 +16,14 @@ from pathlib import Path
 from planted import MISTAKES
 
 import ttprobe
+import ttprobe_setup
 from ttprobe import Case, Param, hookimpl
 from ttprobe.plugin import cache_dir
 from ttprobe_bevpool import kernel as bevpool
 from ttprobe_bevpool import pool
 from ttprobe_matmul import cmm, cmm_sweep
 
-TEMPLATES = Path(ttprobe.__file__).parent / "_cli/templates"
+TEMPLATES = Path(ttprobe_setup.__file__).parent / "templates"
 template = types.ModuleType("template")
 template.__file__ = str(TEMPLATES / "kernel.py")
 exec(string.Template((TEMPLATES / "kernel.py.in").read_text()).substitute(kernels="kernels"), vars(template))

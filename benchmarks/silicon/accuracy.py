@@ -1,4 +1,4 @@
-"""How close are wolfpine's cycles to times that others measured on Blackhole cards?
+"""How close are the simulator's cycles to times that others measured on Blackhole cards?
 
     python benchmarks/silicon/accuracy.py results/silicon --jobs 2
 
@@ -11,6 +11,7 @@ import argparse
 import csv
 import hashlib
 import math
+import os
 import re
 import statistics
 import sys
@@ -26,6 +27,10 @@ HERE = Path(__file__).parent
 CYCLES_PER_NS = 1.35
 CLOSE = 0.15
 NEAR_BEST = 0.03
+MODEL_KERNELS = ("Llama's and Gemma's matmuls", "Llama's other ops", "large matmuls", "convs")
+"""These sources are set aside whole."""
+FITTED = ("decode matmuls", "large element-wise ops", "dispatch")
+"""Of these, none is."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +39,12 @@ class Point:
     probe: str
     case: str
     cycles: float
-    is_zone: bool
-    """Timed inside the kernel. Otherwise it is a kernel duration."""
+    unit: str
+    """As published.csv has it, which tells what was timed."""
     sweep: str
     set_aside: bool
+    device: str = "sim"
+    """ttnn's own ops spread over the grid that they find, so those are given one."""
 
     @property
     def name(self) -> str:
@@ -62,10 +69,11 @@ def read_points() -> list[Point]:
                 row["source"],
                 row["probe"],
                 row["case"],
-                float(row["figure"]) * {"ns": CYCLES_PER_NS, "cycles": 1}[row["unit"]],
-                row["unit"] == "cycles",
+                float(row["figure"]) * (1 if row["unit"] == "cycles" else CYCLES_PER_NS),
+                row["unit"],
                 row["sweep"],
                 {"yes": True, "no": False}[row["set_aside"]],
+                row["device"],
             )
             for row in csv.DictReader(file)
         ]
@@ -78,17 +86,18 @@ def grouped(items: Iterable[Any], key: Callable[[Any], Any]) -> dict[Any, list[A
     return groups
 
 
-def to_set_aside(points: Iterable[Point]) -> set[Point]:
-    """Every third point of each source and probe, from the second on, in the order of the cases' SHA-256."""
-    return {
+def to_set_aside(points: Sequence[Point]) -> set[Point]:
+    """Of the other sources, every third point from the second on, in the order of the cases' SHA-256."""
+    divided = [point for point in points if point.source not in (*MODEL_KERNELS, *FITTED)]
+    return {point for point in points if point.source in MODEL_KERNELS} | {
         point
-        for group in grouped(points, lambda point: (point.source, point.probe)).values()
+        for group in grouped(divided, lambda point: (point.source, point.probe)).values()
         for point in sorted(group, key=lambda point: hashlib.sha256(point.case.encode()).digest())[1::3]
     }
 
 
-def result_file(folder: Path, probe: str) -> Path:
-    return folder / f"{Path(probe).stem}.jsonl"
+def result_file(folder: Path, point: Point) -> Path:
+    return folder / f"{Path(point.probe).stem}{point.device.removeprefix('sim').replace(':', '-')}.jsonl"
 
 
 def case_words(params: dict[str, Any]) -> frozenset[str]:
@@ -99,7 +108,10 @@ def case_words(params: dict[str, Any]) -> frozenset[str]:
             return "yes" if value else "no"
         return "x".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
-    return frozenset(f"{name}={text(value)}" for name, value in params.items()) - {"dispatch=worker"}
+    return frozenset(f"{name}={text(value)}" for name, value in params.items()) - {
+        "dispatch=worker",
+        "side=32",
+    }
 
 
 def estimate(point: Point, record: dict[str, Any] | None) -> Estimate:
@@ -111,22 +123,24 @@ def estimate(point: Point, record: dict[str, Any] | None) -> Estimate:
     time = record["time"] or {}
     if time.get("unit") != "cycles":
         return Estimate(point, remark="its record holds no simulated cycles")
-    if point.is_zone:
-        cycles = record.get("metrics", {}).get("zone_cycles")
-        return (
-            Estimate(point, cycles) if cycles else Estimate(point, remark="its record holds no zone_cycles")
-        )
-    return Estimate(point, time["value"])
+    cycles = {
+        "ns": time.get("kernel_cycles"),
+        "traced ns": time["value"] if time.get("traced") else None,
+        "last ns": next((each["value"] for each in record.get("measurements", ())), None),
+        "cycles": record.get("metrics", {}).get("zone_cycles"),
+    }[point.unit]
+    return Estimate(point, cycles) if cycles else Estimate(point, remark="its record lacks that time")
 
 
 def read_estimates(points: Sequence[Point], folder: Path) -> list[Estimate]:
+    files = {point: result_file(folder, point) for point in points}
     records = {
-        (probe, case_words(record["params"])): record
-        for probe in {point.probe for point in points}
-        if result_file(folder, probe).exists()
-        for record in ttprobe.Results.read(result_file(folder, probe)).cases
+        (file, case_words(record["params"])): record
+        for file in set(files.values())
+        if file.exists()
+        for record in ttprobe.Results.read(file).cases
     }
-    return [estimate(point, records.get((point.probe, frozenset(point.case.split())))) for point in points]
+    return [estimate(point, records.get((files[point], frozenset(point.case.split())))) for point in points]
 
 
 def percent(share: float, sign: str = "") -> str:
@@ -139,7 +153,7 @@ def point_lines(estimates: Sequence[Estimate]) -> Iterable[str]:
     for each in estimates:
         cycles = "-" if each.cycles is None else f"{each.cycles:,.0f}"
         figures = f"{each.point.cycles:9,.0f} {cycles:>9} {percent(each.error(), '+'):>8}"
-        remarks = "; ".join(filter(None, ["set aside" * each.point.set_aside, each.remark]))
+        remarks = "; ".join(filter(None, ["set aside" if each.point.set_aside else "", each.remark]))
         yield f"{each.point.name:{width}} {figures}  {remarks}".rstrip()
 
 
@@ -155,19 +169,24 @@ def summary(title: str, estimates: Sequence[Estimate]) -> str:
         parts.append(f"{missing} without an estimate")
     if found:
         worst = max(found, key=found.__getitem__)
-        parts.append(f"worst {'of the rest ' * bool(missing)}{percent(found[worst])} ({worst})")
+        parts.append(f"worst {'of the rest ' if missing else ''}{percent(found[worst])} ({worst})")
     return f"{title}: {', '.join(parts)}"
 
 
 def summary_lines(estimates: Sequence[Estimate]) -> Iterable[str]:
-    for set_aside, group in sorted(grouped(estimates, lambda each: each.point.set_aside).items()):
-        yield summary("Set aside" if set_aside else "Not set aside", group)
+    def title(each: Estimate) -> str:
+        if each.point.source in MODEL_KERNELS:
+            return "Real models' kernels, set aside"
+        return "Set aside" if each.point.set_aside else "Not set aside"
+
+    for name, group in sorted(grouped(estimates, title).items()):
+        yield summary(name, group)
         for source, part in grouped(group, lambda each: each.point.source).items():
             yield summary(f"  {source}", part)
 
 
 def winner(sweep: Sequence[Estimate]) -> tuple[Point | None, float]:
-    """wolfpine's fastest case, and its loss to the best on silicon. A tie goes against wolfpine."""
+    """The simulator's fastest case, and its loss to the best on silicon. A tie goes against it."""
     if any(each.cycles is None for each in sweep):
         return None, math.inf
     point = min(sweep, key=lambda each: (each.cycles, -each.point.cycles)).point
@@ -189,6 +208,7 @@ def sweep_lines(estimates: Sequence[Estimate], published: Sequence[Point]) -> It
 
 
 def plot(estimates: Sequence[Estimate], path: Path) -> None:
+    from matplotlib import colormaps
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(6.4, 6.4), layout="constrained")
@@ -200,7 +220,7 @@ def plot(estimates: Sequence[Estimate], path: Path) -> None:
     axes.fill_between(ends, *band, color="0.9", label=f"within {CLOSE:.0%}")
     axes.plot(ends, ends, color="0.6", linewidth=0.8)
     for index, (source, group) in enumerate(grouped(found, lambda each: each.point.source).items()):
-        colour = f"C{index}"
+        colour = colormaps["tab20"](2 * index % 20 + index // 10)
         axes.scatter([], [], s=24, color=colour, label=source)
         axes.scatter(
             [each.point.cycles for each in group],
@@ -217,17 +237,17 @@ def plot(estimates: Sequence[Estimate], path: Path) -> None:
         xlim=ends,
         ylim=ends,
         xlabel="measured by others on a card (cycles)",
-        ylabel="estimated by wolfpine (cycles)",
-        title=f"{len(found)} points" + f", and {missing} without an estimate" * bool(missing),
+        ylabel="estimated by the simulator (cycles)",
+        title=f"{len(found)} points" + (f", and {missing} without an estimate" if missing else ""),
     )
-    axes.legend(loc="upper left")
+    axes.legend(loc="upper left", fontsize="small")
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=120)
 
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path, help="holds one result file for each probe")
+    parser.add_argument("folder", type=Path, help="holds a result file for each probe and grid")
     parser.add_argument("--all", action="store_true", help="add the points that are set aside")
     parser.add_argument("--only", default="", metavar="REGEX", help="points whose 'PROBE CASE' holds a match")
     parser.add_argument("--jobs", type=int, default=1, help="simulators to run side by side")
@@ -252,20 +272,22 @@ def main(arguments: Sequence[str] | None = None) -> None:
     ]
     if not points:
         parser.error(
-            f"no point matches {options.only!r}" + ". --all adds those set aside" * (not options.all)
+            f"no point matches {options.only!r}" + ("" if options.all else ". --all adds those set aside")
         )
     if options.read and not options.folder.is_dir():
         parser.error(f"there is no folder {options.folder} to read")
     if not options.read:
-        for probe, group in grouped(points, lambda point: point.probe).items():
+        os.environ["TTPROBE_PLUGINS"] = str(HERE / "last_program.py")
+        for file, group in grouped(points, lambda point: result_file(options.folder, point)).items():
             ttprobe.run(
-                HERE / probe,
+                HERE / group[0].probe,
                 cases=[point.case for point in group],
-                device="wolfpine",
-                out=result_file(options.folder, probe),
+                device=group[0].device,
+                out=file,
                 resume=options.resume,
                 overwrite=options.overwrite,
                 jobs=options.jobs,
+                instruments=["last-program"] if group[0].unit == "last ns" else [],
             )
     estimates = read_estimates(points, options.folder)
     print(

@@ -83,7 +83,7 @@ def parameters():
 
 @hookimpl
 def requires(case):
-    # A grid of one core keeps a later ttnn from spreading an op that the profile ran on one.
+    # published.csv names this very grid, so that a later ttnn cannot spread what the profile ran on one core.
     return {"grid": (1, 1) if OPS[case.op].cores == 1 else (8, 8)}
 
 

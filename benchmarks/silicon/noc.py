@@ -15,8 +15,6 @@ PATTERNS = {
     "outside": "the core after the area's first row (below it, if that is its only one) and the area",
     "all": "each core of the area and the area",
 }
-GRIDS = (2, 2), (8, 6), (11, 10)
-"""Few, since each costs a simulator a new worker."""
 
 
 @hookimpl
@@ -58,8 +56,7 @@ def requires(case):
     zone.check_size(case)
     if case.pattern in ("inside", "all") and case.area == (1, 1):
         raise Skip("the area holds no other core. Give a larger one, such as area=2x2")
-    columns, rows = extent(case)
-    return {"grid": next((grid for grid in GRIDS if columns <= grid[0] and rows <= grid[1]), (columns, rows))}
+    return {"grid": extent(case)}
 
 
 @hookimpl

@@ -77,7 +77,7 @@ def variant(kernel, flags, case, tensors, own_arguments, *, noc):
         for tensor in tensors.target, tensors.clocks:
             tt.refill(tensor, torch.zeros(tuple(tensor.shape), dtype=torch.int32))
 
-    return Variant(call, reset=reset)
+    return Variant(call, reset=reset, writes=[tensors.clocks])
 
 
 def delivered(tensors, rows):

@@ -1,4 +1,4 @@
-"""An element-wise ttnn op on one bf16 tile in DRAM. Others have timed this on a p100a."""
+"""An element-wise ttnn op on a square of bf16 in DRAM. Others have timed this on a p100a."""
 
 import torch
 import ttnn
@@ -21,12 +21,7 @@ REFERENCES = {
 
 @hookimpl
 def parameters():
-    return {"op": Param(list(REFERENCES), "called with its defaults", list(REFERENCES))}
-
-
-@hookimpl
-def requires():
-    return {"grid": (1, 1)}
+    return {"op": Param(list(REFERENCES), "called with its defaults", list(REFERENCES)), "side": 32}
 
 
 @hookimpl
@@ -34,7 +29,9 @@ def setup_tensors(device, case):
     # The vector unit takes as long for any values, so these are the ones that are easy to check.
     low = 0.1 if case.op == "log" else -3
     operands = 2 if case.op in ("add", "multiply") else 1
-    return [tt.upload(torch.empty(1, 1, 32, 32).uniform_(low, 3), device) for _ in range(operands)]
+    return [
+        tt.upload(torch.empty(1, 1, case.side, case.side).uniform_(low, 3), device) for _ in range(operands)
+    ]
 
 
 @hookimpl
