@@ -70,7 +70,7 @@ def test_the_workflow_passes_and_then_catches_a_slowdown(probe, adder):
     def on_host(words):
         if words[0] == "check":
             words = ["run", *words[1:], "--device", "host-check"]
-        return probe(*("host" if word == "wolfpine" else word for word in words)).code
+        return probe(*("host" if word == "sim" else word for word in words)).code
 
     (baseline,) = block_commands(section(page("ci.md"), "The baseline"))
     workflow = block_commands(section(page("ci.md"), "A workflow to copy"))
@@ -84,3 +84,20 @@ def test_the_workflow_passes_and_then_catches_a_slowdown(probe, adder):
     module.write_text(slower.replace("lambda: factor", "lambda: device.spend(200) or factor"))
     gate = [words for words in steps if words[0] in ("run", "compare")]
     assert [on_host(words) for words in gate] == [0, 1]
+
+
+@pytest.mark.slow
+def test_a_plugin_file_needs_no_package(probe, adder):
+    files = {**python_files(page("architecture.md")), **python_files(page("plugins.md")), "adder.py": adder}
+    files["programs.py"] = files["programs.py"].replace("device.num_program_cache_entries()", "7")
+    for name, source in files.items():
+        probe.write(name, source)
+    listed = {"TTPROBE_PLUGINS": "programs.py:times.py:cpu.py:absent.py"}
+
+    run = probe("run", "adder.py", "rows=32", "--device", "cpu", "--with", "programs", env=listed)
+    assert run.statuses == ["pass"]
+    assert [each["value"] for each in run.cases[0]["measurements"]] == [7]
+    assert "\nTimes\n" in run.stdout
+    assert "absent.py' is broken: FileNotFoundError" in run.stderr
+    assert probe("report", run.path, "--format", "times", env=listed).stdout.startswith("rows=32 ")
+    assert not (probe.folder / "__pycache__").exists()

@@ -9,7 +9,7 @@ import pytest
 
 import ttprobe
 import ttprobe.plugin
-from authors.pages import FENCE, PAGES, ROOT, block_commands, inline_commands, page, section
+from authors.pages import FENCE, PAGES, ROOT, block_commands, inline_commands, page
 from ttprobe._cli import cli
 from ttprobe._contract.hooks import ProbeHooks
 from ttprobe._worker.space import Space
@@ -63,10 +63,10 @@ def test_commands_in_prose_exist_with_their_flags(path):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_every_flag_is_described_under_its_command(name):
-    text = section(page("commands.md"), f"probe {name}")
-    assert text
-    assert flags_of(command_named(name)) - set(re.findall(r"--[a-z][\w-]*", text)) == set()
+def test_every_command_is_on_its_page_and_every_flag_has_help(name):
+    assert f"probe {name}" in page("commands.md")
+    options = [param for param in command_named(name).params if isinstance(param, click.Option)]
+    assert [option.name for option in options if not (option.help or option.hidden)] == []
 
 
 def anchors(path):

@@ -33,7 +33,7 @@ def test_it_is_listed_and_its_format_keeps_text_as_text(probe, example, adder):
 
 @pytest.mark.device
 def test_its_own_test_passes_and_low_fidelity_costs_accuracy(probe, example, python):
-    run = python("-m", "pytest", example, "-p", "no:cacheprovider", "--probe-device", "wolfpine")
+    run = python("-m", "pytest", example, "-p", "no:cacheprovider", "--probe-device", "sim:2x2")
     assert run.code == 0, run.stdout
     results = Results.read(*probe.state.glob("runs/*/results.jsonl"))
     errors = {record["variant"]: record["accuracy"]["rel_l2"] for record in results.cases}

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from ttprobe._cli import cli, new
+from ttprobe._cli import cli
 from ttprobe._contract.probe_ref import ProbeRef
+from ttprobe_setup import new
 
 ALL_FORMS = [["a"], ["b", "--kernel"], ["c", "--package"], ["team." + "d" * 35, "--package", "--kernel"]]
 

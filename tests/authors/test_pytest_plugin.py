@@ -24,7 +24,7 @@ def test_it_is_inert_until_asked(probe, run_pytest):
         import sys
 
         def test_other():
-            assert "ttprobe._pytest_plugin" in sys.modules
+            assert "ttprobe_pytest" in sys.modules
             heavy = {"ttnn", "torch", "numpy", "click", "psutil", "tabulate", "ttprobe._supervisor"}
             assert heavy & sys.modules.keys() == set()
         """,
@@ -35,9 +35,9 @@ def test_it_is_inert_until_asked(probe, run_pytest):
 
 def test_statuses_become_outcomes(probe, run_pytest):
     expected = {
-        "PASSED": ["pass", "unchecked", "pass,skip", "pass,xfail"],
+        "PASSED": ["pass", "pass,skip", "pass,xfail"],
         "FAILED": ["pass,fail", "xpass", "crash", "bad_report"],
-        "SKIPPED": ["skip"],
+        "SKIPPED": ["skip", "unchecked"],
         "XFAIL": ["xfail,skip"],
     }
     by_act = {act: outcome for outcome, acts in expected.items() for act in acts}

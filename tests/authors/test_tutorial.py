@@ -7,7 +7,7 @@ import pytest
 
 from authors.pages import FENCE, named, page
 
-# A script cannot open wolfpine by itself, so it is lent the device of a worker that the page starts anyway.
+# A script cannot open the simulator itself, so it gets the device of a worker that the page starts anyway.
 RUN_SCRIPT_FIRST = """
 import runpy, unittest.mock
 replaced = [setup_tensors]
@@ -30,8 +30,8 @@ SHOWN = {
     "probe run add.py rows=32 --variants l1 --debug": ["(Pdb) 'L1'", "1 pass"],
     "python sweep.py": ["64 pass {'value': "],
     "probe new dot --kernel": ["dot_kernels/compute.cpp"],
-    "probe profile dot.py tiles=8 depth=8": ["The reader limits this", "reader.cpp:19", "5,790"],
-    "probe run dot.py tiles=8 depth=8": ["1 pass", "2,298"],
+    "probe profile dot.py tiles=8 depth=8": ["The reader limits this", "reader.cpp:19", "6,406"],
+    "probe run dot.py tiles=8 depth=8": ["1 pass", "2,954"],
     "probe new team.add --package": ["team.add/ttprobe_team_add/add.py"],
     "python -m pip install -e ./team.add": [],
     "probe list": ["team.add"],
@@ -55,7 +55,7 @@ def test_every_step_parses_or_has_an_expectation():
 
 @pytest.mark.device
 def test_the_tutorial(probe, python, install):
-    probe.environment["TTPROBE_DEVICE"] = "wolfpine"
+    probe.environment["TTPROBE_DEVICE"] = "sim:2x2"
     files = {}
 
     def enter(line):

@@ -22,29 +22,29 @@ def take(words, count):
     return [next(words) for _ in range(count)]
 
 
-def errands_of(words):
+def prefetches_of(words):
     """For each: the core that it is for, and its pixels."""
     return [(next(words), take(words, next(words))) for _ in range(next(words))]
 
 
-def errands_by_core(tables):
-    return [errands_of(iter(writer[2:])) for writer in tables.writer.tolist()]
+def prefetches_by_core(tables):
+    return [prefetches_of(iter(writer[2:])) for writer in tables.writer.tolist()]
 
 
-def pixels_by_block(reader, blocks, errands, core):
+def pixels_by_block(reader, blocks, prefetches, core):
     words, found, fetched = iter(reader[1:]), [], []
     for _ in range(blocks):
         if count := next(words):
             found.append(take(words, count))
             continue
         runner, number, count = take(words, 3)
-        owner, pixels = errands[runner][number]
+        owner, pixels = prefetches[runner][number]
         assert (owner, len(pixels)) == (core, count)
         found.append(pixels)
         fetched.append(runner)
     # Or it would wait for ever, or fetch a block that has not landed.
     assert sorted(fetched) == [
-        runner for runner, own in enumerate(errands) for owner, _ in own if owner == core
+        runner for runner, own in enumerate(prefetches) for owner, _ in own if owner == core
     ]
     assert reader[0] == sum(runner != core for runner in fetched)
     return found
@@ -68,16 +68,16 @@ def moves_of_a_block(terms):
 
 def follow(tables):
     """Each (cell, pixel, depth) that the kernels would add up, and each cell that they would write."""
-    points, written, errands = Counter(), [], errands_by_core(tables)
+    points, written, prefetches = Counter(), [], prefetches_by_core(tables)
     for core, group_blocks in enumerate(tables.blocks_by_group):
         reader, writer = (
             table[core, : used // 4].tolist()
             for table, used in zip((tables.reader, tables.writer), tables.used_bytes[core], strict=True)
         )
         assert writer[1] == len(group_blocks)
-        gathered = iter(pixels_by_block(reader, sum(group_blocks), errands, core))
+        gathered = iter(pixels_by_block(reader, sum(group_blocks), prefetches, core))
         cell_words, terms = iter(writer[2 : writer[0]]), iter(writer[writer[0] :])
-        assert len(errands_of(cell_words)) <= tables.most_errands
+        assert len(prefetches_of(cell_words)) <= tables.most_prefetches
         written += take(cell_words, next(cell_words))
         for block_count in group_blocks:
             cells = take(cell_words, next(cell_words))
@@ -133,7 +133,7 @@ def test_a_writer_gathers_some_of_its_own_cores_blocks():
     points = [(cell, 64 * cell + pixel, 0) for cell in range(6) for pixel in range(64)]
     tables = build_tables(ranks_of(points, 384, 6), 1, block_cap=2)
     assert follow(tables)[0] == Counter(points)
-    assert 3 <= len(errands_by_core(tables)[0]) <= 6
+    assert 3 <= len(prefetches_by_core(tables)[0]) <= 6
 
 
 def test_cores_that_are_all_crowded_keep_their_own_cells():
@@ -141,7 +141,7 @@ def test_cores_that_are_all_crowded_keep_their_own_cells():
     tables = build_tables(ranks_of(points, 904, 4), 4)
     assert tables.blocks_by_group == [[29]] * 4
     assert tables.reader[:, 0].tolist() == [0] * 4
-    assert tables.most_errands <= 6
+    assert tables.most_prefetches <= 6
 
 
 def test_no_group_passes_the_block_cap():

@@ -10,9 +10,9 @@ from ttprobe import UsageError
 from ttprobe._supervisor.instruments import Instruments
 from ttprobe._system.plugins import Plugins
 from ttprobe._system.progress import StderrProgress
-from ttprobe._ttnn.card.device import Card
-from ttprobe._ttnn.mock import Mock
+from ttprobe_card.device import Card
 from ttprobe_checks.watcher import Watcher
+from ttprobe_mock.device import Mock
 from ttprobe_ttsim.device import Ttsim, TtsimTrace
 
 KERNELS = [
@@ -257,5 +257,5 @@ def test_elsewhere_it_is_refused_and_not_advised(plugins, device, cause):
 
 
 def test_it_does_not_go_with_a_profiler(plugins):
-    with pytest.raises(UsageError, match="--kernel-time is for times, and with watcher none is taken"):
+    with pytest.raises(UsageError, match="--with kernel-time is for times, and with watcher none is taken"):
         chosen(plugins, Card(), "watcher", "kernel-time")

@@ -12,8 +12,8 @@ from support.probes import at_n, source
 from ttprobe import NotReady
 from ttprobe._system.progress import StderrProgress
 from ttprobe._ttnn import clock
-from ttprobe._ttnn.card import mesh_graph, pci, telemetry
-from ttprobe._ttnn.card.device import Card
+from ttprobe_card import mesh_graph, pci, telemetry
+from ttprobe_card.device import Card
 
 A0, A1, B0, B1 = ADDRESSES = [f"0000:0{bus}:00.0" for bus in (1, 2, 3, 4)]
 NODES = dict(zip(ADDRESSES, (2, 3, 0, 1), strict=True))
@@ -42,7 +42,7 @@ def take():
 
     yield taken
     for card in cards:
-        card._release()
+        card.release_claims()
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_only_the_cards_that_may_be_opened_are_counted(box, forbid, monkeypatch)
 def test_runs_take_free_boards_then_free_chips_then_wait_for_the_first(box, take):
     cards = [take() for _ in range(5)]
     assert [card.label for card in cards] == ["card:0", "card:2", "card:1", "card:3", "card:0"]
-    cards[2]._release()
+    cards[2].release_claims()
     assert take().label == "card:1"
 
 
@@ -207,7 +207,7 @@ def test_a_first_open_that_fails_is_reset_once_and_only_with_leave(probe, box):
 
 
 @pytest.mark.slow
-def test_the_lane_on_the_other_chip_stands_aside_for_a_reset(probe, box):
+def test_the_runner_on_the_other_chip_stands_aside_for_a_reset(probe, box):
     holding = f"""
 import builtins, os
 builtins.node = open("{box.root}/dev/tenstorrent/" + str({NODES}[os.environ["TT_VISIBLE_DEVICES"]]))

@@ -12,8 +12,8 @@ from ttprobe import NotReady, UsageError
 from ttprobe._supervisor.devices import default_device
 from ttprobe._system.plugins import Plugins
 from ttprobe._system.progress import StderrProgress
-from ttprobe._ttnn.card import pci, reset
-from ttprobe._ttnn.card.device import Card
+from ttprobe_card import pci, reset
+from ttprobe_card.device import Card
 
 FIRST, SECOND = "0000:01:00.0", "0000:c1:00.0"
 LOCK_LINE = "Waiting for lock 'CHIP_IN_USE_0_PCIe' which is currently held by thread TID: 4243, PID: 4242"
@@ -38,7 +38,7 @@ def recover(card, may_reset=True):
 
 
 def test_without_a_card_the_default_is_a_simulator_and_a_card_is_an_error(bare):
-    assert default_device(Plugins())[0] == "wolfpine"
+    assert default_device(Plugins())[0] == "sim"
     with pytest.raises(NotReady, match="no Tenstorrent card here"):
         Card().prepare("python", StderrProgress())
 
@@ -316,7 +316,7 @@ def test_instrumented_times_are_named_and_never_mixed_with_clean_ones(probe, mac
     assert "Times will include the cost of TT_METAL_WATCHER." in watched.stderr
     refused = probe(*words, "--out", "watched.jsonl", "--resume", "--kernel-time")
     assert refused.code == 2
-    assert "instrumented by TT_METAL_WATCHER, and would now be by --kernel-time" in refused.stderr
+    assert "instrumented by TT_METAL_WATCHER, and would now be by --with kernel-time" in refused.stderr
     assert "TT_METAL_WATCHER" in probe("compare", probe(*words).path, "watched.jsonl").stdout
 
 

@@ -44,6 +44,8 @@ def statuses(outcomes):
         (f"Variant({WRONG}, known_fault='bias')", "xfail", "known fault (bias)"),
         (f"Variant({RIGHT}, known_fault='bias')", "xpass", "Remove known_fault"),
         (f"Variant({WRONG}, checked=False)", "unchecked", ""),
+        (f"Variant({RIGHT}, inconclusive='on a guess')", "unchecked", "on a guess"),
+        (f"Variant({WRONG}, inconclusive='on a guess')", "fail", ""),
         (DRIFTING, "fail", "right on the first call, wrong on the second call"),
         ("lambda: tensors.__imul__(2)", "fail", "needs a Variant with reset"),
         ("Variant(lambda: tensors.__imul__(2), reset=lambda: np.copyto(tensors, range(1, 9)))", "pass", ""),
@@ -64,6 +66,10 @@ def test_a_variant_that_ran_is_judged_and_timed(run, built, status, message):
     [
         ("lambda: 1 / 0", "ZeroDivisionError: division by zero [loaded_"),
         ("Variant(lambda: 1 / 0, known_fault='x')", "ZeroDivisionError"),
+        (
+            "lambda calls=iter([1, 0]): 2 * tensors if next(calls) else exec('raise RuntimeError')",
+            "it raised only on call 2",
+        ),
         ("lambda: sys.exit(3)", "it called sys.exit(3)"),
         ("lambda: None", "returned nothing to check"),
         ("lambda: 'text'", "not str"),

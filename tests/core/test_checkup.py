@@ -6,8 +6,8 @@ import platform
 import pytest
 
 from support.cards import bare_machine
-from ttprobe._cli.checkup import judge
-from ttprobe._system.anonymous import anonymous
+from ttprobe_setup.anonymous import anonymous
+from ttprobe_setup.checkup import judge
 
 
 def findings(share=0.5, simulated=False, message=None, status="pass", **time):

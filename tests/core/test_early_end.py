@@ -3,7 +3,7 @@
 import pytest
 
 from support.probes import source
-from ttprobe._supervisor.headway import Headway
+from ttprobe._supervisor.case_progress import CaseProgress
 
 PLUGIN = """
     import re
@@ -74,7 +74,8 @@ VARIANTS = """
 @pytest.mark.slow
 def test_the_devices_own_time_limit_spares_a_case_that_moves(probe):
     probe.install("acme", {"theirs": PLUGIN}, plugins={"theirs": "theirs"})
-    variants = 'return {"slow": lambda: crawl(50) or 2 * tensors, "still": lambda: time.sleep(60)}'
+    slow = "lambda steps=iter([50, 0]): crawl(next(steps)) or 2 * tensors"
+    variants = f'return {{"slow": {slow}, "still": lambda: time.sleep(60)}}'
     probe.write("a.py", source(CALLS, build_op=variants))
     records = probe("run", "a.py", "n=1", "--device", "judging").by("variant")
     assert (records["slow"]["status"], records["still"]["status"]) == ("pass", "hang")
@@ -104,11 +105,11 @@ def test_each_way_to_end_keeps_its_cause_and_spares_the_other_variants(probe):
 
 
 def test_only_a_recent_change_shows_that_a_case_moves():
-    headway = Headway(0)
-    headway.note("left from before", 1)
-    assert not headway.is_moving(2, 600)
-    headway.note("further", 3)
-    headway.note("further", 17)
-    assert (headway.is_moving(17, 600), headway.is_moving(19, 600)) == (True, False)
-    assert not headway.is_moving(10, 10)
-    assert [headway.is_worth_a_line(now) for now in (29, 30, 31, 60)] == [False, True, False, True]
+    case_progress = CaseProgress(0)
+    case_progress.note("left from before", 1)
+    assert not case_progress.is_moving(2, 600)
+    case_progress.note("further", 3)
+    case_progress.note("further", 17)
+    assert (case_progress.is_moving(17, 600), case_progress.is_moving(19, 600)) == (True, False)
+    assert not case_progress.is_moving(10, 10)
+    assert [case_progress.is_worth_a_line(now) for now in (29, 30, 31, 60)] == [False, True, False, True]

@@ -82,7 +82,7 @@ def test_show_a_broken_probe(probe):
 @pytest.mark.parametrize(("device", "code"), [("host", 0), ("hots", 2)])
 def test_doctor_exits_2_unless_the_default_device_can_run(monkeypatch, device, code):
     monkeypatch.syspath_prepend(HOST_SITE)
-    monkeypatch.setattr("ttprobe._cli.doctor.find_ttnn", lack_ttnn)
+    monkeypatch.setattr("ttprobe_setup.doctor.find_ttnn", lack_ttnn)
     monkeypatch.setenv("TTPROBE_DEVICE", device)
     result = CliRunner().invoke(cli, ["doctor"], catch_exceptions=False)
     assert result.exit_code == code

@@ -63,7 +63,9 @@ def run(install, load, tmp_path):
         install(plugin(**instruments))
         probe = load("calls = []", build_op=f"return {built}", reference=reference)
         session, modules = HostSession(Setup(), True), dict.fromkeys(instruments, "theirs")
-        order = RunCase("id", {"n": 1}, Settings(), instruments=modules, attach_to=str(tmp_path / "r-files"))
+        order = RunCase(
+            "id", {"n": 1}, Settings(), instruments=modules, attach_to=str(tmp_path / "r-files/1")
+        )
         (outcome,) = CaseRun(probe, session, session.target(), order, lambda event: None).run()
         return outcome
 
@@ -155,7 +157,7 @@ def test_a_skip_is_no_failure_and_names_do_not_clash(run):
 def test_bulky_data_lies_beside_the_result_file_whatever_its_name(run, tmp_path):
     (attached,) = run(line=inspecting("yield Attachment('../a b.json', 'é')"))["attachments"]
     assert (attached["name"], (tmp_path / attached["path"]).read_bytes()) == ("../a b.json", "é".encode())
-    assert (tmp_path / attached["path"]).parent == tmp_path / "r-files"
+    assert (tmp_path / attached["path"]).parent == tmp_path / "r-files/1"
 
 
 @pytest.fixture
@@ -229,6 +231,31 @@ def test_a_hang_is_explained_and_an_instrument_that_dies_is_left_out(probe, inst
         "its --with was fatal,spy, and is now not given"
         in probe.run("a.py", "--out", outcome.path, "--resume").stderr
     )
+
+
+@pytest.mark.slow
+def test_a_check_stays_on_after_its_worker_died_and_nothing_passes_without_it(probe, install):
+    check = plugin(
+        guard=watching(
+            "n = call().size - 6; first = not os.path.exists(f'{n}'); open(f'{n}', 'w').close()\n"
+            "        if n == 2 or (n == 1 and first): os._exit(5)\n"
+            "        yield Hazard('stray_write', 'found') if n == 1 else 1 / 0"
+        )
+    ).replace("call): n =", "call):\n        n =")
+    install(f"{check}\n    required = True")
+    probe.write("a.py", source(setup_tensors="return np.arange(1.0, 7 + case.n)"))
+    died_once, died_twice, raised = probe.run("a.py", "--with", "guard").cases
+    assert (died_once["status"], died_once["message"]) == ("fail", "found")
+    assert (died_twice["status"], "--without guard" in died_twice["message"]) == ("crash", True)
+    assert (raised["status"], raised["failed_instruments"]) == ("unchecked", ["guard"])
+
+
+@pytest.mark.slow
+def test_an_instruments_time_is_not_the_cases(probe, install):
+    install(plugin(slow=watching("time.sleep(0.4); call()")))
+    probe.write("a.py", source(build_op=f"return dict.fromkeys('abcd', {RIGHT})"))
+    records = probe.run("a.py", "n=1", "--with", "slow", "--timeout", "2.5").cases
+    assert [(record["status"], record["message"]) for record in records] == [("pass", None)] * 4
 
 
 COMMAND = """

@@ -8,9 +8,10 @@ import pytest
 from support.cards import bare_machine
 from support.probes import at_n, source
 from ttprobe._system.progress import StderrProgress
-from ttprobe._ttnn.card import boards, pci
-from ttprobe._ttnn.card.device import Card
-from ttprobe.plugin import Setup
+from ttprobe._ttnn.device import TtnnDevice
+from ttprobe.plugin import Setup, run_module
+from ttprobe_card import boards, pci
+from ttprobe_card.device import Card
 from ttprobe_ttsim.device import Ttsim
 
 ADDRESSES = [f"0000:0{bus}:00.0" for bus in (1, 2, 3, 4)]
@@ -38,15 +39,15 @@ def opening(argument, mesh, folder):
     card.install, card._sfpi = SimpleNamespace(root=folder), SimpleNamespace(environment={})
     card._take(StderrProgress(io.StringIO()))
     try:
-        card._turn_to(Setup(mesh=mesh))
+        card.switch_to(Setup(mesh=mesh))
         environment = card.environment(Setup(mesh=mesh), folder)
         seen = environment["TT_VISIBLE_DEVICES"].split(",")
         assert [slot.address for slot in pci.all_slots() if boards.is_ours(slot)] == seen
-        card._turn_to(Setup())
+        card.switch_to(Setup())
         assert sum(map(boards.is_ours, pci.all_slots())) == 1
         return card.mesh_chips(), list(map(ADDRESSES.index, seen)), environment["TT_MESH_GRAPH_DESC_PATH"]
     finally:
-        card._release()
+        card.release_claims()
 
 
 @pytest.mark.parametrize(
@@ -116,3 +117,23 @@ for lock in builtins.locks:
 
     without_leave = probe(*words, "n=3,4")
     assert (without_leave.statuses, without_leave.stderr.count("may be hung")) == (["hang"], 1)
+
+
+@pytest.mark.parametrize(
+    ("cards", "device", "seen"),
+    [(T3K, None, [0]), (T3K, "card:2", [2]), (T3K, "card:1,3", [1, 3]), (QUIETBOX_2, "card:3", [2, 3])],
+)
+def test_a_script_sees_just_the_cards_that_are_named_for_it(plug, tmp_path, monkeypatch, cards, device, seen):
+    def prepare(card, python, progress):
+        card.install, card._sfpi = SimpleNamespace(root=tmp_path), SimpleNamespace(environment={})
+
+    plug(cards)
+    monkeypatch.setattr(TtnnDevice, "prepare", prepare)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.delenv("TTPROBE_DEVICE", raising=False)
+    (tmp_path / "tell.py").write_text(
+        f"import os; open({str(tmp_path / 'seen')!r}, 'w').write(os.environ['TT_VISIBLE_DEVICES'])"
+    )
+    ended = run_module("tell", device=device)
+    assert (ended.device, ended.fault) == (f"card:{','.join(map(str, seen))}", None)
+    assert (tmp_path / "seen").read_text().split(",") == [ADDRESSES[number] for number in seen]

@@ -97,3 +97,21 @@ def test_a_coloured_log_reads_as_a_plain_one(tmp_path):
     warning = "2026-01-01 10:00:00.000 | warning | Metal | look"
     assert echoed == [warning]
     assert death_text(1, log.since_mark(), None).endswith(f"last words: {warning}")
+
+
+@pytest.mark.parametrize(
+    ("included", "hint"),
+    [
+        ("tools/profiler/zones.hpp", '. This ttnn has a header of that name as "api/debug/zones.hpp"'),
+        ("common.hpp", '. This ttnn has a header of that name as "ttnn/kernel/common.hpp"'),
+        ("mine.hpp", ""),
+    ],
+)
+def test_a_header_that_has_moved_gets_its_new_path(tmp_path, monkeypatch, included, hint):
+    for header in ("tt_metal/hw/inc/api/debug/zones.hpp", "ttnn/kernel/common.hpp"):
+        (tmp_path / header).parent.mkdir(parents=True)
+        (tmp_path / header).touch()
+    monkeypatch.setenv("TT_METAL_RUNTIME_ROOT", str(tmp_path))
+    cause = f"{included}: No such file or directory"
+    error = RuntimeError(f"TT_THROW @ build.cpp:1: Log: /k/a.cpp:1:10: fatal error: {cause}\n")
+    assert reason(error) == f"kernel does not compile: /k/a.cpp:1: {cause}{hint}"

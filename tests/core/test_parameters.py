@@ -12,6 +12,7 @@ from ttprobe import Case, Param, UsageError
 from ttprobe._contract.errors import ContractError
 from ttprobe._contract.text import params_text
 from ttprobe._worker.space import Space
+from ttprobe_matmul.space import parameters as configs
 
 DECLARED = {
     "rows": 32,
@@ -261,3 +262,17 @@ def test_a_case_is_read_only_and_can_be_a_cache_key():
         _ = case.row
     with pytest.raises(AttributeError, match="read-only"):
         case.rows = 4
+
+
+@pytest.mark.parametrize(
+    ("declared", "typed", "values"),
+    [
+        (configs.declared()["m"], "32..128:32", [32, 64, 96, 128]),
+        (configs.declared()["rank"], "1-3,7", [1, 2, 3, 7]),
+        (None, "1..4:x2", [1, 2, 4]),
+        (None, "2024-12", ["2024-12"]),
+        (Param(None, parser=lambda text: text.split("..")), "1..3", [["1", "3"]]),
+    ],
+)
+def test_a_range_needs_no_default_to_show_that_numbers_are_meant(declared, typed, values):
+    assert [case["m"] for case in Space({"m": declared}, None).expand([f"m={typed}"], {}, [])] == values

@@ -29,7 +29,7 @@ def install(probe, monkeypatch):
     [
         ("import absent", "No module named 'absent'"),
         ("import sys; sys.exit(1)", "SystemExit"),
-        ("", "no devices(), instruments(), formats(), commands() or observe() hook"),
+        ("", "no hook of a plugin: choices(), commands(), "),
         (HOOK + "def device(): pass", "Did you mean 'devices'?"),
         (HOOK + "def observe(records): pass", "Did you mean 'record'?"),
         (HOOK + "def devices(): return [Device]", "subclasses of Device that have a name"),
@@ -42,7 +42,7 @@ def test_a_broken_plugin_is_named_with_its_package(install, text, cause):
     (problem,) = plugins.problems
     assert cause in problem
     assert problem.endswith("Fix or uninstall acme.")
-    assert plugins.device_class("card").__module__ == "ttprobe._ttnn.card.device"
+    assert plugins.device_class("card").__module__ == "ttprobe_card.device"
 
 
 def test_an_id_that_is_taken_stays_with_its_owner(install):

@@ -55,14 +55,15 @@ def test_three_gigabytes_are_refused_in_little_memory(probe):
             file.write(start)
             file.truncate(3 << 30)
     good = probe.write("good.jsonl", nested(1))
-    for words in [
-        ("report", "zeros"),
-        ("compare", good, "endless"),
-        ("report", good, "--format", "csv", "--out", "zeros"),
-        ("run", probe.write("a.py", source()), "--device", "host", "--out", "endless", "--resume"),
+    too_long = "longer than the limit of 256 MiB"
+    for *words, said in [
+        ("report", "zeros", too_long),
+        ("compare", good, "endless", too_long),
+        ("report", good, "--format", "csv", "--out", "zeros", "zeros already exists"),
+        ("run", probe.write("a.py", source()), "--device", "host", "--out", "endless", "--resume", too_long),
     ]:
         outcome = probe.finish(probe.start(*words, preexec_fn=cap, env={"OPENBLAS_NUM_THREADS": 1}))
-        assert (outcome.code, "longer than the limit of 256 MiB" in outcome.stderr) == (2, True), words
+        assert (outcome.code, said in outcome.stderr) == (2, True), words
     assert {(probe.folder / name).stat().st_size for name in ("zeros", "endless")} == {3 << 30}
 
 

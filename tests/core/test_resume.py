@@ -10,7 +10,7 @@ from ttprobe._contract.probe_ref import ProbeRef
 from ttprobe._results.reading import ResultFile
 from ttprobe._results.recorder import Recorder
 from ttprobe._results.resume import check_same_experiment
-from ttprobe._system.digest import file_digest
+from ttprobe._system.paths import file_digest
 
 OUT = ("--out", "r.jsonl")
 RUN = {

@@ -178,7 +178,7 @@ def test_a_case_may_ask_for_another_set_up_a_few_times(probe):
 def test_save_failures(probe):
     probe.write("a.py", source(build_op=at_n(2, "return tensors")))
     saved = Path(probe.run("a.py", "--save-failures", "--out", "out/r.jsonl").by("n")[2]["saved"])
-    assert list((probe.folder / "out/r-failures").iterdir()) == [saved]
+    assert list((probe.folder / "out/r-failures").glob("*/*")) == [saved]
 
 
 @pytest.mark.slow
@@ -261,7 +261,7 @@ SCRIPT = """
             print(str(error)[:22])
     from ttprobe._cli import cli
     for command in ("run", "list", "show", "doctor"):
-        cli.get_command(None, command)
+        cli.get_command(cli.context_class(cli), command)
     print(sorted({"numpy", "torch", "ttnn", "a"} & sys.modules.keys()))
 """
 

@@ -4,7 +4,7 @@ import pytest
 
 from support.probes import source
 from ttprobe._results.reading import ResultFile
-from ttprobe._system.source_files import SourceFiles
+from ttprobe._system.source_files import SourceFiles, headers_of
 
 CALL = """
     def call():
@@ -43,3 +43,17 @@ def test_an_include_is_found_however_the_kernel_was_saved(tmp_path, text):
     (tmp_path / "k.cpp").write_bytes(text)
     (tmp_path / "a.h").touch()
     assert SourceFiles(tmp_path).new_digests([tmp_path / "k.cpp"]).keys() == {"k.cpp", "a.h"}
+
+
+def test_headers_are_followed_through_every_include_path(tmp_path):
+    files = {
+        "one/a.h": '#include <deep/b.h>\n#include "a.h"\n#include <cstdint>',
+        "two/deep/b.h": '#include "c.h"\n#include "d.h"\n#include "../deep/b.h"',
+        "two/deep/c.h": "",
+        "one/d.h": "",
+    }
+    for name, text in {**files, "two/unused.h": ""}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    found = headers_of('#include "a.h"', [tmp_path / "one", tmp_path / "two"])
+    assert found == {tmp_path / name for name in files}

@@ -16,7 +16,7 @@ def pytest_collection_modifyitems(items):
 def _runner(cli):
     cli.environment["PYTHONPATH"] += f"{os.pathsep}{HERE / 'site'}"
 
-    def run(name, *words, device="wolfpine", env=None):
+    def run(name, *words, device="sim:2x2", env=None):
         """`name` is an installed probe, a file in the working directory, or one in probes/."""
         path = HERE / "probes" / name
         return cli(

@@ -1,4 +1,4 @@
-"""bevpool.kernel and BevPool on wolfpine."""
+"""bevpool.kernel and BevPool on the simulator."""
 
 import pytest
 
@@ -16,7 +16,7 @@ def test_the_kernel_is_exact_and_takes_under_a_third_of_the_library(run):
     assert kernel["metrics"]["terms"] == kernel["metrics"]["points"] >= 512
     assert kernel["outputs"][0]["shape"][-1] == 64
     assert kernel["accuracy"]["max_ulp"] <= 1
-    assert kernel["time"]["value"] <= min(lib["time"]["value"] / 3, 5236)
+    assert kernel["time"]["value"] <= min(lib["time"]["value"] / 3, 5894)
     assert inexact["metrics"]["terms"] < kernel["metrics"]["terms"]
     assert ablated["accuracy"]["max_ulp"] > 100
     assert ablated["time"]["value"] < kernel["time"]["value"]

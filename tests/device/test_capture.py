@@ -1,4 +1,4 @@
-"""`probe capture` on the mock, and its probe on wolfpine."""
+"""`probe capture` on the mock, and its probe on sim. test_models.py captures on sim."""
 
 import re
 import shlex
@@ -35,6 +35,7 @@ try:
 except TypeError:
     os.kill(os.getpid(), signal.SIGSEGV)
 """
+WORDS = "m=32 k=32 n=64 fidelity=HiFi2 profile=model_probe.py rank=1"
 CONFTEST = """
 import pytest, ttnn
 
@@ -78,17 +79,15 @@ def test_a_script_that_crashes_keeps_its_ops(captured):
     assert "the script died of SIGSEGV" in captured.stdout
     assert "op=matmul_1: it raised RuntimeError: The width of the first tensor" in captured.stdout
     text = (captured.folder / "model_probe.py").read_text()
-    assert text.count("uniform_(2.0, 3.0)") == 4  # through the reshape too
-    assert (text.count("guess"), text.count("in_place=True")) == (1, 1)
+    assert text.count("add_1.input_tensor_a.pt") == 3  # x, whose values are followed through the reshape too
+    assert (text.count("guessed=True"), text.count("in_place=True")) == (1, 1)
     assert '{"l1_small_size": 4096, "trace_region_size": 1048576}' in text
-    assert [each.name for each in (captured.folder / "model_probe_values").iterdir()] == [
-        "add_1.input_tensor_b.pt"
-    ]
+    assert len(list((captured.folder / "model_probe_values").iterdir())) == 4
 
 
 def test_its_tune_command_parses(captured, module_probe):
     words = shlex.split(re.search(r"probe tune (.*)# linear_1", captured.stdout)[1])
-    assert words == ["matmul.configs", "m=32", "k=32", "n=64", "fidelity=HiFi2"]
+    assert " ".join(words) == f"matmul.configs {WORDS}"
     shown = module_probe("show", *words)
     assert shown.code == 0, shown.stderr
 
@@ -96,14 +95,16 @@ def test_its_tune_command_parses(captured, module_probe):
 def test_its_probe_passes_and_ranks_the_ops(captured, module_run):
     outcome = module_run("model_probe.py")
     statuses = {op: record["status"] for op, record in outcome.by("op").items()}
-    assert statuses == dict.fromkeys(("add_1", "reshape_1", "linear_1", "add_2"), "pass"), outcome.stdout
+    assert statuses == {"add_1": "pass", "reshape_1": "pass", "linear_1": "pass", "add_2": "unchecked"}
+    assert "right on guessed inputs" in outcome.by("op")["add_2"]["message"]
     (report,) = outcome.results.reports
     totals = {
         op: (each["time"] or {"value": 0})["value"] * each["params"]["calls"]
         for op, each in outcome.by("op").items()
     }
     assert [row["op"] for row in report["tables"][0]["rows"]] == sorted(totals, key=totals.get, reverse=True)
-    assert "To tune linear_1: probe tune matmul.configs m=32 k=32 n=64 fidelity=HiFi2" in report["findings"]
+    assert f"To tune linear_1: probe tune matmul.configs {WORDS}" in report["findings"]
+    assert "These times are of 2x2 cores, and the script had 11x10." in report["findings"]
 
 
 def test_one_op_is_written_out_and_runs_alone(captured, module_probe):

@@ -44,7 +44,7 @@ def test_an_l1_overflow_and_a_syntax_error_are_rejected_with_their_cause(check):
     assert (outcome.code, outcome.statuses) == (1, ["error", "error", "compiled"])
     overflow, syntax, _ = (record["message"] for record in outcome.cases)
     assert "beyond max L1 size" in overflow
-    assert f"{PROBES}/kernels/copy.cpp:14: " in syntax
+    assert f"{PROBES}/kernels/copy.cpp:17: " in syntax
     assert "\n" not in overflow + syntax
     assert "backtrace" not in overflow + syntax
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from ttprobe._results.reading import ResultFile
+
 PROBES = Path(__file__).with_name("probes")
 
 
@@ -26,6 +28,15 @@ def test_more_runtime_arguments_do_not_hit_the_cached_program(use):
     assert [use("copies")[name]["status"] for name in ("right", "fresh")] == ["pass", "pass"]
 
 
+def test_a_raw_program_gets_no_other_variants_entry_in_the_cache_and_its_headers_are_noted(run):
+    outcome = run("raw_programs.py")
+    assert outcome.statuses == ["fail", "pass", "pass", "error", "error"]
+    assert "with 2 runtime argument(s) on a core, and then with 8" in outcome.cases[3]["message"]
+    assert "copy.cpp: No such file" in outcome.cases[4]["message"]
+    noted = {name for record in ResultFile(outcome.path).sources for name in record["files"]}
+    assert noted == {"raw_programs.py", "kernels/copy.cpp", "kernels/tile.hpp"}
+
+
 def test_what_a_call_leaves_unwritten_in_a_reused_output_is_caught(use):
     record = use("copies")["one_tile"]
     assert record["status"] == "fail"
@@ -43,18 +54,18 @@ def test_a_fault_of_the_second_call_alone_is_caught(use):
     assert "wrong on the second call" in record["message"]
 
 
-def test_an_op_in_place_needs_reset(use):
-    assert use("in_place")["with_reset"]["status"] == "pass"
-    assert use("in_place")["without_reset"]["status"] == "fail"
-    assert "needs a Variant with reset" in use("in_place")["without_reset"]["message"]
+def test_an_op_in_place_passes_with_or_without_a_reset(use):
+    assert [use("in_place")[name]["status"] for name in ("with_reset", "without_reset")] == ["pass", "pass"]
 
 
 def test_cycles_cover_every_program_of_the_call_and_no_other(use):
     once, twice, helped = (use("counts")[name]["time"] for name in ("once", "twice", "with_helpers"))
     assert (once["unit"], once["programs"], twice["programs"], helped["programs"]) == ("cycles", 1, 2, 1)
-    assert twice["kernel_cycles"] == pytest.approx(2 * once["value"], abs=80)  # its tensors lie elsewhere
-    assert twice["value"] > twice["kernel_cycles"], "the firmware between two programs counts"
-    assert helped["value"] == once["value"] == once["kernel_cycles"]
+    assert twice["kernel_cycles"] == pytest.approx(
+        2 * once["kernel_cycles"], abs=80
+    )  # its tensors lie elsewhere
+    assert twice["value"] - twice["kernel_cycles"] > 1.5 * (once["value"] - once["kernel_cycles"]) > 0
+    assert helped == once
 
 
 def test_unsigned_integers_keep_their_top_bit(use):
@@ -99,7 +110,7 @@ def test_resume_refuses_an_edited_kernel_header_and_a_new_run_uses_it(probe, run
 def test_a_compiler_error_names_the_users_own_path_even_with_a_space_in_it(probe):
     shutil.copytree(PROBES, probe.folder / "mes noyaux é", ignore=shutil.ignore_patterns("__pycache__"))
     (record,) = probe("check", "mes noyaux é/faults.py", "fault=syntax_error", timeout=900).cases
-    assert f"{probe.folder}/mes noyaux é/kernels/copy.cpp:14: " in record["message"]
+    assert f"{probe.folder}/mes noyaux é/kernels/copy.cpp:17: " in record["message"]
 
 
 @pytest.mark.parametrize("variable", ["TTPROBE_CACHE", "TT_METAL_CACHE"])

@@ -1,4 +1,4 @@
-"""matmul.cmm_sweep and cmm_linear on wolfpine."""
+"""matmul.cmm_sweep and cmm_linear on the simulator."""
 
 import pytest
 
@@ -43,7 +43,7 @@ def options(module_run):
     return records
 
 
-def test_the_default_sweep_beats_the_library(run):
+def test_the_small_sweep_beats_the_library(run):
     outcome = run("matmul.cmm_sweep")
     assert (outcome.code, outcome.statuses) == (0, ["pass"] * 8)
     assert min(record["accuracy"]["pcc"] for record in outcome.cases) > 0.9999
@@ -51,7 +51,7 @@ def test_the_default_sweep_beats_the_library(run):
     best = min((cfgs for cfgs, _ in cycles), key=lambda cfgs: cycles[cfgs, "cmm"])
     ratio = cycles[best, "cmm"] / cycles[best, "lib"]
     # Each side has a bound of its own, so that neither a slower kernel nor a weaker baseline passes.
-    assert cycles[best, "cmm"] <= 3087 < cycles[best, "lib"] <= 4376
+    assert cycles[best, "cmm"] <= 3714 < cycles[best, "lib"] <= 5610
     assert (
         f"the best is cfgs={best}, at {cycles[best, 'cmm']:,} cycles, {ratio:.2f} of lib." in outcome.stdout
     )
@@ -85,7 +85,7 @@ def test_defines_reach_the_kernels(options):
     [
         ("kb", "kb=3 does not divide K's 16 tiles; these do: 1, 2, 4, 8, 16"),
         ("ring", "a ring of 99 x 16 x 2 tiles takes 3,446,784 B"),
-        ("grid", "needs 6x12 cores, and this device has 13x10"),
+        ("grid", "needs 6x12 cores, and this device has 2x2"),
         ("eth", "Use dispatch=worker"),
     ],
 )
@@ -96,34 +96,34 @@ def test_a_misfit_is_a_skip_with_its_numbers(options, name, said):
 
 
 def test_cmm_linear_at_its_edges(run):
-    records = run("cmm_edges.py").by("edge")
+    records = run("cmm_edges.py", device="sim:4x4").by("edge")
     refused = records.pop("wrong_dtype")
     assert {edge: record["message"] for edge, record in records.items() if record["status"] != "pass"} == {}
     assert len(records) == 11
     assert "w must be BFLOAT8_B in tiles, not BFLOAT16" in refused["message"]
 
 
-@pytest.mark.parametrize(("words", "readers"), [(["packed=no,yes"], 1 + 1), (["v1"], 2)])
-def test_each_weight_is_read_from_dram_once_unless_every_core_reads_its_own(run, tmp_path, words, readers):
-    reads = tmp_path / "reads"
-    outcome = run(
-        "matmul.cmm_sweep",
-        "proj",
-        "cfgs=4x1",
-        "lib=no",
-        *words,
-        device="wolfpine-counting",
-        env={"READS": reads},
-    )
-    assert outcome.code == 0
-    calls, weight_bytes = 2, 8 * 4 * 1088
-    assert sum(map(int, reads.read_text().split())) == readers * calls * weight_bytes
+def test_each_weight_is_read_from_dram_once_unless_every_core_reads_its_own(probe):
+    cases = [
+        word for case in ("packed=no", "packed", "v1") for word in ("--case", f"proj cfgs=4x1 lib=no {case}")
+    ]
+    outcome = probe("profile", "matmul.cmm_sweep", *cases, "--device", "sim:2x2", timeout=600)
+    assert outcome.statuses == ["pass"] * 3
+    weights, most_bias = 8 * 4 * 1088, 2 * 4 * 2048
+    reads = [divmod(record["profile"]["dram_bytes"], weights) for record in outcome.cases]
+    assert [times for times, _ in reads] == [1, 1, 2]
+    assert max(rest for _, rest in reads) <= most_bias
 
 
-def test_the_model_size_defaults_compile_with_a_baseline_whose_weights_are_in_l1(probe):
-    outcome = probe("check", "matmul.cmm_sweep", "shape=fc1", timeout=600)
-    assert outcome.code == 0, outcome.stdout
-    assert {(r["params"]["cfgs"], r["params"]["packed"], r["variant"]) for r in outcome.cases} == {
-        ("4x12", packed, variant) for packed in (True, False) for variant in ("cmm", "lib")
-    }
-    assert set(outcome.statuses) == {"compiled"}
+def test_the_readmes_command_sweeps_the_real_fc2(run):
+    outcome = run("matmul.cmm_sweep", device="sim")
+    assert (outcome.code, outcome.statuses) == (0, ["pass"] * 8)
+    assert {record["metrics"]["MxKxN"] for record in outcome.cases} == {"192x5120x1280"}
+    cycles = {(r["params"]["cfgs"], r["variant"]): r["time"]["value"] for r in outcome.cases}
+    assert len(cycles) == 8
+    assert min(cycles.values()) == cycles["4x12", "cmm"] <= 26415 < cycles["4x12", "lib"] <= 47083
+
+
+def test_a_baseline_whose_weights_are_in_l1_compiles_at_model_size(probe):
+    outcome = probe("check", "matmul.cmm_sweep", "shape=fc1", "cfgs=4x12", timeout=600)
+    assert (outcome.code, outcome.statuses) == (0, ["compiled"] * 2), outcome.stdout

@@ -1,4 +1,4 @@
-"""matmul.configs on wolfpine. The DRAM-sharded family needs 80 cores, so it is only compiled."""
+"""matmul.configs on the simulator. The DRAM-sharded family needs 80 cores, so it is only compiled."""
 
 import json
 
@@ -17,17 +17,14 @@ import ttnn
 from ttprobe import hookimpl
 
 @hookimpl
-def setup_tensors():
-    return None
+def setup_tensors(device):
+    names = {{"torch": torch, "ttnn": ttnn, "device": device}}
+    exec({inputs}, names)
+    return names
 
 @hookimpl
-def build_op(device):
-    def script():
-        names = {{"torch": torch, "ttnn": ttnn, "device": device}}
-        exec({code}, names)
-        return names["out"]
-
-    return script
+def build_op(tensors):
+    return lambda: eval({call}, tensors)
 """
 
 
@@ -47,7 +44,7 @@ def test_the_winners_python_takes_the_same_cycles(probe, run):
         "--budget",
         "1",
         "--device",
-        "wolfpine",
+        "sim:2x2",
         "--out",
         "tuned.jsonl",
     )
@@ -57,7 +54,8 @@ def test_the_winners_python_takes_the_same_cycles(probe, run):
     (winner,) = (record for record in records if record["type"] == "tune")
     assert [gain["variant"] for gain in winner["gains"]] == ["default"]
     assert "ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(" in tuned.stdout
-    (pasted,) = run(probe.write("pasted.py", PASTED.format(code=repr(winner["python"])))).cases
+    inputs, _, call = winner["python"].rpartition("\nout = ")
+    (pasted,) = run(probe.write("pasted.py", PASTED.format(inputs=repr(inputs), call=repr(call)))).cases
     assert pasted["time"]["value"] == winner["time"]["value"]
 
 

@@ -1,8 +1,15 @@
-"""A quick part of benchmarks/conformance/sweep.py, in one launch."""
+"""A quick part of benchmarks/conformance/sweep.py, and random programs, under the C++ sanitizers too."""
 
+import os
+import runpy
+import subprocess
+import sys
 from pathlib import Path
 
-SWEEP = Path(__file__).parents[2] / "benchmarks/conformance/sweep.py"
+import pytest
+
+HERE = Path(__file__).parent
+SWEEP = HERE.parents[1] / "benchmarks/conformance/sweep.py"
 OPS = [
     "sdpa_causal",  # pooling, broadcasts, edge masks and sums in L1
     "rsqrt_fp32",  # unpacking to Dst, and Blackhole's own vector instructions
@@ -13,10 +20,32 @@ OPS = [
     "tilize_to_bfp8",
     "untilize",
     "transpose_fp32",  # moves of both halves of Dst
+    "transpose_extreme_float32",  # the kernels of the one before, on huge and tiny values
+    "add_bounds",
     "topk",  # swaps that track indices, and uint16
 ]
+WORDS = str(SWEEP), f"op={','.join(OPS)}"
 
 
-def test_everyday_ops_give_torchs_values(run):
-    outcome = run(str(SWEEP), f"op={','.join(OPS)}")
-    assert {case["params"]["op"]: case["status"] for case in outcome.cases} == dict.fromkeys(OPS, "pass")
+@pytest.fixture(scope="module")
+def plain(module_run):
+    return module_run(*WORDS).by("op")
+
+
+def test_everyday_ops_give_torchs_values(plain):
+    assert {op: case["status"] for op, case in plain.items()} == dict.fromkeys(OPS, "pass")
+
+
+def test_random_programs_never_crash_the_host():
+    sanitized = runpy.run_path(HERE / "site/sanitized_sim.py")
+    command = sys.executable, "-m", "sim.fuzz", sanitized["library"](), "0", "600"
+    subprocess.run(
+        command, cwd=HERE.parent, env=os.environ | sanitized["preloading"](), check=True, timeout=600
+    )
+
+
+def test_another_compilers_build_is_clean_under_its_sanitizers_with_the_same_bits_and_cycles(plain, run):
+    def essentials(cases):
+        return {op: (case["message"], case["metrics"], case["time"]) for op, case in cases.items()}
+
+    assert essentials(run(*WORDS, device="sanitized:2x2").by("op")) == essentials(plain)

@@ -1,8 +1,8 @@
-"""matmul.fc1_l1w, matmul.dram_sharded and dispatch.disp_cost on wolfpine."""
+"""matmul.fc1_l1w, matmul.dram_sharded and dispatch.disp_cost on the simulator."""
 
 
 def test_weights_in_l1_are_bit_equal_and_give_the_ceiling(run):
-    outcome = run("matmul.fc1_l1w", "shape=qkv")
+    outcome = run("matmul.fc1_l1w", "shape=qkv", "small", device="sim")
     assert (outcome.code, outcome.statuses) == (0, ["pass"] * 4)
     assert [record["metrics"]["cores"] for record in outcome.cases[::2]] == ["4 of 2x2", "6 of 3x2"]
     cycles = [record["time"]["value"] for record in outcome.cases]
@@ -13,7 +13,7 @@ def test_weights_in_l1_are_bit_equal_and_give_the_ceiling(run):
 
 
 def test_the_interleaved_bias_is_a_known_fault_in_the_inner_tile_columns(run):
-    outcome = run("matmul.dram_sharded", "shape=1024x512")
+    outcome = run("matmul.dram_sharded", "shape=1024x512", device="sim")
     assert (outcome.code, outcome.statuses) == (0, ["pass", "xfail", "pass"])
     wrong = outcome.by("bias")["interleaved"]
     assert wrong["accuracy"]["pcc"] > 0.99  # which the customary check would pass
@@ -24,11 +24,13 @@ def test_the_interleaved_bias_is_a_known_fault_in_the_inner_tile_columns(run):
     assert "WRONG with bias=interleaved" in " ".join(outcome.stdout.split())
 
 
-def test_every_kind_of_op_is_checked_and_the_cost_is_left_to_a_card(run):
+def test_every_kind_of_op_is_checked_and_the_exposed_cost_is_reported(run):
     cases = ["per_core_N=3 bias=yes", "layer_norm", "add", "s2i", "gelu", "add eth"]
     outcome = run("dispatch.disp_cost", *(word for case in cases for word in ("--case", case)))
     assert (outcome.code, sorted(outcome.statuses)) == (0, ["pass"] * 15 + ["skip"])
     pairs = [record for record in outcome.cases if record["variant"] == "pair"]
     assert {(len(pair["outputs"]), pair["time"]["programs"]) for pair in pairs} == {(2, 2)}
-    assert "The exposed cost needs a card" in outcome.stdout
-    assert "figures" not in outcome.results.reports[0]
+    pair, x, s = (outcome.cases[index]["time"]["value"] for index in (2, 0, 1))
+    figures = outcome.results.reports[0]["figures"]
+    assert (len(figures), figures[0]["value"]) == (5, pair - x - s)
+    assert "With worker dispatch, " in outcome.stdout

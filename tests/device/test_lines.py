@@ -11,7 +11,7 @@ KERNELS = ("reader", "compute", "writer")
 
 @pytest.fixture(scope="module")
 def outcome(module_probe):
-    words = "--device", "wolfpine", "--out", "bounds.jsonl", "--timeline", "trace.json"
+    words = "--device", "sim:2x2", "--out", "bounds.jsonl", "--timeline", "trace.json"
     return module_probe("profile", PROBES / "bounds.py", *words, timeout=900)
 
 
@@ -65,3 +65,35 @@ def test_the_timeline_has_the_slow_lines(outcome):
     events = json.loads((outcome.folder / "trace.json").read_text())["traceEvents"]
     waits = {(event["name"], event["args"]["waiting"]) for event in events if event["ph"] == "X"}
     assert {("reader.cpp:10", "NoC reads"), ("writer.cpp:10", "NoC writes")} <= waits
+
+
+@pytest.fixture(scope="module")
+def split(module_probe):
+    words = "--device", "sim:4x1", "--out", "jobs.jsonl", "--timeline", "jobs.json"
+    outcome = module_probe("profile", PROBES / "jobs.py", *words, timeout=900)
+    assert list(outcome.statuses) == ["pass"]
+    return outcome
+
+
+def test_a_sender_and_its_receivers_are_apart_and_the_senders_work_leads(split):
+    profile = split.cases[0]["profile"]
+    assert {job["name"]: job["cores"] for job in profile["jobs"]} == {"A": [[0, 0]], "B": [[1, 0], [2, 0]]}
+    first = profile["lines"][0]
+    assert (first["source"], first["job"]) == ("jobs.cpp:11", "A")
+    assert first["cycles"] == pytest.approx(first["critical"], rel=0.1)
+    call = profile["calls"][0]
+    assert (call["name"], call["cycles"]) == ("noc_async_read_barrier", first["cycles"])
+
+
+def test_zones_cover_their_scopes_and_what_is_called_from_them(split):
+    profile = split.cases[0]["profile"]
+    zones = {zone["name"]: zone for zone in profile["zones"]}
+    assert {(name, zone["source"], zone["job"]) for name, zone in zones.items()} == {
+        ("send", "jobs.cpp:30", "A"),
+        ("fetch", "jobs.cpp:9", "A"),
+    }
+    assert zones["send"]["cycles"] > zones["fetch"]["cycles"] > profile["lines"][0]["cycles"]
+    events = json.loads((split.folder / "jobs.json").read_text())["traceEvents"]
+    for name, zone in zones.items():
+        drawn = [event["dur"] for event in events if event.get("cat") == "zone" and event["name"] == name]
+        assert sum(drawn) == zone["cycles"]

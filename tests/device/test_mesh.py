@@ -6,13 +6,15 @@ from authors.pages import page, python_files
 PLACED = """
 
 from ttprobe import Tolerance, tt
+from ttprobe._worker.precision import precision_of
 from ttprobe._worker.trial import FIRST_CALL, Trial
 
 whole, make_tensors = torch.randn(64, 128).bfloat16(), setup_tensors
 
 
-def wrongness(*results, expected=whole):
+def wrongness(*results, expected=whole, ops=None):
     trial = Trial("op", 0, Variant(print, reset=print), Tolerance(), print, None)
+    trial.ops = ops
     trial.expected = None if expected is None else [expected.float().numpy()]
     hosts = [trial.check(*each) for each in zip(results, (FIRST_CALL, "second call"))]
     assert trial.wrongness() or torch.equal(hosts[0], whole)
@@ -35,6 +37,20 @@ def setup_tensors(device, case):
     assert not wrongness(alike, alike)
     assert wrongness(alike, unlike).endswith("on chip 1 at (0,1)")
     assert "replicas differ" in wrongness(unlike, expected=None)
+
+    def ops_of_a_linear(*mappers):
+        x, w = (
+            ttnn.from_torch(values, layout=ttnn.TILE_LAYOUT, device=device, mesh_mapper=mapper)
+            for values, mapper in zip((whole, whole.T), mappers)
+        )
+        found = []
+        with tt.around_ops(lambda op: found.append(precision_of(op))):
+            ttnn.linear(x, w)
+        return found
+
+    halves = ttnn.from_torch(torch.cat([whole / 2] * 2, -1), mesh_mapper=split)
+    assert not wrongness(halves, halves, ops=ops_of_a_linear(split, ttnn.ShardTensorToMesh(device, 0)))
+    assert "scale" in wrongness(halves, ops=ops_of_a_linear(copied, split))
 
     tensors = make_tensors(device, case)
     tt.refill(tensors[3], tensors[1])

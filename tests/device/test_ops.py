@@ -1,4 +1,4 @@
-"""The `ops` instrument on wolfpine and on a modelled card, and the `l1` instrument on the mock."""
+"""The `ops` instrument on the simulator and on a modelled card, and the `l1` instrument on the mock."""
 
 from pathlib import Path
 
@@ -14,13 +14,16 @@ def line_of(text, source=None):
 
 @pytest.fixture(scope="module")
 def blocks(module_run):
-    return module_run(BLOCKS.name, "--with", "ops").by("variant")
+    return module_run(BLOCKS.name, "--with", "ops", device="sim").by("variant")
 
 
 def test_the_ops_cycles_add_up_to_the_calls(blocks):
+    """The ops are timed one at a time, and the call back to back."""
     assert set(blocks) == {"gelu", "square", "op"}
     for record in blocks.values():
-        assert sum(op["time"]["value"] for op in record["ops"]) == record["time"]["value"]
+        assert sum(op["time"]["value"] for op in record["ops"]) == pytest.approx(
+            record["time"]["kernel_cycles"], rel=0.02
+        )
         assert sum(op["share"] for op in record["ops"]) == pytest.approx(1)
 
 

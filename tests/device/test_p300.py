@@ -8,8 +8,8 @@ from dataclasses import replace
 from support.cards import bare_machine
 from ttprobe._contract.device import Setup
 from ttprobe._system.progress import StderrProgress
-from ttprobe._ttnn import mock
-from ttprobe._ttnn.card.device import Card
+from ttprobe_card.device import Card
+from ttprobe_mock import device as mock
 
 OPEN = """
 import os, ttnn
@@ -22,12 +22,12 @@ def test_one_chip_of_a_p300_opens_though_the_user_has_set_the_whole_boxs_mesh(tm
     bare_machine(tmp_path, probe, monkeypatch).plug(0, "0000:01:00.0", tt_card_type="p300c")
     card = Card()
     card.prepare(sys.executable, StderrProgress())
-    card._release()
+    card.release_claims()
     whole = card.install.root / "tt_metal/fabric/mesh_graph_descriptors/p300_mesh_graph_descriptor.textproto"
     assert whole.is_file()
     monkeypatch.setenv("TT_MESH_GRAPH_DESC_PATH", str(whole))
     half = replace(mock.BOARDS["p150"], board_type="p300", type_code=0x46)
-    (tmp_path / "chip.yaml").write_text(mock._cluster_descriptor(half))
+    (tmp_path / "chip.yaml").write_text(mock._descriptor_text(half))
     changed = {
         **os.environ,
         **card.environment(Setup(), tmp_path),

@@ -1,17 +1,10 @@
 """Classic mistakes in real kernels: each is caught, with its line. A right kernel beside them passes."""
 
 import re
-from pathlib import Path
 
 import pytest
 
-KERNELS = Path(__file__).parent / "probes/kernels"
-
-
-def line_of(file, text):
-    lines = (KERNELS / file).read_text().splitlines()
-    (number,) = [number for number, line in enumerate(lines, 1) if text in line]
-    return f"{Path(file).name}:{number}"
+from support.kernels import line_of
 
 
 @pytest.fixture(scope="module")
@@ -82,13 +75,13 @@ def test_a_deadlock_says_who_should_have_pushed(one_core):
 
 
 def test_a_changed_input_is_named_and_restored(two_cores):
-    assert two_cores["write_input"]["status"] == "pass"
+    assert two_cores["write_input"]["status"] == "fail"
     assert "it changed its input tensors['in']" in two_cores["write_input"]["message"]
 
 
 def test_one_changed_value_is_found_wherever_it_lies(run):
     cases = run("last_value.py").cases
-    assert [record["status"] for record in cases] == ["pass"] * 12
+    assert [record["status"] for record in cases] == ["fail", "pass"] * 6
     for record in cases:
         if record["variant"] == "changes":
             rows, columns = map(int, re.search(r"\((\d+)x(\d+) ", record["message"]).groups())
@@ -99,7 +92,7 @@ def test_one_changed_value_is_found_wherever_it_lies(run):
 
 def test_the_guards_alone_see_stray_writes_and_no_check_changes_a_cycle(run, two_cores):
     variants = "none,write_past,write_other,write_input,meant"
-    alone = run("handing_over.py", "--variants", variants, "--without", "sanitizer", "--strict").by("variant")
+    alone = run("handing_over.py", "--variants", variants, "--without", "sanitizer").by("variant")
     assert {name: record["time"] for name, record in alone.items()} == {
         name: two_cores[name]["time"] for name in alone
     }
@@ -123,3 +116,9 @@ def test_ttnns_watcher_stops_a_failed_assert_and_nothing_is_timed(run):
     stopped = records["asserts"]
     kinds = [hazard["kind"] for hazard in stopped.get("hazards", [])]
     assert (stopped["status"], kinds) == ("fail", ["assert"]), stopped["message"]
+
+
+def test_a_race_that_order_cannot_decide_is_shown_by_a_slow_core(run):
+    same, other = run("last_writer.py").cases
+    assert (same["status"], other["status"], other["accuracy"]["differing"]) == ("pass", "fail", 0)
+    assert [hazard["kind"] for hazard in other["hazards"]] == ["race"]

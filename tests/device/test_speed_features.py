@@ -22,11 +22,12 @@ def test_the_readmes_probe_passes_and_compare_fails_twice_its_work(probe, run):
 
 def test_the_docs_instrument_is_shown_and_gated_and_changes_no_cycle(probe, run):
     counting = python_files((ROOT / "docs/instruments.md").read_text())["counting.py"]
-    probe.install("acme", {"counting": counting.replace("100", "2")}, plugins={"count": "counting"})
+    # Each count has one program of ours, the empty one that readies the dispatcher for timing.
+    probe.install("acme", {"counting": counting.replace("100", "3")}, plugins={"count": "counting"})
     plain = run(probe.write("add.py", ADD))
     old = run("add.py", "--with", "count", "--out", "old.jsonl")
     assert [record["time"] for record in old.cases] == [record["time"] for record in plain.cases]
-    assert old.cases[0]["measurements"] == [{"name": "programs", "value": 1, "unit": "", "better": "lower"}]
+    assert old.cases[0]["measurements"] == [{"name": "programs", "value": 2, "unit": "", "better": "lower"}]
     for shown in ("table", "csv", "html"):
         assert "programs" in probe("report", "old.jsonl", "--format", shown).stdout
 
@@ -35,7 +36,7 @@ def test_the_docs_instrument_is_shown_and_gated_and_changes_no_cycle(probe, run)
     )
     probe.write("add.py", ADD.replace(CALL, more).replace("build_op(", "build_op(case, "))
     new = run("add.py", "--with", "count", "--out", "new.jsonl")
-    assert [(r["status"], r["message"]) for r in new.cases] == [("pass", None), ("fail", "3 programs")]
+    assert [(r["status"], r["message"]) for r in new.cases] == [("pass", None), ("fail", "4 programs")]
     gate = probe("compare", "old.jsonl", "new.jsonl", "--no-times")
     assert gate.code == 1
     assert re.search(r"programs.*worse|worse.*programs", gate.stdout)
@@ -47,9 +48,14 @@ def test_what_was_compiled_ahead_is_not_compiled_again(probe, run):
     words = "probes/checks.py", "use=counts,in_place", "--compile-ahead", "1"
     cold = run(*words, env={"TT_METAL_CACHE": cache})
     assert "Compiling 2 cases ahead" in cold.stderr
-    assert cold.statuses == ["pass", "pass", "pass", "fail", "pass"]
-    assert "compiling kernels" not in cold.stderr
-    assert len(list(cache.glob("*/kernels"))) == 1  # the mock and wolfpine share a build key
+    assert cold.statuses == ["pass"] * 5
+    (kernels,) = cache.glob("*/kernels")  # the mock and the simulator share a build key
+
+    def built(pattern):
+        return [elf.stat().st_mtime for elf in kernels.glob(f"{pattern}/*/*/*.elf") if ".xip" not in elf.name]
+
+    # The mock has no dispatcher, so those kernels are compiled as the simulator opens.
+    assert max(built("copy")) < max(built("eltwise_binary*")) < min(built("cq_dispatch"))
 
     assert "cases ahead" not in run(*words, env={"TT_METAL_CACHE": cache}).stderr
 

@@ -119,4 +119,4 @@ def test_kernel_time_keeps_its_flag_and_field(probe, run):
     assert [record["time"]["kernel_us"] for record in outcome.cases] == pytest.approx([2, 200])
     assert "measurements" not in outcome.cases[0]
     assert "kernel us" in outcome.stdout
-    assert outcome.results.runs[0]["instruments"] == ["--kernel-time"]
+    assert outcome.results.runs[0]["instruments"] == ["--with kernel-time"]

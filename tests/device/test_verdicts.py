@@ -11,7 +11,7 @@ def records(module_run):
 
 
 def test_the_wrong_variants_fail_and_no_other(records):
-    assert len(records) == 11
+    assert len(records) == 27
     statuses = {name: record["status"] for name, record in records.items()}
     assert statuses == {name: "fail" if name.startswith("bad_") else "pass" for name in records}
 
@@ -21,6 +21,11 @@ def test_the_wrong_variants_fail_and_no_other(records):
     [
         ("bad_short", "for ttnn.linear at HiFi4 with float32 sums"),
         ("bad_scores_lost", "beside the mask"),
+        ("bad_pad_value", "the wrong values are all 3.003921509 in place of 3"),
+        ("bad_pad_fill", "only values that should be 7 are wrong"),
+        ("bad_zeros", "the wrong values are all zero"),
+        ("bad_lofi", "caused by LoFi"),
+        ("bad_float32", "for ttnn.multiply of float32"),
         ("bad_padding", "share an exponent with the tile padding"),
         ("bad_dtype", "the output is bfloat8_b, and the Variant's dtype is bfloat16"),
         ("bad_without_ties", "Tolerance(indices_into="),
@@ -31,6 +36,6 @@ def test_each_failure_says_why(records, variant, said):
 
 
 def test_the_arithmetic_is_read_from_ttnns_own_objects(probe):
-    outcome = probe("check", Path(__file__).with_name("probes") / "steps.py", timeout=900)
+    outcome = probe("check", Path(__file__).with_name("probes") / "precision.py", timeout=900)
     assert outcome.code == 0, outcome.stdout
     assert outcome.stdout.count("compiled") >= 3

@@ -89,9 +89,9 @@ def test_typed_fields_reach_any_legal_config_and_name_each_listed_one():
 
 
 def test_with_no_shape_there_is_a_short_example():
-    simulator = Target("blackhole", (13, 10), 8, True, 1_461_120)
+    simulator = Target("blackhole", (2, 2), 8, True, 1_461_120)
     assert [len(rows(target)) for target in (P150, simulator)] == [6, 6]
-    assert max(max(row["cores"]) for row in rows(simulator)) == 2
+    assert [{row["m"] for row in rows(target)} for target in (P150, simulator)] == [{192}, {64}]
     assert {row["family"] for row in rows(family="dram_sharded")} == {"dram_sharded"}
 
 

@@ -18,6 +18,10 @@ AS_WRITTEN = [
     f"ttnn.MatmulMultiCoreReuseMultiCast1DProgramConfig({GRID}, in0_block_w=2, out_subblock_h=1, "
     "out_subblock_w=2, out_block_h=2, per_core_M=4, per_core_N=2, fuse_batch=True, "
     "fused_activation=ttnn.UnaryWithParam(ttnn.UnaryOpType.GELU, 1.0), mcast_in0=False, untilize_out=True)",
+    f"ttnn.MatmulMultiCoreReuseProgramConfig({GRID}, in0_block_w=2, out_subblock_h=1, out_subblock_w=2, "
+    f"per_core_M=4, per_core_N=2, allowed_worker_cores={CORES})",
+    "ttnn.MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig(in0_block_w=1, per_core_M=1, per_core_N=2, "
+    "num_workers_per_dram_bank=2)",
     f"ttnn.LayerNormShardedMultiCoreProgramConfig({GRID}, subblock_w=1, block_h=2, block_w=3, inplace=True)",
     f"ttnn.SDPAProgramConfig({GRID}, q_chunk_size=32, k_chunk_size=64, exp_approx_mode=False)",
     f"ttnn.SoftmaxShardedMultiCoreProgramConfig({GRID}, subblock_w=1, block_h=2, block_w=3)",
@@ -37,8 +41,8 @@ def imports():
 
     from ttprobe_ops.capture.recording.contents import Contents
     from ttprobe_ops.capture.recording.inputs import Input, values_of
-    from ttprobe_ops.capture.recording.spelling import Unwritable, spell
     from ttprobe_ops.capture.replay import Replay
+    from ttprobe_ops.spelling import Unwritable, spell
 
     torch.manual_seed(0)
 
@@ -75,10 +79,10 @@ def remade(values, name="x", *, op="add", known=True, keep_all=False, before=(),
         "100 + torch.randn(4096)",
     ],
 )
-def test_floats_are_random_within_their_range(code):
+def test_without_their_values_floats_are_guessed_within_their_range(code):
     values = eval(code).bfloat16().float()
     again, made = remade(values)
-    assert (again.shape, made.is_guess, torch.equal(again, values)) == (values.shape, False, False)
+    assert (again.shape, made.is_guess, torch.equal(again, values)) == (values.shape, True, False)
     assert values.min() <= again.min() and again.max() <= values.max()
     assert 0.7 < again.std() / values.std() < 1.1
 
@@ -122,7 +126,7 @@ def test_the_reference_follows_the_call_and_never_guesses():
 
     @replay.case()
     def no_golden(device):
-        return lambda: ttnn.experimental.rotate_half(x)
+        return lambda: ttnn.experimental.nlp_create_qkv_heads_vit(x)
 
     class OneChip:
         def get_num_devices(self):
@@ -137,16 +141,35 @@ def test_the_reference_follows_the_call_and_never_guesses():
     assert reference("no_golden") == ({}, {"no reference": "ttnn has no golden function for it"})
 
 
+@pytest.mark.parametrize(
+    ("captured", "device", "required"),
+    [
+        ((11, 10), (11, 10), (11, 10)),
+        ((13, 10), (11, 10), (13, 10)),
+        ((8, 8), (13, 10), (8, 8)),
+        ((11, 10), (8, 8), (4, 4)),
+    ],
+)
+def test_every_case_gets_the_scripts_grid_where_the_device_has_it(captured, device, required):
+    from ttprobe import Case, Target
+
+    replay = Replay(grid=captured)
+    replay.case(requires={"grid": (4, 4)})(host)
+    assert replay.requires(Case({"op": "host"}), Target("blackhole", device, 8, True, 1)) == {
+        "grid": required
+    }
+
+
 def test_each_right_answer_passes_and_a_wrong_one_does_not():
     from ttprobe import Skip
-    from ttprobe_ops.capture.reference import expected_of
+    from ttprobe_ops.capture.reference import comparable, expected_of
     from ttprobe_ops.golden import NoGolden
 
     x = host(torch.tensor([[1.0, 5.0, 5.0, 0.1]]))
 
     def is_right(call, output):
         (expected,) = expected_of(call, 0)
-        return bool((expected.comparable(host(output)) == expected.values).all())
+        return bool((ttnn.to_torch(comparable(host(output), expected)).double() == expected.values).all())
 
     indices = [torch.tensor([index], dtype=torch.int32) for index in (0, 1, 2, 9)]
     assert [is_right(lambda: ttnn.argmax(x, dim=-1), each) for each in indices] == [False, True, True, False]

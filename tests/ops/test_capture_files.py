@@ -1,6 +1,11 @@
 """What `probe capture` writes from a journal, and what it refuses. Nothing here needs ttnn."""
 
 import ast
+import contextlib
+import json
+import resource
+import runpy
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,13 +15,17 @@ from click.testing import CliRunner
 
 from ttprobe import UsageError
 from ttprobe._cli import cli
-from ttprobe_ops.capture.journal import Capture, Description, Journal, Local
-from ttprobe_ops.capture.layout import lines, literal
+from ttprobe.plugin import Ended
+from ttprobe_ops.capture import command
+from ttprobe_ops.capture.journal import Capture, Description, Local
 from ttprobe_ops.capture.probe_file import probe_file
 from ttprobe_ops.capture.ranking import Entry, report
 from ttprobe_ops.capture.reproducer import reproducer
 from ttprobe_ops.capture.saving import Destination
-from ttprobe_ops.capture.script import Script
+from ttprobe_ops.layout import lines, literal
+from ttprobe_ops.scripts.ending import was_at_its_end
+from ttprobe_ops.scripts.journal import Journal
+from ttprobe_ops.scripts.script import Script
 
 ROOT = Path(__file__).parents[2]
 ODD = 'a"""b\'\\N\n\r\x1b{values}\u2028 \udcff 模型 ' * 5
@@ -189,6 +198,107 @@ def test_a_wrong_call_is_refused_before_anything_runs(tmp_path, monkeypatch, cap
 
 def test_a_file_that_appeared_meanwhile_is_not_overwritten(tmp_path):
     (tmp_path / "a.py").write_text("mine")
-    with pytest.raises(UsageError, match="Cannot write"):
+    with pytest.raises(UsageError, match="already exists"):
         Destination(tmp_path / "a.py").write("new", {})
     assert (tmp_path / "a.py").read_text() == "mine"
+
+
+@contextlib.contextmanager
+def room_for(size):
+    """A write past that size of a file fails, as on a full disk."""
+    handler, limits = signal.signal(signal.SIGXFSZ, signal.SIG_IGN), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.is_dir() or path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize("had_values", [True, False])
+@pytest.mark.parametrize(("text_bytes", "values_bytes"), [(2000, 10), (10, 2000)])
+def test_a_full_disk_leaves_the_old_capture_whole(tmp_path, text_bytes, values_bytes, had_values):
+    for name, size in (("old", 5), ("small", 10), ("last", values_bytes)):
+        (tmp_path / name).write_bytes(b"v" * size)
+    (folder := tmp_path / "project").mkdir()
+    Destination(folder / "p.py").write("old", {"a.pt": tmp_path / "old"} if had_values else {})
+    before, new = contents(folder), {"a.pt": tmp_path / "small", "b.pt": tmp_path / "last"}
+    with pytest.raises(UsageError, match="Cannot write"), room_for(1000):
+        Destination(folder / "p.py", overwrite=True).write("#" * text_bytes, new)
+    assert contents(folder) == before
+
+    Destination(folder / "p.py", overwrite=True).write("new", new)
+    assert {path.name for path in contents(folder)} == {"p.py", "p_values", "a.pt", "b.pt"}
+    assert (folder / "p_values/a.pt").read_bytes() == b"v" * 10
+
+
+def ends(journal):
+    journal.tell("end", fault=None, expected=False, is_whole=True)
+
+
+def fills_the_disk(journal):
+    with room_for(1000):
+        journal.tell("note", text="x" * 2000)
+    ends(journal)
+
+
+def loses_values(journal):
+    with room_for(1000):
+        journal.keep("a.pt", lambda: bytes(2000))
+    ends(journal)
+
+
+def loses_a_thread(journal):
+    journal.tell("thread_died", error="ValueError")
+    ends(journal)
+
+
+@pytest.mark.parametrize(
+    ("ending", "code", "said", "is_written"),
+    [
+        (ends, 0, "Wrote", True),
+        (lambda journal: None, 1, "the script left Python before its end", True),
+        (loses_a_thread, 1, "had a thread that raised ValueError", True),
+        (fills_the_disk, 2, "could not be kept", False),
+        (loses_values, 2, "could not be kept", False),
+    ],
+)
+def test_only_a_whole_capture_exits_with_0(tmp_path, monkeypatch, ending, code, said, is_written):
+    def record(module, arguments, **where):
+        journal = Journal(Path(json.loads(arguments[0])["folder"]))
+        journal.tell("start")
+        journal.tell("op", number=0, source="m.py:1", description=described())
+        returned(journal, 0, "m.py:1")
+        ending(journal)
+        return Ended("mock:p150", None)
+
+    monkeypatch.setattr(command, "run_module", record)
+    monkeypatch.chdir(tmp_path)
+    Path("m.py").touch()
+    result = CliRunner().invoke(cli, ["capture", "m.py"])
+    assert (result.exit_code, said in result.output, Path("m_probe.py").exists()) == (code, True, is_written)
+
+
+@pytest.mark.parametrize(
+    ("source", "is_end"),
+    [
+        ("assert False", True),
+        ("assert False\nprint('done')\nttnn.close_device(device)", True),
+        ("try:\n    assert False\nfinally:\n    len([])", True),
+        ("def check():\n    assert False\ndef other():\n    layer(x)\nif True:\n    check()", True),
+        ("assert False\nlayer(x)", False),
+        ("assert False\ny = x + x", False),
+        ("for size in (1, 2):\n    len([])\n    assert False", False),
+        ("def check():\n    assert False\ncheck()\nlayer(x)", False),
+        ("def main():\n    if True:\n        assert False\n    layer(x)\nmain()", False),
+    ],
+)
+def test_a_failed_check_cuts_a_script_short_unless_nothing_follows_it(tmp_path, source, is_end):
+    (tmp_path / "m.py").write_text(source)
+    with pytest.raises(AssertionError) as caught:
+        runpy.run_path(str(tmp_path / "m.py"))
+    assert was_at_its_end(caught.value.with_traceback(caught.tb.tb_next)) == is_end

@@ -114,6 +114,34 @@ def test_an_op_that_cannot_be_followed_gives_the_reason_and_no_values():
             golden(f"ttnn.{name}", args, kwargs)
 
 
+def test_heads_split_and_merge_as_attention_needs_them():
+    fused = torch.arange(2 * 32 * 256.0).reshape(2, 1, 32, 256)
+    heads = {"num_heads": 4, "num_kv_heads": 2}
+    q, k, v = golden("ttnn.experimental.nlp_create_qkv_heads", (fused,), heads)
+    assert (q[1, 3, 5, 7], k[1, 1, 7, 5], v[1, 0, 5, 7]) == tuple(fused[1, 0, 5, [103, 167, 199]])
+    assert torch.equal(golden("ttnn.experimental.nlp_concat_heads", (q,), {})[0], fused[..., :128].double())
+    q, k, _ = golden("ttnn.experimental.nlp_create_qkv_heads_decode", (fused[:1],), heads)
+    assert (q[0, 5, 3, 7], k[0, 5, 1, 7]) == tuple(fused[0, 0, 5, [103, 167]])
+    (merged,) = golden("ttnn.experimental.nlp_concat_heads_decode", (q,), {"num_heads": 4})
+    assert torch.equal(merged, fused[:1, ..., :128].double())
+
+
+def test_a_paged_cache_is_written_where_its_table_says():
+    cache, table = torch.zeros(4, 1, 32, 2), torch.tensor([[2, 0], [1, 3]])
+    at = {"update_idxs_tensor": torch.tensor([33, -1]), "page_table": table}
+    (updated,) = golden("ttnn.experimental.paged_update_cache", (cache, torch.ones(1, 2, 1, 2)), at)
+    assert updated.nonzero().tolist() == [[0, 0, 1, 0], [0, 0, 1, 1]]
+    rows = torch.ones(1, 1, 40, 2)
+    (filled,) = golden("ttnn.experimental.paged_fill_cache", (cache, rows, table), {"batch_idx": 1})
+    assert filled.sum((1, 2, 3)).tolist() == [0, 64, 0, 16]
+
+
+def test_a_padded_reshape_keeps_the_part_that_counts():
+    assert torch.equal(golden("ttnn.reshape", (x, (1, 4, 64), (1, 32, 64)), {})[0], x[None, :4])
+    with pytest.raises(NoGolden, match="what is padding"):
+        golden("ttnn.reshape", (x[:5], (2, 4, 32), (2, 32, 32)), {})
+
+
 def test_ties_leave_the_order_of_their_indices_free():
     values, indices = golden(ttnn.sort, [torch.tensor([[3.0, 1.0, 1.0, 2.0]])], {})
     assert free_places(values) is None

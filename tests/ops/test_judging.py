@@ -154,3 +154,51 @@ def test_a_part_of_a_call_is_sampled_quickly():
 
     trial = Trial("op", 0, Variant(lambda: x), Tolerance(), lambda name: None, None)
     assert ExaminedCall(trial, Timed(), Settings()).time(lambda: x) == {"quick": True}
+
+
+def test_a_replayed_trace_is_work_of_unknown_precision(monkeypatch):
+    from ttprobe._ttnn.in_worker.ops import watching_work
+    from ttprobe._worker.precision import recording
+
+    monkeypatch.setattr(ttnn, "execute_trace", lambda *args: "replayed")
+    with watching_work(print), recording() as ops:
+        assert ttnn.execute_trace(None, 1) == "replayed"
+    assert ops == [None]
+
+
+def test_a_large_op_is_conditioned_by_its_first_rows():
+    from ttprobe import tt
+    from ttprobe_ops.precision.stock import precision_of
+
+    far = (20 + torch.randn(2, 600, 512)).bfloat16()
+    assert precision_of(tt.Op("ttnn.layer_norm", ttnn.layer_norm, (far,), {}, "", 0, None)).condition > 10
+
+
+@pytest.mark.parametrize("line", ["row", "column", None])
+def test_one_line_whose_terms_cancel_is_not_missed_by_the_sample(line):
+    from ttprobe import tt
+    from ttprobe_ops.precision.stock import precision_of
+
+    torch.manual_seed(0)
+    a, w = torch.randn(300, 256), torch.randn(256, 300)
+    if line:
+        own, others = (a, w.T) if line == "row" else (w.T, a)
+        others[:, -1] = others[:, 0]
+        own[217, 0], own[217, -1] = 300, -300
+    operands = a.bfloat16(), w.bfloat16()
+    uneven = precision_of(tt.Op("ttnn.matmul", ttnn.matmul, operands, {}, "", 0, None)).uneven
+    assert uneven > 5 if line else uneven < 2
+
+
+def test_nor_is_one_such_element_of_a_single_row():
+    from ttprobe import tt
+    from ttprobe_ops.precision.stock import precision_of
+
+    torch.manual_seed(0)
+    a, w = torch.randn(1, 256), torch.randn(256, 900)
+    a[0, 0] = a[0, -1] = 1.37
+    w[0, 617], w[-1, 617] = 300, -300
+    operands = a.bfloat16(), w.bfloat16()
+    assert (
+        precision_of(tt.Op("ttnn.matmul", ttnn.matmul, operands, {}, "", 0, None)).uneven > 2
+    )  # 1.2 is usual

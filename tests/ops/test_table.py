@@ -1,6 +1,7 @@
 """Folding the rows of a long call."""
 
-from ttprobe import Work
+import pytest
+
 from ttprobe_ops.table import Table
 
 
@@ -15,7 +16,7 @@ def row(line, width=32, status="pass", error=0.01):
         "l1_bytes": width,
         "fidelity": "HiFi2",
         "cores": 4,
-        "work": Work(6, cores=4, fidelity="HiFi2"),
+        "roofline": {"share": 0.6, "bound": "compute", "compute_floor": 6},
     }
 
 
@@ -23,7 +24,7 @@ def table_of(rows):
     table = Table()
     for each in rows:
         table.add(each)
-    return table.rows(lambda work, time: {"share": work.flops / time["value"]})
+    return table.rows()
 
 
 def test_a_short_call_is_not_folded():
@@ -34,7 +35,7 @@ def test_repeats_sum_their_time_and_keep_their_worst_error():
     narrow, wide = table_of(row(1, 64 if n % 4 else 32, error=0.02 if n == 40 else 0.01) for n in range(100))
     assert (narrow["count"], narrow["time"]["value"], narrow["share"]) == (25, 250, 0.25)
     assert (narrow["accuracy"], wide["accuracy"]) == ({"rel_l2": 0.02}, {"rel_l2": 0.01})
-    assert wide["roofline"] == {"share": 0.6}
+    assert wide["roofline"] == {"share": pytest.approx(0.6), "bound": "compute", "compute_floor": 450}
 
 
 def test_many_shapes_or_lines_fold_further_and_never_over_a_wrong_op():

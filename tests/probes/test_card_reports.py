@@ -7,7 +7,7 @@ import types
 import pytest
 from click.testing import CliRunner
 
-from ttprobe._cli import compare
+from ttprobe_report.compare import command as compare
 from views import samples
 
 pytestmark = pytest.mark.slow
@@ -123,10 +123,9 @@ def test_the_best_configuration_keeps_its_sentence_and_its_released_figure():
     ]
 
 
-def test_the_largest_divisor_is_still_where_it_was_released():
-    for module in "ttprobe.tt", "ttprobe_matmul.cmm", "ttprobe_matmul.library":
-        largest = importlib.import_module(module).largest_divisor
-        assert [largest(12, 8), largest(7, 4), largest(2, 4)] == [6, 1, 2]
+def test_the_largest_divisor():
+    largest = importlib.import_module("ttprobe.tt").largest_divisor
+    assert [largest(12, 8), largest(7, 4), largest(2, 4)] == [6, 1, 2]
 
 
 def test_kernel_time_sums_a_calls_programs():
@@ -137,6 +136,6 @@ def test_kernel_time_sums_a_calls_programs():
         }
         return types.SimpleNamespace(program_analyses_results=results)
 
-    profiler = importlib.import_module("ttprobe._ttnn.kernel_time")
+    profiler = importlib.import_module("ttprobe_card.kernel_time")
     assert profiler.total_us({0: [program(KERNEL=1500, FW=9000), program(KERNEL=500), program()]}) == 2.0
     assert profiler.total_us({0: [program(KERNEL=1500)], 1: [program(KERNEL=2500)]}) == 2.5

@@ -30,9 +30,10 @@ def test_each_point_has_a_probe_a_source_and_a_case_of_its_own():
 def test_a_third_is_set_aside_by_the_rule_and_stays_so():
     aside = {point for point in POINTS if point.set_aside}
     assert aside == accuracy.to_set_aside(POINTS)
-    assert len(aside) / len(POINTS) == pytest.approx(1 / 3, abs=0.02)
-    names = "\n".join(sorted(point.name for point in aside))
-    assert hashlib.sha256(names.encode()).hexdigest()[:12] == "f12277bac466"
+    whole = {point for point in aside if point.source in accuracy.MODEL_KERNELS}
+    assert (len(whole), len(aside - whole)) == (30, 38)
+    names = "\n".join(sorted(point.name for point in aside - whole))
+    assert hashlib.sha256(names.encode()).hexdigest()[:12] == "869d0530d2e0"
 
 
 def write_results(path, outcomes):
@@ -44,13 +45,15 @@ def write_results(path, outcomes):
 
 
 def timed(cycles):
-    return {"time": {"value": cycles, "unit": "cycles"}}
+    return {"time": {"value": cycles + 1000, "kernel_cycles": cycles, "unit": "cycles"}}
 
 
 @pytest.fixture
 def report(tmp_path, monkeypatch, capsys):
     def point(case, cycles, sweep="", *, zone=False, aside=False):
-        return accuracy.Point("s", "p.py", f"{case} grid=8x1 math=no", cycles, zone, sweep, aside)
+        return accuracy.Point(
+            "s", "p.py", f"{case} grid=8x1 math=no", cycles, "cycles" if zone else "ns", sweep, aside
+        )
 
     points = [
         point("n=1", 1000, "first"),
@@ -103,7 +106,7 @@ def test_a_pattern_that_picks_nothing_is_refused(report, capsys, pattern, messag
 
 
 def test_a_tie_goes_against_the_simulator():
-    fast, slow = (accuracy.Point("s", "p.py", "", cycles, True, "", False) for cycles in (100, 150))
+    fast, slow = (accuracy.Point("s", "p.py", "", cycles, "ns", "", False) for cycles in (100, 150))
     assert accuracy.winner([accuracy.Estimate(fast, 90), accuracy.Estimate(slow, 90)]) == (slow, 0.5)
 
 

@@ -4,7 +4,7 @@ import tarfile
 import pytest
 
 from ttprobe._contract.errors import NotReady
-from ttprobe._system.archive import unpack_folder
+from ttprobe_setup.sfpi.archive import unpack_folder
 
 
 def archive(*members):

@@ -33,7 +33,7 @@ case "$name $*" in
     *) exit 0 ;;
 esac
 mkdir -p "$env/bin"
-for tool in python probe ruff mypy lint-imports pytest; do cp "$0" "$env/bin/$tool"; done
+for tool in python probe ruff mypy lint-imports pytest clang-{format,tidy}; do cp "$0" "$env/bin/$tool"; done
 """
 
 
@@ -168,15 +168,15 @@ class TestSetUp:
 
     def test_the_test_script_runs_every_check_or_pytest_alone(self, machine):
         machine.run("probe", "list")
+        for program in ["cat", "find", "grep", "mktemp", "nice", "rm", "xargs"]:
+            (machine.bin / program).symlink_to(shutil.which(program))
+        for folder in ["plugins/sim/native", "tests/sim"]:
+            (machine.checkout / folder).mkdir(parents=True)
+        (machine.checkout / "plugins/sim/native/chip.cpp").touch()
         assert machine.run("test", FAIL="^mypy") == 1
-        assert [call.split()[0] for call in machine.calls()] == [
-            "ruff",
-            "ruff",
-            "mypy",
-            "lint-imports",
-            "probe",
-            "pytest",
-        ]
+        tools = [call.split()[0] for call in machine.calls()]
+        tools.remove("clang-tidy")  # it runs beside the others
+        assert tools == ["clang-format", "ruff", "ruff", "mypy", "lint-imports", "probe", "pytest"]
         assert machine.stderr.endswith("Failed: mypy\n")
         for arguments, passed in [(["--quick"], "-m not device and not slow"), (["-k", "x"], "-k x")]:
             machine.run("test", *arguments)

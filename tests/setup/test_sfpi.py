@@ -9,10 +9,9 @@ import pytest
 import zstandard
 
 from ttprobe._contract.errors import NotReady
-from ttprobe._system import pypi
 from ttprobe._ttnn.install import TtnnInstall
-from ttprobe._ttnn.sfpi import choice, pypi_copy
-from ttprobe._ttnn.sfpi.choice import COMPILER, ensure_sfpi, find_sfpi
+from ttprobe_setup.sfpi import choice, pypi, pypi_copy
+from ttprobe_setup.sfpi.choice import COMPILER, ensure_sfpi, find_sfpi
 
 # Like the real compiler, it refuses any work without an -mcpu option.
 WORKING = b"#!/bin/sh\n[ $1 = --version ] && echo 'riscv-tt-elf-g++ (tenstorrent/sfpi:7.1.0[12]) 15.1.0'\n"
@@ -158,7 +157,7 @@ def test_the_release_reaches_ttnn_through_links_and_leaves_it_untouched(install,
     assert find_sfpi(install) is None
     found = ensure_sfpi(install, progress)
     root = Path(found.environment["TT_METAL_RUNTIME_ROOT"])
-    assert (found.version, found.blackhole_only) == ("7.89.0", False)
+    assert found.version == "7.89.0"
     assert (root / "runtime/sfpi" / COMPILER).read_bytes() == WORKING
     assert all((root / part).samefile(install.root / part) for part in ["tt_metal", "runtime/hw"])
     assert sorted(install.root.rglob("*")) == before
@@ -178,7 +177,7 @@ def test_a_changed_release_is_refused_with_no_fall_back(install, server, progres
 
 def test_the_copy_stands_in_until_the_release_is_retried(install, server, progress, said, copy_without_pip):
     found = ensure_sfpi(install, progress)
-    assert found.blackhole_only
+    assert found.path == pypi_copy.folder()
     assert all(word in said.getvalue() for word in ["jax-tt-plugin", "third party", pypi_copy.FORBID])
     server.files[RELEASE_PATH] = RELEASE
     assert ensure_sfpi(install, progress) == found

@@ -5,7 +5,7 @@ import pytest
 
 from ttprobe._contract.errors import NotReady
 from ttprobe._contract.progress import Progress
-from ttprobe._system.store import install_folder
+from ttprobe_setup.sfpi.store import install_folder
 
 
 def make_tool(scratch):

@@ -40,17 +40,17 @@ def wheel_host(site, binary_hash="abc"):
 
 def test_a_wheel_is_described_without_being_imported(tmp_path):
     python = wheel_host(site := tmp_path / "site-packages")
-    add(site, "framework", "wolfpine")
-    found = find_ttnn(python, {"wolfpine": "framework"})
+    add(site, "framework", "acme")
+    found = find_ttnn(python, {"acme": "framework"})
     assert (found.package, found.root) == (site / "ttnn", site / "ttnn")
-    assert found.folders["wolfpine"] == site / "framework"
-    assert (found.version, found.versions) == ("1.2", {"torch": "1.2", "wolfpine": "1.2"})
+    assert found.folders["acme"] == site / "framework"
+    assert (found.version, found.versions) == ("1.2", {"torch": "1.2", "acme": "1.2"})
 
 
-def test_another_package_named_framework_is_not_wolfpine(tmp_path):
+def test_another_package_named_framework_is_not_taken_for_it(tmp_path):
     python = wheel_host(site := tmp_path / "site-packages")
     add(site, "framework")
-    assert "wolfpine" not in find_ttnn(python, {"wolfpine": "framework"}).folders
+    assert "acme" not in find_ttnn(python, {"acme": "framework"}).folders
 
 
 def test_the_build_follows_the_wheel_and_not_the_host(tmp_path):

@@ -16,7 +16,7 @@ def explained(tmp_path, line, library="libttsim_bh.so"):
         (
             "UnsupportedFunctionality: tensix_sfpgt: lreg_dest=9",
             "ttsim does not model SFPGT with lreg_dest=9. That is the simulator's limit. A card runs it, "
-            "and so does --device wolfpine",
+            "and so does --device sim",
         ),
         ("UnimplementedFunctionality: tensix_unpacr: in_data_format=7", "in_data_format=7 (bfloat4_b). That"),
         (
@@ -39,7 +39,7 @@ def test_each_category_has_its_wording(tmp_path, line, said):
     assert ("limit" in message) == ("Functionality" in line or "Missing" in line)
 
 
-def test_wolfpine_is_offered_only_where_it_can_help(tmp_path):
+def test_sim_is_offered_only_where_it_can_help(tmp_path):
     macro = explained(tmp_path, "UnsupportedFunctionality: tensix_sfploadmacro: explicitly out of scope")
     wormhole = explained(tmp_path, "UnsupportedFunctionality: tensix_sfpmov: mod=3", "libttsim_wh.so")
     assert macro[1].endswith("A card runs it")

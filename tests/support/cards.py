@@ -2,7 +2,7 @@
 
 import os
 
-from ttprobe._ttnn.card import pci
+from ttprobe_card import pci
 
 
 class Machine:

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from support.probes import source
-from ttprobe._contract.span import Span
-from ttprobe._supervisor.tune.search import Search
+from ttprobe.commands import Span
+from ttprobe_tune.search import Search
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +17,7 @@ REPLAY = Path(__file__).parents[2] / "benchmarks/tune_replay.py"
 
 def proposals(search, time, most, batch=1):
     proposed = []
-    while len(proposed) < most and (asked := [params for _ in range(batch) if (params := search.ask(0))]):
+    while len(proposed) < most and (asked := [params for _ in range(batch) if (params := search.ask())]):
         proposed += asked
         for params in asked:
             search.tell(params, time(params))
@@ -62,7 +62,7 @@ def test_a_space_too_large_to_estimate_starts_from_the_best_of_a_sample():
 def test_without_an_estimate_the_defaults_come_first():
     search = Search([{"a": list(range(99)), "b": list(range(99)), "fixed": ["x"]}], seed=0)
     search.start_with({"a": 4, "b": 7})
-    assert search.ask(0) == {"a": 4, "b": 7, "fixed": "x"}
+    assert search.ask() == {"a": 4, "b": 7, "fixed": "x"}
 
 
 def test_the_benchmark_replays_a_sweep_as_the_command_searches_it(probe, monkeypatch):

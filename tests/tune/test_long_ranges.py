@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from ttprobe import Param, UsageError
-from ttprobe._contract.span import Span, size_of
-from ttprobe._supervisor.tune.search import Search
 from ttprobe._worker.constrained import ConstrainedSpace
 from ttprobe._worker.space import Space
+from ttprobe.commands import Span
+from ttprobe_tune.ranges import Numbers
+from ttprobe_tune.search import Search
 
 BILLION = "a=1..1000000000"
 
@@ -26,7 +27,8 @@ def test_a_span_is_the_sorted_union_of_its_parts():
         ]
         singles = chance.sample(range(-30, 70), 3)
         span, union = Span.of(ranges, singles), sorted(set(singles).union(*ranges))
-        assert [span.at(rank) for rank in range(size_of(span))] == union
+        numbers = Numbers(span)
+        assert [numbers.at(rank) for rank in range(numbers.count)] == union
         assert [number for number in range(-40, 80) if number in span] == union
     assert not any(value in Span.of([range(5)]) for value in (True, 1.0, "1", None))
 
@@ -43,14 +45,15 @@ def test_a_span_is_the_sorted_union_of_its_parts():
 @pytest.mark.slow
 def test_it_is_searched_and_a_run_refuses_it(declared, explicit, words, size):
     search = Search(Space(declared, explicit).to_search(words, {}), seed=0)
-    assert search.size == size
+    assert search.layout.size == size
     proposed = []
     for number in range(30):
-        proposed.append(params := search.ask(number / 30))
-        assert search.find(params) == params
+        proposed.append(params := search.ask())
+        assert search.layout.find(params) == params
         assert search.tell(params, number % 7 or None)
     assert len(set(map(repr, proposed))) == 30
-    with pytest.raises(UsageError, match=f"{size:,} cases.*probe tune"):
+    count = "at least 500,000,000" if "," in words[0] else f"has {size:,}"
+    with pytest.raises(UsageError, match=f"{count} cases.*probe tune"):
         Space(declared, explicit).expand(words, {}, [])
 
 

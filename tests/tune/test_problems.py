@@ -2,14 +2,15 @@
 
 import json
 import shlex
+import signal
 from collections import Counter
 
 import pytest
 
-from support.probes import source
-from ttprobe._contract.span import Span
-from ttprobe._supervisor.tune.problem import Problem, split
-from ttprobe._supervisor.tune.unlike import are_alike, telling_names
+from support.probes import source, stalled
+from ttprobe.commands import Span
+from ttprobe_tune.problem import Problem, split
+from ttprobe_tune.sizes import are_alike, telling_names
 
 pytestmark = pytest.mark.slow
 
@@ -120,11 +121,65 @@ def test_a_probe_that_marks_nothing_is_divided_by_what_changes_its_work(probe):
     ]
     assert "change with rows and k, so 4 problems are tuned apart" in outcome.stderr
     (joined,) = lines(tune(probe, SIZES, "--budget", "32", "--problem", "none"), "tune")
-    assert (joined["params"], "unlike" in joined) == ({"block": 4, "rows": 4, "k": 1, "odd": False}, False)
+    assert (joined["params"], joined["unlike"]) == ({"block": 4, "rows": 4, "k": 1, "odd": False}, True)
     endless = tune(probe, SIZES, "rows=1..500", "k=1", "--budget", "6")
-    assert (endless.code, "These cases do different work" in endless.stdout) == (0, True)
+    assert (endless.code, lines(endless, "tune"), "best so far" in endless.stdout) == (2, [], False)
+    assert "the fastest case may only be the smallest" in endless.stderr
     slip = tune(probe, SIZES, "--problem", "row")
     assert (slip.code, "Did you mean 'rows'?" in slip.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("marked", ["1", "Param(1, problem=True)"])
+def test_a_shorter_reduction_is_another_problem_and_padding_is_not(probe, marked):
+    text = source(
+        parameters=f"return {{'m': {marked}, 'k': [8, 2], 'pad': [0, 1, 2, 3]}}",
+        setup_tensors="return np.pad(np.random.random(case.k), case.pad)",
+        build_op="return lambda: (device.spend(100 * case.k - case.pad), tensors.sum(keepdims=True))[1]",
+        reference="return tensors.sum(keepdims=True)",
+    )
+    winners = [each["params"] for each in lines(tune(probe, text), "tune")]
+    assert winners == [{"k": 8, "pad": 3}, {"k": 2, "pad": 3}]
+
+
+KILLED = source(
+    build_op="""
+        with open(f"runs-{case.n}", "a") as log:
+            log.write("x")
+        if f"{case.n}:{os.path.getsize(log.name)}" in os.environ["KILL"].split():
+            os.kill(os.getpid(), signal.SIGKILL)
+        return lambda: (device.spend(100 * case.n), 2 * tensors)[1]
+        """
+)
+
+
+@pytest.mark.parametrize(("kills", "winners"), [("1:2", [1]), ("2:2 2:3", [1]), ("1:2 1:3", [])])
+def test_a_runner_up_never_wins_because_the_finalist_was_killed(probe, kills, winners):
+    words = "tune", probe.write("p.py", KILLED), "--device", "host", "--out", "t.jsonl", "--resume"
+    outcome = probe(*words, env={"KILL": kills})
+    assert [each["params"]["n"] for each in lines(outcome, "tune")] == winners
+    if not winners:
+        assert (outcome.code, "The best so far, of 3 cases: n=1 op" in outcome.stdout) == (1, True)
+        assert "its status was crash" in outcome.stdout
+        again = probe(*words, env={"KILL": ""})
+        assert (again.code, [each["params"]["n"] for each in lines(again, "tune")]) == (0, [1])
+
+
+def test_an_interrupted_search_prints_its_best_so_far(probe):
+    text = source(
+        build_op="""
+            with open("ran", "a") as log:
+                print(case.n, file=log)
+            if os.path.getsize("ran") > 4:
+                stall()
+            return lambda: (device.spend(1200 // case.n), 2 * tensors)[1]
+            """,
+    )
+    with stalled(probe, "tune", probe.write("p.py", text), "--device", "host") as process:
+        process.send_signal(signal.SIGINT)
+        outcome = probe.finish(process)
+    assert (outcome.code, lines(outcome, "tune")) == (130, [])
+    best = max(map(int, (probe.folder / "ran").read_text().split()[:2]))
+    assert f"The best so far, of 2 cases: n={best} op at {1200 // best} cycles" in outcome.stdout
 
 
 def test_hooks_that_only_help_cannot_cost_the_winner_but_a_crash_counts(probe):

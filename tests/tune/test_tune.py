@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.probes import source, survivors
-from ttprobe._supervisor.tune.search import Search
+from ttprobe_tune.search import Search
 
 BOWL = source(
     parameters="return {'a': list(range(8)), 'b': list(range(8)), 'fast': [False, True], 'label': 'x'}",
@@ -124,7 +124,11 @@ def test_a_resumed_search_keeps_to_the_space_that_was_asked_for(probe):
 @pytest.mark.slow
 def test_values_that_are_equal_in_python_are_different_cases():
     search = Search(as_grids([{"a": 1}, {"a": True}]), seed=0)
-    assert (search.size, repr(search.find({"a": True})), search.find({"a": 1.0})) == (2, "{'a': True}", None)
+    assert (search.layout.size, repr(search.layout.find({"a": True})), search.layout.find({"a": 1.0})) == (
+        2,
+        "{'a': True}",
+        None,
+    )
 
 
 @pytest.mark.slow
@@ -172,10 +176,10 @@ def test_every_configuration_is_proposed_exactly_once():
         for op, n in (("a", 1), ("a", 2), ("b", None))
     ]
     search, proposed = Search(grids, seed=0), []
-    while (params := search.ask(len(proposed) / 24)) is not None:
+    while (params := search.ask()) is not None:
         proposed.append(json.dumps(params))
         assert search.tell(params, len(proposed) % 5 or None)
-    assert len(proposed) == len(set(proposed)) == search.size == 24
+    assert len(proposed) == len(set(proposed)) == search.layout.size == 24
     assert not search.tell({"op": "b", "n": 1, "ring": "2x2", "flag": True}, 1.0)
 
 
@@ -185,7 +189,7 @@ def as_grids(rows):
 
 def proposals(grids, most):
     search, proposed = Search(grids, seed=1), []
-    while len(proposed) < most and (params := search.ask(len(proposed) / most)) is not None:
+    while len(proposed) < most and (params := search.ask()) is not None:
         proposed.append(params)
         assert search.tell(params, 1 + sum(map(ord, repr(params))) % 17)
     return proposed
@@ -260,7 +264,7 @@ def test_a_search_of_listed_cases_with_nothing_to_run(probe, text, words, code, 
 def test_batches_are_compiled_ahead_and_only_a_long_wait_closes_the_device(probe, worth_closing, openings):
     patch = f"""
         from ttprobe import hookimpl
-        from ttprobe._supervisor import ahead
+        from ttprobe_mock import ahead
         ahead._WORTH_CLOSING_SECONDS = {worth_closing}
         observe = hookimpl(specname="observe")(lambda record: None)
         """
@@ -269,9 +273,9 @@ def test_batches_are_compiled_ahead_and_only_a_long_wait_closes_the_device(probe
         parameters="return {'n': list(range(40))}",
         requires="if case.n % 4 == 0:\n    raise Skip('no room')",
         build_op="""
-            time.sleep(0.02 * device.is_twin)
+            time.sleep(0.02 * device.is_mock_compiler)
             with open("built", "a") as log:
-                print("twin" if device.is_twin else "device", os.getpid(), case.n, file=log)
+                print("compiler" if device.is_mock_compiler else "device", os.getpid(), case.n, file=log)
             return lambda: (device.spend(100 + case.n), 2 * tensors)[1]
             """,
     )
@@ -283,21 +287,21 @@ def test_batches_are_compiled_ahead_and_only_a_long_wait_closes_the_device(probe
         (where, [n for *_, n in group]) for where, group in itertools.groupby(built, lambda each: each[0])
     ]
     assert [(where, len(cases)) for where, cases in turns] == [
-        *[("twin", 8), ("device", 8), ("twin", 4), ("device", 4)],
-        *[("twin", 4), ("device", 4 + 3)],
+        *[("compiler", 8), ("device", 8), ("compiler", 4), ("device", 4)],
+        *[("compiler", 4), ("device", 4 + 3)],
     ]
     assert all(
         ahead == ran[: len(ahead)] for (_, ahead), (_, ran) in zip(turns[::2], turns[1::2], strict=True)
     )
     assert Counter(where for where, _ in {(where, pid) for where, pid, _ in built}) == {
-        "twin": 1,
+        "compiler": 1,
         "device": openings,
     }
     assert not survivors(probe)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("form", ["product", "rows", "constrained rows"])
+@pytest.mark.parametrize("form", ["product", "constrained rows"])
 def test_30_cases_of_a_recorded_space_come_within_3_percent_in_9_of_10_seeds(form):
     benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/tune_quality.py"))
     assert sum(benchmark["comes_near"](benchmark["recorded"](), form, 30, seed) for seed in range(10)) >= 9

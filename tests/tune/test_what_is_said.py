@@ -2,8 +2,8 @@
 
 import pytest
 
-from ttprobe._results.reading import ResultSet
-from ttprobe._views.tuning import Tuning, tuning_blocks, tunings_of
+from ttprobe.views.table import render_section
+from ttprobe_tune.view import Tuning, tunings_of
 
 
 def record(n, time, error=0.01, variant="mine", status="pass", interval=None, **fields):
@@ -70,15 +70,15 @@ def test_a_probes_text_cannot_drive_the_terminal():
     found = tuned(
         record(1, 10), record(2, 9, status="error", message="\x1b[2J"), python="a = '\x1b'\r\nb = 2\n"
     )
-    shown = "\n".join(tuning_blocks(found, 100, colour=False))
+    shown = render_section(found.section("table"), 100, colour=False)
     assert ("\x1b" in shown, "1 error: \\x1b[2J" in shown) == (False, True)
     assert shown.endswith("\na = '\\x1b'\nb = 2")
 
 
-def test_a_later_search_replaces_one_whose_winner_it_weighed_and_a_released_record_has_its_runs_cases():
+def test_a_later_search_replaces_one_whose_winner_it_weighed():
     cases = [record(1, 10), record(2, 9), record(3, 8, run_id="other")]
-    old = {"run_id": "r", "case_id": "1", "variant": "mine"}
-    wider = {"case_id": "3", "variant": "mine", "case_ids": ["1", "3"]}
-    damaged = {"case_id": ["?"], "case_ids": 7, "problem": 1}
-    assert [each.records for each in tunings_of(ResultSet(_tunings=[old, damaged]), cases)] == [cases[:2]]
-    assert [each.result for each in tunings_of(ResultSet(_tunings=[old, wider]), cases)] == [wider]
+    old = {"type": "tune", "case_ids": ["1", "2"], "case_id": "1", "variant": "mine"}
+    wider = {"type": "tune", "case_id": "3", "variant": "mine", "case_ids": ["1", "3"]}
+    damaged = {"type": "tune", "case_id": ["?"], "case_ids": 7, "problem": 1}
+    assert [each.records for each in tunings_of([old, damaged], cases)] == [cases[:2]]
+    assert [each.result for each in tunings_of([old, wider], cases)] == [wider]

@@ -9,14 +9,15 @@ import pytest
 
 from ttprobe import Param
 from ttprobe._cli import run
-from ttprobe._cli.pasting import run_command
-from ttprobe._cli.running import options_from
+from ttprobe._cli.options import options_from
 from ttprobe._contract.messages import Selection, Spell
 from ttprobe._contract.settings import Settings
-from ttprobe._supervisor.options import Options, TeamDefaults
+from ttprobe._supervisor.options import Options
 from ttprobe._worker.constrained import ConstrainedSpace
 from ttprobe._worker.space import Space
 from ttprobe._worker.spelling import words_for
+from ttprobe.commands import Run
+from ttprobe_tune.pasting import run_command
 
 TEXTS = ["a", "A", "a,b", " a", "a ", "-a", "", "none", "yes", "1", "1..4", "1-4", "8x3", "a=b", "it's", '"']
 TEXTS += ["$x `y` \\ !", "~", "a\n", "\t\x1b\0", "caf\u00e9", "\udcff"]
@@ -32,7 +33,7 @@ def through_a_shell(commands):
 
 def parsed(words):
     arguments = run.command.make_context("run", words[1:]).params
-    return options_from({name: arguments[name] for name in arguments.keys() - {"kernel_time", "sanitize"}})
+    return options_from(arguments)
 
 
 def some_space(chance):
@@ -76,7 +77,7 @@ def test_any_case_of_any_space_comes_back_alone(rounds):
         words = words_for(new_space, Spell(winner, named, Selection(), {}, "worker"))
         assert words is not None, winner
         trips.append((new_space, winner))
-        commands.append(run_command(Options("p.py"), TeamDefaults(), words))
+        commands.append(run_command("p.py", words, {}))
     assert all(map(str.isprintable, commands))
     for (new_space, winner), words in zip(trips, through_a_shell(commands), strict=True):
         assert identities(new_space(), parsed(words).words) == {json.dumps(winner, sort_keys=True)}
@@ -94,7 +95,7 @@ def test_a_given_value_that_the_rows_replace_is_left_out_or_no_command_is_claime
     assert words_for(lambda: ConstrainedSpace({"k": 4}, rows_at), request) == expected
 
 
-def test_every_setting_is_in_the_command():
+def test_every_setting_is_in_the_command(monkeypatch):
     settings = Settings(
         seed=3,
         tolerance="5%",
@@ -108,8 +109,11 @@ def test_every_setting_is_in_the_command():
         each.name for each in dataclasses.fields(Settings) if getattr(settings, each.name) == each.default
     ]
     assert unset == []
-    options = Options("-a b.py", settings=settings, python="/my env", without=["z"], fresh_device=True)
-    command = run_command(options, TeamDefaults(device="card:1", timeout=0.25), [])
+    monkeypatch.setenv("TTPROBE_DEVICE", "card:1")
+    monkeypatch.setenv("TTPROBE_TIMEOUT", "0.25")
+    others = {"probe": "-a b.py", "python": "/my env", "without": ["z"], "fresh_device": True}
+    options = Options(settings=settings, **others)
+    command = run_command(options.probe, [], Run({**vars(settings), **others}).flags)
     (words,) = through_a_shell([command])
     expected = dataclasses.replace(options, probe="./-a b.py", device="card:1", timeout=0.25)
     assert (command.isprintable(), dataclasses.replace(parsed(words), command=[])) == (True, expected)

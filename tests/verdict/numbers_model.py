@@ -5,7 +5,8 @@ import json
 import numpy as np
 
 from ttprobe._contract.tolerance import parse_tolerance
-from ttprobe._measure.verdict import Output, Step, arithmetic_of, judge
+from ttprobe._measure.verdict import Output, judge
+from ttprobe.plugin import Precision
 
 
 def bfloat16(values):
@@ -56,14 +57,16 @@ def softmax(x):
     return powers / powers.sum(axis=-1, keepdims=True)
 
 
-def matmul_step(fidelity="HiFi4"):
-    return Step("ttnn.linear", "matmul", ("bfloat16", "bfloat16"), fidelity=fidelity, float32_sums=True)
+def matmul_op(fidelity="HiFi4"):
+    noise, loss = {"LoFi": (0.015, 0.07), "HiFi2": (0.004, 0.008), "HiFi4": (0.001, 0.002)}[fidelity]
+    name = f"ttnn.linear at {fidelity}"
+    return Precision(noise=noise, gain=(-loss, 0), scale="line", operands=("bfloat16",) * 2, name=name)
 
 
-def check(values, reference, dtype="bfloat16", tolerance="default", shards=None, steps=()):
+def check(values, reference, dtype="bfloat16", tolerance="default", shards=None, ops=()):
     """Judge values as they stand. Every verdict must be strict JSON, with a one-line message if it fails."""
     output = Output(np.asarray(values), dtype, shards)
-    verdict = judge([output], [reference], parse_tolerance(tolerance), arithmetic_of(steps))
+    verdict = judge([output], [reference], parse_tolerance(tolerance), ops)
     json.dumps([verdict.accuracy, verdict.failure], allow_nan=False)
     assert verdict.passed == (verdict.message is None)
     assert "\n" not in (verdict.message or "")

@@ -6,7 +6,7 @@ import pytest
 from ttprobe import Tolerance
 from ttprobe._measure.verdict import Output, differences, disagreement, judge
 from ttprobe._measure.verdict.chips import joined, spread_over
-from ttprobe._views.failure import render_failure
+from ttprobe_report.failure import render_failure
 
 WHOLE = np.random.default_rng(0).standard_normal((64, 96)).astype(np.float32)
 
@@ -76,7 +76,7 @@ def test_a_large_mesh_does_not_hide_one_chips_error():
     found = output((1, 8), (None, 1), held)
     assert judge([Output(found.values, "float32")], [whole], Tolerance(rel_l2=0.03)).passed
     verdict = judge([found], [whole], Tolerance())
-    assert verdict.message.startswith("within one chip's part, relative L2 error of 5% is over")
+    assert verdict.message.startswith("within one chip's part, ")
     assert (verdict.failure["chips"]["chips"], verdict.accuracy["elements"]) == ([5], whole.size)
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from ttprobe._measure.verdict.number_formats import FLOATS
-from ttprobe._views.failure import render_failure
+from ttprobe_report.failure import render_failure
 from verdict.numbers_model import STORE, bfloat16, check, check_stored, normal
 
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)

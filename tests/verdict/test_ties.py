@@ -5,7 +5,8 @@ import pytest
 
 from ttprobe import Tolerance, UsageError
 from ttprobe._contract.errors import ContractError
-from ttprobe._measure.verdict import Output, Step, arithmetic_of, judge
+from ttprobe._measure.verdict import Output, judge
+from ttprobe.plugin import Precision
 
 X = np.random.default_rng(0).integers(5, size=(6, 40)).astype(np.float32)
 X[2, 3:6] = np.nan
@@ -69,7 +70,7 @@ def test_a_sort_with_ties_points_to_the_tolerance_and_a_wrong_value_does_not():
 def test_only_an_op_that_ranks_has_a_lone_output_pointed_there():
     arguments = [Output(np.int32([1, 2]), "int32")], [np.array([0, 2])], Tolerance()
     assert "indices_into" not in judge(*arguments).message
-    assert "indices_into" in judge(*arguments, arithmetic_of([Step("ttnn.argmax", ranks=True)])).message
+    assert "indices_into" in judge(*arguments, [Precision(ranks=True)]).message
 
 
 def test_what_does_not_fit_is_refused():

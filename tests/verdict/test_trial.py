@@ -1,16 +1,18 @@
 """What a variant asks of its outputs, and how a call's ops reach the verdict."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from ttprobe import Tolerance, Variant
 from ttprobe._contract.errors import ContractError
 from ttprobe._system.error_text import reason
-from ttprobe._views.columns import pcc_text
-from ttprobe._worker.steps import recording
+from ttprobe._worker import precision
 from ttprobe._worker.trial import FIRST_CALL
 from ttprobe._worker.variants import expect, make_trials
-from verdict.numbers_model import check, matmul_step, normal
+from ttprobe_report.columns import pcc_text
+from verdict.numbers_model import check, matmul_op, normal
 
 X = normal(32, 32).astype(np.float32)
 
@@ -44,13 +46,16 @@ def test_each_output_has_its_own_dtype():
         trial_of(X, X, dtype="bfloat8")
 
 
-def test_only_a_checked_call_changes_the_ops_that_set_the_limit():
-    trial = trial_of(0.98 * X, X)
-    with recording() as steps:
-        trial.call()
-        steps.append(matmul_step())
+def test_the_ops_of_the_first_call_set_the_limit(monkeypatch):
+    asked = []
+    monkeypatch.setattr(precision, "precision_of", lambda op: asked.append(op) or matmul_op())
+    op = SimpleNamespace(run=lambda: 0.98 * X, tensors=[])
+    trials = make_trials(lambda: precision.run_recorded(op), None, print, None)
+    expect(X, trials)
+    trial = trials["op"]
+    trial.call()
     trial.check(trial.call(), FIRST_CALL)
-    assert "at HiFi4" in trial.wrongness()
+    assert ("at HiFi4" in trial.wrongness(), asked) == (True, [op])
 
 
 def test_the_command_lines_tolerance_keeps_the_ties():

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from ttprobe import Tolerance
+from ttprobe._contract.poison import OUTPUT_POISON, POISON
 from ttprobe._measure.verdict import Output, Shards, judge
-from ttprobe._views.failure import render_failure
+from ttprobe_report.failure import render_failure
 from verdict.numbers_model import block_float, check, check_stored, normal, softmax
 
 X = normal(128, 128)
@@ -23,7 +24,7 @@ def with_tile(values):
 
 
 def test_one_tile_is_found_by_row_column_tile_and_core():
-    verdict = check_stored(with_tile(np.nan), X, shards=SHARDS)
+    verdict = check_stored(with_tile(np.uint32(OUTPUT_POISON).view(np.float32)), X, shards=SHARDS)
     assert verdict.message == (
         "NaN or inf does not match the reference in 1,024 of 16,384 elements; looks never written (all NaN), "
         "in rows 32-63 (32 of 128) and columns 96-127 (32 of 128), on core (3,0)"
@@ -52,7 +53,7 @@ def test_worst_elements_come_first_with_their_full_index():
         (COMPUTED - 0.07, {"kind": "offset", "offset": -0.07}),
         (2 * COMPUTED + 1, {"kind": "scaled", "scale": 2, "offset": 1}),
         (with_tile(2 * COMPUTED[TILE]), {"kind": "scaled", "scale": 2}),
-        (with_tile(0), {"kind": "never_written", "fill": "zero"}),
+        (with_tile(0), {"kind": "filled", "fill": "zero"}),
         (COMPUTED.T, {"kind": "transposed"}),
         (COMPUTED + normal(128, 1, seed=2), {"kind": "row_offset"}),
         (np.roll(COMPUTED, 32, axis=1), {"kind": "tiles_permuted"}),
@@ -71,6 +72,20 @@ def test_a_misplaced_tile_names_its_source():
 @pytest.mark.parametrize("computed", [normal(128, 128, seed=3), X + 0.2 * normal(128, 128, seed=3)])
 def test_noise_has_no_pattern(computed):
     assert check_stored(computed, X).failure["pattern"] is None
+
+
+@pytest.mark.parametrize("nan", [0x7FC0_0000, 0xFFC0_0000, 0x7FFF_0000])
+def test_a_nan_that_was_computed_was_written(nan):
+    message = check_stored(with_tile(np.uint32(nan).view(np.float32)), X).message
+    assert "the wrong values are all NaN" in message
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "int32"])
+def test_the_poison_of_free_memory_is_recognised(dtype):
+    values = np.ones((8, 8), np.int32 if dtype == "int32" else np.float32)
+    halves = np.frombuffer(4 * POISON, np.uint16).astype(np.uint32) << 16
+    values[5] = np.frombuffer(halves if dtype == "bfloat16" else 8 * POISON, values.dtype)
+    assert check(values, np.ones((8, 8)), dtype).message.endswith("from free memory (all poison), in row 5")
 
 
 @pytest.mark.parametrize(("dtype", "poison"), [("uint8", 0x5A), ("uint16", 0x5A5A), ("int32", 0x5A5A5A5A)])
@@ -126,6 +141,18 @@ def test_a_weakened_attention_mask_is_no_factor():
     assert verdict.failure["pattern"] is None
 
 
+def test_a_few_huge_errors_do_not_make_a_pattern_of_the_rest():
+    reference = np.pad(np.arange(100, 880).reshape(30, 26), [(0, 2), (0, 6)], constant_values=7)
+    values = np.where(reference == 7, 0, reference)
+    values[30:] = 0x40E040E0
+    assert (
+        check(values, reference, "uint32").failure["pattern"]["text"]
+        == "only values that should be 7 are wrong"
+    )
+    reference[:30, 26:] += np.arange(6)
+    assert check(values, reference, "uint32").failure["pattern"] is None
+
+
 def test_scattered_zeros_were_written():
     assert check_stored(np.maximum(X, -1) * (X > -1), X).failure["pattern"]["kind"] == "filled"
 
@@ -171,4 +198,4 @@ def test_the_rounding_of_a_few_huge_values_is_no_pattern():
 def test_a_constant_is_not_a_scaled_reference(mean):
     computed = mean + X
     computed[:32, :32] = mean
-    assert check_stored(computed, mean + X).failure["pattern"] is None
+    assert check_stored(computed, mean + X).failure["pattern"]["text"] == f"the wrong values are all {mean}"

@@ -4,9 +4,24 @@ import pytest
 from click.testing import CliRunner
 
 from ttprobe import Results
-from ttprobe._cli import compare, report
 from ttprobe._system import plugins
 from ttprobe._system.discovery import PLUGIN_GROUP, Entry
+from ttprobe_report import command as report
+from ttprobe_report.compare import command as compare
+
+
+@pytest.fixture(autouse=True)
+def own_state(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("TTPROBE_STATE", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture(autouse=True)
+def installed(monkeypatch):
+    """Only the bundled plugins that draw. A test may add to the list."""
+    modules = "ttprobe_report", "ttprobe_profile", "ttprobe_tune"
+    entries = [Entry(module, module, "ttprobe", "1", PLUGIN_GROUP) for module in modules]
+    monkeypatch.setattr(plugins, "entry_points", lambda group: entries)
+    return entries
 
 
 @pytest.fixture
@@ -28,9 +43,7 @@ def read(write):
 
 
 @pytest.fixture
-def probe(monkeypatch):
-    """Call `probe report` or `probe compare`, with only the bundled formats installed."""
-    entry = Entry("formats", "ttprobe._views.formats", "ttprobe", "1", PLUGIN_GROUP)
-    monkeypatch.setattr(plugins, "entry_points", lambda group: [entry])
+def probe():
+    """Call `probe report` or `probe compare`."""
     commands = {"report": report.command, "compare": compare.command}
     return lambda name, *words: CliRunner().invoke(commands[name], words, catch_exceptions=False)

@@ -103,6 +103,38 @@ def profile(reads=6000, cores=4, buffer=0, **fields):
     }
 
 
+def split_profile(reads=6000):
+    """Core (0,0) reads and sends, and the other seven of 4x2 wait for it."""
+    cycles = reads + 2000
+
+    def total(job, own, critical, waiting, **about):
+        figures = {"cycles": own, "share": own / cycles, "critical": critical, "waiting": waiting}
+        return {"processor": "reader", "job": job, **figures, **about}
+
+    def job(name, cores, waiting, critical, *traffic):
+        reader = {"name": "reader", "busy": cycles - sum(waiting.values()), "waiting": waiting}
+        about = {"critical": critical, "file": "k.cpp", "traffic": [*traffic]}
+        return {"name": name, "cores": cores, "processors": [reader | about]}
+
+    sender, *receivers = ([x, y] for x in range(4) for y in range(2))
+    fetching, waiting = {"NoC reads": reads}, {"semaphore 1": reads + 1500}
+    return profile(
+        reads,
+        cores=8,
+        processors=[{"name": "reader", "busy": 2000, "waiting": fetching}],
+        jobs=[
+            job("A", [sender], fetching, reads + 1000, "multicasts", "reads"),
+            job("B", receivers, waiting, 1000, "writes"),
+        ],
+        lines=[
+            total("A", reads, reads, fetching, source="k.cpp:7", call="noc_async_read_barrier"),
+            total("B", reads + 1500, 500, waiting, source="k.cpp:9", call="noc_semaphore_wait"),
+        ],
+        zones=[total("A", reads + 1000, reads + 500, fetching, name="send", source="k.cpp:5")],
+        calls=[total("A", reads, reads, fetching, name="noc_async_read_barrier")],
+    )
+
+
 def timeline(cores=4, tiles=3):
     """Each processor waits for 1,000 cycles of launch, and then for 3/4 of each tile's 400."""
     waits = ("NoC reads", "data in buffer 16", "data in buffer 0", "its Tensix thread", "room in buffer 16")

@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-WOLFPINE = {"kind": "wolfpine", "id": 0, "simulated": True, "arch": "blackhole", "grid": [2, 2]}
+SIM = {"kind": "sim", "id": 0, "simulated": True, "arch": "blackhole", "grid": [2, 2]}
 CARD = {"kind": "card", "id": 0, "simulated": False, "arch": "blackhole", "grid": [11, 10]}
 ACCURACY = {"pcc": 0.99999, "rel_l2": 0.003, "max_abs": 0.02, "max_ulp": 3, "differing": 12, "elements": 4096}
 HOSTILE = [
@@ -32,7 +32,7 @@ def case(params=None, cycles=3000, **fields):
         "run_id": "r1",
         "probe": "demo",
         "params": params,
-        "device": WOLFPINE,
+        "device": SIM,
         "variant": "op",
         "variants": ["op"],
         "status": "pass",

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from ttprobe import UsageError
-from ttprobe._results.compare.matching import compare
-from views.samples import ACCURACY, CARD, WOLFPINE, card_case, case, hostile, pair, report, run, shard, unrun
+from ttprobe_report.compare.matching import compare
+from views.samples import ACCURACY, CARD, SIM, card_case, case, hostile, pair, report, run, shard, unrun
 
 
 @pytest.fixture
@@ -32,8 +32,8 @@ def test_a_repeat_passes_and_twice_the_work_does_not(probe, write):
 @pytest.mark.parametrize(
     ("old", "new", "verdict"),
     [
-        (case(cycles=500), case(cycles=540), "same"),
-        (case(cycles=500), case(cycles=541), "slower"),
+        (case(cycles=500), case(cycles=510), "same"),
+        (case(cycles=500), case(cycles=511), "slower"),
         (case(cycles=10_000), case(cycles=10_200), "same"),
         (case(cycles=10_000), case(cycles=9_700), "faster"),
         (card_case(us=10.0), card_case(us=10.1), "same"),
@@ -110,7 +110,7 @@ def test_another_input_file_is_another_case(probe, write):
     ("old", "new"),
     [
         (case({"size": "small"}), card_case({"size": "model"})),
-        (case(), case(time=None, device={**WOLFPINE, "kind": "ttsim"})),
+        (case(), case(time=None, device={**SIM, "kind": "ttsim"})),
         (card_case(), card_case(device={**CARD, "arch": "wormhole"})),
         (card_case(), card_case(time={"method": "eager"})),
         (card_case(), card_case(time={"unit": "cycles"})),
@@ -141,13 +141,13 @@ def test_without_times_any_two_devices_compare(probe, write):
             {"value": 1.8, "interval": [0.8, 2.8]},
             "inconclusive",
         ),
-        ({"value": 1, "better": "lower", "unit": "ms"}, {"value": 1000, "unit": "us"}, "inconclusive"),
+        ({"value": 1, "better": "lower", "unit": "ms"}, {"value": 1000, "unit": "us"}, "vanished"),
         ({"value": "8x3", "better": "lower"}, {"value": "16x3"}, "changed"),
     ],
 )
 def test_figures(judge, old, new, verdict):
     before, after = ([case(), report(figures=[{"name": "gain", **figure}])] for figure in (old, old | new))
-    assert judge(before, after) == (["same", verdict], verdict in ("worse", "slower"))
+    assert judge(before, after) == (["same", verdict], verdict in ("worse", "slower", "vanished"))
 
 
 @pytest.mark.parametrize(
@@ -182,7 +182,7 @@ def test_a_shards_figure_is_not_taken_for_the_whole_sweeps(judge):
         for n in (1, 2)
         for record in (shard(n, 2), case({"n": n}, run_id=f"s{n}"), report(f"s{n}", figures=figures(n)))
     ]
-    assert judge(whole, parts) == (["same", "same", "absent", "new", "new", "same", "same"], False)
+    assert judge(whole, parts) == (["same", "same", "inconclusive", "new", "new", "same", "same"], False)
 
 
 def test_each_side_may_be_shards_and_a_missing_one_is_named(probe, write):

@@ -3,7 +3,7 @@
 import pytest
 
 from ttprobe import UsageError
-from ttprobe._results.compare.matching import compare
+from ttprobe_report.compare.matching import compare
 from views.samples import CARD, case, hazard, measurement, run, unrun
 
 
@@ -30,11 +30,13 @@ def judge(read):
         (measurement(0), {"value": 0}, "same"),
         (measurement(0), {"value": 1}, "worse"),
         (measurement(0, unit="cycles"), {"value": 1}, "slower"),
-        (measurement(500, unit="cycles"), {"value": 540}, "same"),
+        (measurement(500, unit="cycles"), {"value": 540}, "slower"),
         (measurement(4, better="higher"), {"value": 5}, "better"),
         (measurement(4, better=None), {"value": 5}, "changed"),
         (measurement(20, interval=[19, 21]), {"value": 21, "interval": [20, 22]}, "inconclusive"),
-        (measurement(1, unit="KiB"), {"value": 1024, "unit": "B"}, "inconclusive"),
+        (measurement(1, unit="KiB"), {"value": 1024, "unit": "B"}, "vanished"),
+        (measurement(4), {"better": None}, "worse"),
+        (measurement(4), {"value": 9, "better": "higher"}, "worse"),
         (measurement(4), {"value": None}, "worse"),
         (measurement(4), {"value": float("nan")}, "worse"),
         (measurement(4, better=None), {"value": None}, "changed"),

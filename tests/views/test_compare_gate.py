@@ -25,6 +25,11 @@ def gate(probe, write):
         ),
         ([report(figures=[GAIN | {"value": None, "unit": "x", "better": None}])], "gain worse 0.7"),
         ([report(error="ZeroDivisionError")], "gain vanished 0.7 NEW's report failed"),
+        ([report(findings=["nothing"])], "gain vanished 0.7 NEW's report no longer gives it"),
+        ([report(figures=[GAIN | {"name": "renamed"}])], "gain vanished 0.7"),
+        ([report(figures=[GAIN | {"params": {"n": 2}}])], "gain vanished 0.7"),
+        ([report(figures=[{"name": "gain", "value": 7}])], "its `better` was lower, and is gone"),
+        ([report(figures=[GAIN | {"value": 7, "better": "higher"}])], "was lower, and is now higher"),
         ([], "gain vanished 0.7 NEW has no report"),
         ([report(figures=[GAIN]), run("r2"), report("r2", error="late")], "NEW's report failed"),
         ([report(figures=[GAIN]), run("r2"), case(run_id="r2")], "NEW has no report"),
@@ -42,11 +47,17 @@ def test_a_gated_figure_that_is_lost_fails_the_gate(gate, reports, row):
         ({"better": None}, report(figures=[{"name": "gain", "value": None}])),
         ({"value": None}, report(figures=[GAIN | {"value": None}])),
         ({"value": None}, report(error="raised")),
-        ({}, report(findings=["no longer of interest"])),
+        ({"better": None}, report(findings=["no longer of interest"])),
     ],
 )
 def test_other_lost_figures_do_not(gate, old, new):
     assert gate([run(), case(), report(figures=[GAIN | old])], [run(), case(), new])[0] == 0
+
+
+@pytest.mark.parametrize(("begun", "code"), [(run(planned={"demo": 2}), 2), (run(planned={"demo": 1}), 0)])
+def test_an_unfinished_baseline_does_not_pass_for_a_whole_one(gate, begun, code):
+    found, output = gate([begun, case({"n": 1})], [run(), case({"n": 1}), case({"n": 2})])
+    assert (found, "No regression found" in output) == (code, code == 0)
 
 
 def test_one_shards_failed_report_costs_only_its_figures(gate):

@@ -3,7 +3,7 @@
 import pytest
 
 from ttprobe import Experiment
-from ttprobe._results.compare.matching import compare
+from ttprobe_report.compare.matching import compare
 from views.samples import card_case, pair, report, run
 
 

@@ -1,11 +1,9 @@
 """The view that a report gets of its records, and what `probe compare` makes of its figures."""
 
-import itertools
-
 import pytest
 
 from ttprobe import Experiment, Param, Target, combine
-from ttprobe._results.compare.matching import compare
+from ttprobe_report.compare.matching import compare
 from views.samples import card_case, case, pair, report, run, unrun
 
 
@@ -110,16 +108,12 @@ def test_times_of_unknown_scatter_give_figures_of_unknown_scatter(judge, read):
     assert [change.verdict for change in compare(*sides).figures] == ["inconclusive"]
 
 
-def test_the_jitter_of_cycles_fails_no_ratio(judge):
-    for ours, theirs in itertools.product((100, 500, 3332), (100, 4165)):
-        *times, ratio = judge(pair({}, ours, theirs), pair({}, ours + 40, theirs - 40))
-        assert times == ["same", "same"]
-        assert ratio in ("same", "inconclusive")
+def test_a_ratio_of_cycles_is_exact(judge):
     assert judge(pair({}, 3332, 4165), pair({}, 3332, 4165)) == ["same"] * 3
     assert judge(pair({}, 3332, 4165), pair({}, 3332, 3900)) == ["same", "faster", "worse"]
 
 
-def test_the_size_is_small_on_a_simulator():
-    for simulated, default in (True, "small"), (False, "model"):
-        target = Target("blackhole", (2, 2), 8, simulated, 0)
+def test_the_size_is_small_only_on_fewer_cores_than_a_board_has():
+    for grid, default in ((2, 2), "small"), ((8, 7), "model"), ((11, 10), "model"):
+        target = Target("blackhole", grid, 8, True, 0)
         assert Param.size(target, "how big") == Param(default, "how big", ["model", "small"])

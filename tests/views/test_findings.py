@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from ttprobe._views.table import render_table
+from ttprobe.views.table import render_table
 from views.samples import HOSTILE, card_case, case, hazard, measurement, run
 
 TEXT_FORMATS = ["table", "markdown", "csv", "junit"]

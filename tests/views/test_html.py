@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from ttprobe import NotReady
-from ttprobe._views.html import render_html
+from ttprobe_report.html import render_html
 from views.samples import card_case, case, failure, hostile, measurement, pair, report, run, unrun
 
 

@@ -82,7 +82,7 @@ def report_to(probe, write):
         probe("report", "a.jsonl", "--format", "csv")  # an import must not meet the limit
         resource.setrlimit(resource.RLIMIT_FSIZE, (room or before[0], before[1]))
         try:
-            return probe("report", "a.jsonl", "--format", "csv", "--out", out)
+            return probe("report", "a.jsonl", "--format", "csv", "--out", out, "--overwrite")
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, before)
 

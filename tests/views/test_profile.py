@@ -7,9 +7,9 @@ import re
 import pytest
 
 from ttprobe._results.reading import ResultSet
-from ttprobe._views.markdown import render_markdown
-from ttprobe._views.table import render_table
-from views.profiles import linear, op, profile, rivals, tensor, with_shares
+from ttprobe.views.table import render_table
+from ttprobe_report.markdown import render_markdown
+from views.profiles import linear, op, profile, rivals, split_profile, tensor, with_shares
 from views.samples import HOSTILE, card_case, case, pair, run
 
 
@@ -133,7 +133,7 @@ def test_the_critical_path_is_shown_and_splits_the_difference():
     sender = lib["profile"]["lines"][2] | {"source": "sender.cpp:9", "cycles": 200, "waiting": {}}
     lib["profile"]["lines"].append(sender | {"critical": 9000, "call": "async_read"})
     text, _, difference = shown(cmm, lib).partition("Difference: cmm against lib")
-    assert "reader 500, compute 600 and writer 11,900. Starting and ending programs takes 1,700 more." in text
+    assert "reader 500, compute 600 and writer 11,900. Dispatch takes 1,700 more." in text
     assert re.search(r"sender.cpp:9 writer 200 \S+ 9,000", text)  # though it is not the writer's costliest
     assert "lib spends 4,400 more in data movement and 1,000 more between programs." in difference
     assert "Its path is longest at sender.cpp:9 (9,000, async_read, busy)." in difference
@@ -196,7 +196,38 @@ def test_records_of_any_shape_are_shown():
     for number in range(60):
         records = [record for n in range(1 + 2 * (number % 10 == 0)) for record in rivals({"n": n})]
         for record in records:
+            record |= {"profile": split_profile()} if number % 2 else {}
             record["ops"] *= 20 if number % 5 == 0 else 1
             record |= {name: damaged(record[name], chance) for name in ("ops", "profile", "time")}
         headings += render_table(ResultSet([run()], records)).count("Difference: ")
     assert headings > 50
+
+
+def test_jobs_zones_and_calls_have_their_rows():
+    text = shown(case(cycles=9000, profile=split_profile()))
+    for expected in (
+        "A 1 7,000 (0,0) reader: k.cpp (multicasts, reads)",
+        "B 7 1,000 (0,1)-(3,1), (1,0)-(3,0) reader: k.cpp (writes)",
+        "reader A 2,000 6,000 NoC reads (75%) reader B 500 7,500 semaphore 1 (94%)",
+        "k.cpp:7 reader A 6,000 75% 6,000 noc_async_read_barrier NoC reads k.cpp:9 reader B 7,500 94% 500",
+        "send reader A 7,000 88% 6,500 k.cpp:5 NoC reads",
+        "noc_async_read_barrier reader A 6,000 75% 6,000 NoC reads",
+    ):
+        assert expected in text
+
+
+def test_a_difference_is_given_job_by_job_where_the_jobs_are_on_the_same_cores():
+    cmm, lib = rivals()
+    cmm["profile"], lib["profile"] = split_profile(), split_profile(reads=11000)
+    text = shown(cmm, lib).partition("Difference: cmm against lib")[2]
+    for expected in (
+        "reader on (0,0) waiting for NoC reads 6,000 11,000 -5,000",
+        "(1,0)-(3,0) waiting for a semaphore 7,500 12,500 -5,000",
+        "critical path in zone send 6,500 11,500 -5,000",
+        "critical path in noc_async_read_barrier 6,000 11,000 -5,000",
+    ):
+        assert expected in text
+    lib["profile"]["jobs"][1]["cores"].pop()
+    text = shown(cmm, lib).partition("Difference: cmm against lib")[2]
+    assert "reader waiting for NoC reads 6,000 11,000 -5,000" in text
+    assert "the most critical reader of lib spends 5,000 more waiting for NoC reads" in text

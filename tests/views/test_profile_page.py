@@ -9,9 +9,12 @@ from html import unescape
 
 import pytest
 
-from ttprobe._results.profile_files import read_timeline
-from ttprobe._views.profile import perfetto
-from views.profiles import attach, op, profile, rivals, sources, timeline
+from ttprobe import Results
+from ttprobe_profile import perfetto
+from ttprobe_profile.attachments import read_timeline
+from ttprobe_profile.view import profile_sections
+from ttprobe_report.page import TEMPLATES
+from views.profiles import attach, op, profile, rivals, sources, split_profile, timeline
 from views.samples import HOSTILE, case, run
 from views.test_profile import damaged
 
@@ -21,11 +24,15 @@ BUSY, READS = (0x25, 0x63, 0xC9), (0xE8, 0x83, 0x3A)
 @pytest.fixture
 def page(tmp_path):
     """The profiles' part of the page, for one result with these attachments."""
-    from ttprobe._views.profile.page import profile_elements
 
     def page(record=None, **contents):
         record = {"attachments": attach(tmp_path, **contents), **(record or case(profile=profile()))}
-        return "\n".join(profile_elements([record], [], {"r1": tmp_path}))
+        return "\n".join(
+            map(
+                TEMPLATES.get_template("blocks.html").module.section,
+                profile_sections([record], Results(paths=[tmp_path / "r"]), "html"),
+            )
+        )
 
     return page
 
@@ -120,7 +127,7 @@ def test_text_stays_text_and_any_shape_is_drawn(page):
     chance = random.Random(0)
     drawn = [
         page(
-            case(profile=damaged(profile(), chance)),
+            case(profile=damaged(chance.choice([profile, split_profile])(), chance)),
             timeline=damaged(timeline(chance.choice([1, 8]), 1), chance),
             sources=damaged(sources(), chance),
         )
@@ -136,7 +143,6 @@ def test_cases_and_variants_stay_apart_for_perfetto(tmp_path, monkeypatch):
         *rivals({"n": 1}, attachments=files),
         *rivals({"n": 2}, attachments=files),
         lost,
-        case({"n": 4}),
     ]
     trace = perfetto.trace_of(records, tmp_path)
     assert (trace.timelines, len(trace.left_out), "gone.json is missing" in trace.left_out[0]) == (4, 1, True)
@@ -158,3 +164,27 @@ def test_cases_and_variants_stay_apart_for_perfetto(tmp_path, monkeypatch):
     monkeypatch.setattr(perfetto, "MOST_EVENTS", 10)
     trace = perfetto.trace_of(records, tmp_path)
     assert (trace.timelines, trace.left_out[0][:26]) == (1, "The last 4 of 5 timelines ")
+
+
+@pytest.mark.slow
+def test_each_kind_of_core_is_drawn_with_its_zones(page, tmp_path):
+    trace = timeline(8, 3)
+    trace["traceEvents"] += [
+        {"ph": "M", "name": "thread_name", "pid": 0, "tid": 5, "args": {"name": "reader zones"}},
+        *(
+            {"ph": "X", "cat": "zone", "name": name, "pid": 0, "tid": 5, "ts": 1100, "dur": cycles}
+            for name, cycles in (("<fetch>", 550), ("send", 1100))
+        ),
+    ]
+    html = page(case(profile=split_profile()), timeline=trace, sources={"k.cpp": {"text": "f();\n" * 9}})
+    text = words(html)
+    for expected in ("zone send zone <fetch>", "core (1,0), job B, the slowest", "reader A reader B line"):
+        assert expected in text
+    assert "zones send <fetch> writer" in text.partition("core (0,0), job A")[2]
+    assert "<fetch>" not in html
+    outer, inner = images(html)[6:8]
+    assert [share(each, each[0, 600]) for each in (outer, inner)] == pytest.approx([0.5, 0.25], abs=0.01)
+
+    record = case(attachments=attach(tmp_path, timeline=trace))
+    events = json.loads(perfetto.trace_of([record], tmp_path).content)["traceEvents"]
+    assert [event["name"] for event in events if event.get("cat") == "zone"] == ["send", "<fetch>"]

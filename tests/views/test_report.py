@@ -8,13 +8,13 @@ from xml.etree import ElementTree
 import pytest
 
 from ttprobe import UsageError
-from ttprobe._views import markdown
+from ttprobe_report import markdown
 from views.samples import card_case, case, failure, hostile, pair, report, run, shard, unrun
 
 
 def test_the_default_is_the_table_and_its_summary(probe, write):
     result = probe("report", write("a.jsonl", run(), case({"n": 1}), unrun({"n": 2}, "crash")))
-    assert result.stdout.startswith("demo on wolfpine")
+    assert result.stdout.startswith("demo on sim")
     assert result.stdout.endswith("\n1 pass, 1 crash\n")
     assert (result.exit_code, result.stderr) == (0, "")
 
@@ -91,8 +91,35 @@ def test_junit_sorts_statuses_into_outcomes(probe, write):
     statuses = ["pass", "unchecked", "compiled", "fail", "xpass", "error", "crash", "hang", "skip", "xfail"]
     name = write("a.jsonl", run(), *(case({"s": s}, status=s, failure=failure()) for s in statuses))
     root = ElementTree.fromstring(probe("report", name, "--format", "junit").stdout)
-    assert root.attrib == {"name": "ttprobe", "tests": "10", "failures": "2", "errors": "3", "skipped": "2"}
+    assert root.attrib == {"name": "ttprobe", "tests": "10", "failures": "2", "errors": "3", "skipped": "3"}
+    passed = [test.get("name") for test in root.iter("testcase") if len(test) == 1]
+    assert passed == ["dispatch=worker s=compiled", "dispatch=worker s=pass"]
     assert "columns 32-63" in root.find(".//testcase[@name='dispatch=worker s=fail']/failure").text
+
+
+def test_junit_shows_a_failed_report_and_an_unfinished_run_as_errors(probe, write):
+    name = write("a.jsonl", run(planned={"demo": 2}), case(), report(error="KeyError"))
+    root = ElementTree.fromstring(probe("report", name, "--format", "junit").stdout)
+    failed, unfinished = (error.get("message") for error in root.iter("error"))
+    assert (root.get("errors"), failed, "unfinished, with 1 of 2" in unfinished) == ("2", "KeyError", True)
+
+
+@pytest.mark.parametrize("name", ["README.md", "ops.csv", "probe.py"])
+def test_a_report_replaces_only_an_untouched_earlier_report(probe, write, name):
+    words = "report", write("a.jsonl", run(), case()), "--format", "markdown", "--out", name
+    for flags in (["--overwrite"], []):
+        with Path(name).open("a") as file:
+            file.write("mine\n")
+        with pytest.raises(UsageError, match=r"already exists.*--overwrite"):
+            probe(*words)
+        assert Path(name).read_text().endswith("mine\n")
+        if flags:
+            probe(*words, *flags)
+            write("a.jsonl", run(), case(status="fail"))
+            probe(*words)
+            assert Path(name).read_text().startswith("**1 fail**")
+    with pytest.raises(UsageError, match="is a result file"):
+        probe(*words[:-1], "a.jsonl", "--overwrite")
 
 
 def test_user_text_stays_text_in_csv(probe, write):
@@ -127,6 +154,8 @@ def test_oddly_shaped_fields_are_passed_over(probe, write, name):
 
 @pytest.mark.slow
 def test_listing_the_formats_loads_no_renderer():
-    code = "import sys, ttprobe._cli.report, ttprobe._cli.compare, ttprobe._views.formats as f; f.formats()"
+    code = (
+        "import sys, ttprobe_report.command, ttprobe_report.compare.command, ttprobe_report as f; f.formats()"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"], text=True)
-    assert not {"matplotlib", "numpy", "tabulate", "torch", "ttnn"} & set(loaded.split())
+    assert not {"matplotlib", "jinja2", "numpy", "torch", "ttnn"} & set(loaded.split())

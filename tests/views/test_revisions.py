@@ -5,15 +5,11 @@ from pathlib import Path
 import pytest
 
 from ttprobe import Experiment, UsageError
-from ttprobe._results.compare.matching import compare
 from ttprobe._results.reading import ResultFile
 from ttprobe._results.resume import check_same_experiment
-from ttprobe._supervisor.provenance import device_fields
-from ttprobe_wolfpine.device import Wolfpine
-from ttprobe_wolfpine.limits import COST_MODEL
-from views.samples import WOLFPINE, case, measurement, pair, report, run
+from views.samples import SIM, case, measurement, run
 
-SECOND = {**WOLFPINE, "cost_model_revision": 2}
+SECOND = {**SIM, "cost_model_revision": 2}
 RELEASED = Path(__file__).with_name("released") / "format-1.jsonl"
 
 
@@ -32,23 +28,8 @@ RELEASED = Path(__file__).with_name("released") / "format-1.jsonl"
 def test_compare_refuses_the_times_and_judges_the_rest(probe, write, old, new):
     files = write("old.jsonl", run(), *old), write("new.jsonl", run(), *new)
     assert probe("compare", *files, "--no-times").exit_code == 0
-    with pytest.raises(UsageError, match="OLD is from revision 1 of wolfpine's cost model, and NEW from"):
+    with pytest.raises(UsageError, match="OLD is from revision 1 of sim's cost model, and NEW from"):
         probe("compare", *files)
-
-
-@pytest.mark.parametrize(("device", "verdict"), [(WOLFPINE, "same"), (SECOND, "slower")])
-def test_only_the_first_revision_has_an_allowance(probe, write, read, device, verdict):
-    def records(cycles):
-        figure = {"name": "gap", "value": cycles, "unit": "cycles", "better": "lower"}
-        timed = case(cycles=cycles, device=device, measurements=[measurement(cycles, unit="cycles")])
-        return run(), timed, report(figures=[figure])
-
-    found = compare(read(*records(500)), read(*records(520)))
-    assert [each.verdict for each in (*found.cases, *found.measurements, *found.figures)] == [verdict] * 3
-    shown = probe("compare", write("a.jsonl", *records(500)), write("b.jsonl", *records(520))).stdout
-    assert ("at least 40 cycles" in shown) == (verdict == "same")
-    (both,) = Experiment(pair({}, 500, 1000, device=device))
-    assert ("interval" in both.ratio("cmm", "lib")) == (verdict == "same")
 
 
 def test_a_report_keeps_revisions_apart(probe, write):
@@ -61,15 +42,13 @@ def test_a_report_keeps_revisions_apart(probe, write):
 
 
 def test_a_released_file_is_not_resumed_with_other_costs():
-    now = run(device=device_fields(Wolfpine()))
-    with pytest.raises(
-        UsageError, match=f"revision 1 of wolfpine's cost model, and this is revision {COST_MODEL}"
-    ):
+    now = run(device={**SECOND, "kind": "wolfpine"})  # as in the released file
+    with pytest.raises(UsageError, match="revision 1 of wolfpine's cost model, and this is revision 2"):
         check_same_experiment(ResultFile(RELEASED), now, [])
 
 
 def test_joined_files_are_resumed_only_if_all_their_cases_are_of_this_revision(write):
-    old = run(device=WOLFPINE, started="2026-01-01T00:00:00+00:00"), case({"n": 1})
+    old = run(device=SIM, started="2026-01-01T00:00:00+00:00"), case({"n": 1})
     now = run("r2", device=SECOND, started="2026-01-02T00:00:00+00:00")
 
     def resume(n):

@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from ttprobe._views.columns import Column, Table
-from ttprobe._views.layout import fitted
-from ttprobe._views.table import render_summary, render_table
-from views.samples import CARD, WOLFPINE, card_case, case, failure, hostile, pair, report, run, unrun
+from ttprobe.views.columns import Column, Table
+from ttprobe.views.table import render_table, summary
+from ttprobe.views.terminal import fitted
+from views.samples import CARD, SIM, card_case, case, failure, hostile, pair, report, run, unrun
 
 
 def rows(table):
@@ -18,7 +18,7 @@ def test_constants_are_shown_once_and_times_are_set_against_the_baseline(read):
         *pair({"kb": 16, "shape": "fc2"}, 2000, 4000, metrics={"m": 64, "ring": 32}),
     ]
     assert render_table(read(run(), *records)).splitlines() == [
-        "demo on wolfpine (blackhole, 2x2 cores)",
+        "demo on sim (blackhole, 2x2 cores)",
         "Cycles are a simulator's estimate, not a measurement of silicon.",
         "parameters: dispatch=worker shape=fc2",
         "metrics: m=64",
@@ -55,7 +55,7 @@ def test_a_card_time_has_its_interval_and_its_marks(read):
 @pytest.mark.parametrize(
     ("record", "sentence"),
     [
-        (case(time=None, device={**WOLFPINE, "kind": "ttsim"}), "checks results and gives no time"),
+        (case(time=None, device={**SIM, "kind": "ttsim"}), "checks results and gives no time"),
         (case(time=None, accuracy=None, status="compiled"), "Compiled only"),
         (unrun(), "Nothing was timed"),
     ],
@@ -146,8 +146,8 @@ def test_colour_changes_nothing_else(read):
 
 
 def test_the_summary():
-    assert render_summary({"skip": 1, "pass": 8, "fail": 0}) == "8 pass, 1 skip"
-    assert render_summary({}) == "no cases"
+    assert summary({"skip": 1, "pass": 8, "fail": 0}) == "8 pass, 1 skip"
+    assert summary({}) == "no cases"
 
 
 def test_a_figure_names_only_the_parameters_that_vary(read):

@@ -4,7 +4,6 @@ import ctypes
 import os
 import signal
 
-import psutil
 import torch
 from copying import copy
 
@@ -17,7 +16,6 @@ FAULTS = (
     "host_loop",
     "kernel_hang",
     "unmodelled",
-    "server_killed",
     "syntax_error",
     "l1_overflow",
 )
@@ -52,9 +50,6 @@ def build_op(case, tensors):
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             while True:
                 signal.pause()
-        if case.fault == "server_killed":
-            for child in psutil.Process().children():
-                child.kill()
         define = DEFINES.get(case.fault)
         return copy(x, out, [0], define, buffer_tiles=1000 if case.fault == "l1_overflow" else 1)
 

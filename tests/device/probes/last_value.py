@@ -37,7 +37,7 @@ def build_op(tensors):
 
     def changes():
         before = ttnn.to_torch(x)
-        ttnn.copy_host_to_device_tensor(changed, x)
+        ttnn.copy_host_to_device_tensor.function(changed, x)  # as no op, or it would count as declared
         return before
 
     return {

@@ -1,4 +1,4 @@
-"""One launch that moves data for about 90,000 cycles."""
+"""A launch that never ends, and is no deadlock."""
 
 import torch
 from copying import copy
@@ -13,4 +13,4 @@ def setup_tensors(device):
 
 @hookimpl
 def build_op(tensors):
-    return lambda: copy(tensors, tensors, [0] * 100)
+    return lambda: copy(tensors, tensors, [0], "COUNT_FOR_EVER")

@@ -7,7 +7,7 @@ import os
 import types
 
 from ttprobe import hookimpl
-from ttprobe._ttnn.mock import Mock
+from ttprobe_mock.device import Mock
 
 REPLAY_US, EAGER_CALL_US = 30.0, 11.0
 
@@ -62,7 +62,7 @@ def device_work(microseconds, trace_bytes=20_000, reads_back=False):
 
 class ModelledCard(Mock):
     name = "modelled-card"
-    _computes = True
+    computes = True
     traces = True
 
     def __init__(self, argument=""):

@@ -2,7 +2,7 @@
 
   host          a simulator whose clock counts what a call passes to `device.spend`
   host-check    validates and computes nothing, as the device of `probe check` does
-  host-ahead    as host, but with a twin that compiles ahead; `device.is_twin` tells the two apart
+  host-ahead    as host, with a stand-in mock that compiles ahead, whose `device.is_mock_compiler` is true
   host-card     the real `card` device's supervisor side, over the /dev and /sys tree under HOST_PCI_ROOT
 
 HOST_OPEN is Python that runs as a device opens, HOST_PROVE as it is proved after a reset, and HOST_CLOSE as
@@ -14,9 +14,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from ttprobe import Skip, Target, hookimpl
-from ttprobe._ttnn.card import device as card
-from ttprobe._ttnn.card import pci
 from ttprobe.plugin import Device, Session
+from ttprobe_card import device as card
+from ttprobe_card import pci
 
 if root := os.environ.get("HOST_PCI_ROOT"):
     pci.ROOT = Path(root)
@@ -25,6 +25,14 @@ if root := os.environ.get("HOST_PCI_ROOT"):
 @hookimpl
 def devices():
     return [Host, HostCheck, HostAhead, HostCard]
+
+
+@hookimpl
+def lookahead(runners):
+    if isinstance(runners[0].device, HostAhead):
+        from ttprobe_mock.ahead import CompileAhead
+
+        return CompileAhead(runners, [HostAhead.name], lambda device, descriptor: HostMockCompiler())
 
 
 def _target(simulated):
@@ -39,7 +47,7 @@ class Handle:
         self.setup = setup
         self.cycles = 0
         self.held = []
-        self.is_twin = False
+        self.is_mock_compiler = False
 
     def spend(self, cycles):
         self.cycles += cycles
@@ -97,39 +105,36 @@ class Host(Device):
 
 class HostCheck(Host):
     name = "host-check"
-    _computes = False
+    computes = False
 
 
-class HostTwin(HostCheck):
+class HostMockCompiler(HostCheck):
     def open(self, setup, scratch):
         session = super().open(setup, scratch)
-        session.handle.is_twin = True
+        session.handle.is_mock_compiler = True
         return session
 
 
 class HostAhead(Host):
     name = "host-ahead"
 
-    def _kernel_cache_key(self):
-        return [self.name]
-
-    def _twin(self, descriptor):
-        return HostTwin()
+    def cluster_descriptor(self):
+        return Path(os.devnull)
 
 
 class HostCard(card.Card):
     name = "host-card"
-    _closing_seconds = float(os.environ.get("HOST_CLOSING_SECONDS", card.Card._closing_seconds))
+    closing_seconds = float(os.environ.get("HOST_CLOSING_SECONDS", card.Card.closing_seconds))
     # With no ttnn to describe the card, compiling ahead is tried and given up.
     install = SimpleNamespace(build="none", root=Path("/ttnn"))
-    _sfpi = SimpleNamespace(environment={}, path="none")
+    _sfpi = SimpleNamespace(environment={}, path=Path("none"))
 
     def prepare(self, python, progress):
         self._take(progress)
         self.require(None)
         return {}
 
-    def _status(self, python):
+    def status_line(self, python):
         return self.require(None)
 
     def open(self, setup, scratch):

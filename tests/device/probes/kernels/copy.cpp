@@ -10,11 +10,14 @@ void kernel_main() {
 #ifdef WAIT_FOR_EVER
     cb_wait_front(0, 1);
 #endif
+#ifdef COUNT_FOR_EVER
+    for (volatile uint32_t count = 0;; count = count + 1);
+#endif
 #ifdef SYNTAX_ERROR
     this is not C++;
 #endif
 #ifdef UNMODELLED
-    noc_inline_dw_write<InlineWriteDst::REG>(get_noc_addr(STREAM_REG_ADDR(0, 0)), 1);
+    asm volatile("csrw 0x5a5, zero");
 #endif
 #ifdef PRINT_MUCH
     for (uint32_t line = 0; line < 300; ++line) DPRINT("line {}\n", line);

@@ -1,0 +1,158 @@
+"""Which choices a script keeps, and which calls its tuned module changes. No device is opened."""
+
+import json
+import runpy
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from ttprobe._cli import cli
+from ttprobe_ops.model.phases import Called
+from ttprobe_ops.model.tuning.command import Ran, objection, settle, share_out
+from ttprobe_ops.model.tuning.orders import Trial, winner
+from ttprobe_ops.model.tuning.trials import Trials
+from ttprobe_ops.model.tuning.writing import Choice, module_text
+
+WRITTEN = Trial({}, 100, 0.01)
+EXACT, LOSSY = Trial({"x": "1"}, 60, 0.01), Trial({"x": "2"}, 30, 0.03)
+KEYS = {name: json.dumps(["m.py", name, f"ttnn.{name}() #0", "a board"]) for name in "abc"}
+
+
+def test_the_winner_is_the_fastest_that_is_accurate_enough():
+    trials = [WRITTEN, LOSSY, EXACT, Trial({"x": "3"}, 59, 0.01), Trial({"x": "4"}, None, 0, "it is wrong")]
+    assert [winner(trials, most) for most in (None, 0.02, 0.05)] == [EXACT, EXACT, LOSSY]
+    assert winner([Trial({}, refusal="it has no golden function"), EXACT], None).changes == {}
+
+
+def test_the_budget_goes_to_the_costliest_calls():
+    assert share_out(9, {"long": 400, "short": 100, "slight": 5}, 1000) == {"long": 6, "short": 3}
+    assert share_out(1, {"long": 400, "short": 100}, 1000) == {"long": 1}
+
+
+def test_trials_outlive_a_search_that_was_cut_short(tmp_path):
+    Trials(tmp_path / "t").add("a", EXACT)
+    with (tmp_path / "t").open("a") as file:
+        file.write('["a", {"chan')
+    Trials(tmp_path / "t").add("a", LOSSY)
+    assert [Trials(tmp_path / "t").get("a", {"x": x}) for x in "123"] == [EXACT, LOSSY, None]
+
+
+def ran(times=(100, 100, 100), statuses=("pass",) * 3, errors=(0.01,) * 3, distance=0.0, **fields):
+    calls = [
+        Called(
+            {"name": name, "source": "m.py:1", "status": status, "message": "why"}
+            | {"time": {"value": time}, "accuracy": {"rel_l2": error}},
+            *([],) * 3,
+            label=key,
+        )
+        for (name, key), time, status, error in zip(KEYS.items(), times, statuses, errors, strict=False)
+    ]
+    outcome = {"time": {"value": sum(times)}}
+    return Ran(calls=calls, outcome=outcome, accuracy={"rel_l2": sum(errors)}, distances=[distance], **fields)
+
+
+@pytest.mark.parametrize(
+    ("tuned", "max_error", "why"),
+    [
+        ({"times": (60, 100, 100)}, None, None),
+        ({"times": (60, 140, 100)}, None, "no faster"),
+        ({"times": (60, 100)}, None, "other calls"),
+        ({"times": (60,), "fault": "raised"}, None, "the script raised"),
+        (
+            {"times": (60, 100, 100), "statuses": ("pass", "unchecked", "pass")},
+            None,
+            "b at m.py:1 is unchecked",
+        ),
+        ({"times": (60, 100, 100), "errors": (0.012, 0.01, 0.01)}, None, "error grows"),
+        ({"times": (60, 100, 100), "errors": (0.03,) * 3, "distance": 0.04}, 0.05, None),
+        ({"times": (60, 100, 100), "distance": 0.06}, 0.05, "move by over 0.05"),
+    ],
+)
+def test_only_a_script_that_is_faster_and_as_right_is_a_gain(tuned, max_error, why):
+    found = objection(ran(), ran(**tuned), max_error)
+    assert found is None if why is None else why in found
+
+
+def settled(model, max_error=None):
+    def with_choices(choices):
+        return model({choice.name: choice.chosen for choice in choices})
+
+    tried = {key: [WRITTEN, EXACT, LOSSY] for key in KEYS.values()}
+    choices, tuned, _ = settle(with_choices, ran(), tried, max_error)
+    return {choice.name: choice.chosen for choice in choices}, tuned and tuned.time
+
+
+def times(chosen):
+    return [chosen.get(name, WRITTEN).time for name in KEYS]
+
+
+def test_a_choice_that_breaks_a_later_op_is_dropped_and_the_rest_measured_again():
+    def model(chosen):
+        return (
+            ran(times(chosen)[:2], ("pass", "error"), fault="raised") if "b" in chosen else ran(times(chosen))
+        )
+
+    assert settled(model) == ({"a": EXACT, "c": EXACT}, 220)
+    assert settled(lambda chosen: ran((110, 110, 110))) == ({}, None)
+
+
+def test_a_choice_that_moves_the_outputs_too_far_gives_way_to_an_exact_one():
+    def model(chosen):
+        errors = [chosen[name].error * (2 if name == "b" and chosen[name] is LOSSY else 1) for name in KEYS]
+        return ran(times(chosen), errors=errors, distance=max(errors))
+
+    assert settled(model, 0.05)[0]["b"] is EXACT
+
+
+@pytest.mark.slow  # importing ttnn and torch
+def test_a_tuned_module_changes_only_the_call_that_it_was_made_for(tmp_path, monkeypatch):
+    import torch
+    import ttnn
+
+    from ttprobe_ops.model.tuning.tuned import call_of
+
+    for kind in (ttnn.decorators.FastOperation, ttnn.decorators.Operation):
+        monkeypatch.setattr(kind, "__call__", lambda op, *args, **kwargs: kwargs)
+    x, wide, narrow = (
+        ttnn.Tensor(torch.ones(32, columns), dtype)
+        for columns, dtype in ((32, ttnn.bfloat16), (64, ttnn.bfloat16), (32, ttnn.float32))
+    )
+    line = "return ttnn.gelu(x, **more)  # '''\"\\"
+    keys = [
+        ["m.py", line, call_of("ttnn.gelu", [x], {}), ""],
+        ["m.py", "return ttnn.exp(x)", call_of("ttnn.exp", [x], {}), "wormhole"],
+    ]
+    choices = [Choice(json.dumps(key), "", "", "", 1, WRITTEN, EXACT) for key in keys]
+    (tmp_path / "tuned.py").write_text(text := module_text(choices, 'Of """m.py'))
+    (tmp_path / "m.py").write_text(
+        f"import tuned, ttnn\ndef own(x, **more):\n    {line}\ndef other(x):\n"
+        "    y = ttnn.gelu(x)\n    return y\n"
+        "def elsewhere(x):\n    return ttnn.exp(x)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    model = runpy.run_path(str(tmp_path / "m.py"))
+    del sys.modules["tuned"]
+    assert model["own"](x) == {"x": 1}
+    untouched = [model["own"](wide), model["own"](narrow), model["other"](x), model["elsewhere"](x)]
+    assert (untouched, model["own"](x, y=2)) == ([{}] * 4, {"y": 2})
+    assert "ttprobe" not in text
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["a.py"], "tuned.py already exists"),
+        (["a.py", "--to", "a.py", "--overwrite"], "is the script itself"),
+        (["a.py", "--to", "a-b.py"], "could not be imported"),
+        (["a.py", "--to", "b.py", "--max-error", "2"], "not in the range"),
+        (["a.py", "--to", "b.py", "--jobs", "2"], "--jobs is for probes"),
+        (["matmul.configs", "--to", "b.py"], "are for a script"),
+    ],
+)
+def test_a_wrong_call_is_refused_before_anything_runs(tmp_path, monkeypatch, words, said):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.py", "tuned.py"):
+        (tmp_path / name).write_text("mine")
+    outcome = CliRunner().invoke(cli, ["tune", *words])
+    assert (outcome.exit_code, said in outcome.output) == (2, True), outcome.output
