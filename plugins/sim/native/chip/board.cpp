@@ -33,6 +33,7 @@ std::optional<Coord> Board::translate(Coord named, u32 noc) const {
 
 Board blackhole(u32 harvesting) {
     Board board{
+        .arch = Arch::kBlackhole,
         .pci_device = 0xB140,
         .width = 17,
         .height = 12,

@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "base/bits.hpp"
+#include "base/arch.hpp"
 
 namespace sim {
 
@@ -28,6 +28,7 @@ struct DramCosts {
 struct Board {
     static constexpr u32 kMostColumns = 17, kMostRows = 12;
 
+    Arch arch;
     u32 pci_device;
     u32 width, height;
     u32 tensix_columns;  // a bit for each, in NoC 0's coordinates
