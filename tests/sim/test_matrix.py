@@ -308,13 +308,13 @@ def test_which_rows_are_cleared(offset, word, rows):
 def test_counters_wrap():
     core = Core(ADDR_MOD_DST_SEC0_DestIncr=1024 - 8, ADDR_MOD_AB_SEC0_SrcBIncr=60)
     core.run(INCRWC | 8 << 14, MOVA2D, INCRWC | 8 << 10)
-    assert core.rwcs[1].tolist() == [0, 0, 4, 0, 0, 0, 0, 0]
+    assert core.rwcs[1].tolist() == [0, 0, 4, 0, 0, 0, 0, 0, 0]
 
 
 def test_counters_return_to_their_marks():
     core = Core(ADDR_MOD_AB_SEC0_SrcAIncr=16, ADDR_MOD_AB_SEC0_SrcACR=1, ADDR_MOD_DST_SEC0_DestCToCR=1)
     core.run(SETRWC | 5 << 14 | 2 << 6 | 0b10101, INCRWC | 3 << 14 | 7 << 6, MOVA2D)
-    assert core.rwcs[1].tolist() == [18, 18, 0, 0, 8, 8, 0, 1 << 8 | 2]
+    assert core.rwcs[1].tolist() == [18, 18, 0, 0, 8, 8, 0, 1 << 8 | 2, 0]
 
 
 def test_banks_change_hands():

@@ -26,6 +26,8 @@ struct Report {
 };
 
 struct Rig final : Bus {
+    explicit Rig(Arch arch) : backend(arch) {}
+
     Backend backend;
     Cycle now = 0;
     Report report;
@@ -104,12 +106,12 @@ struct Rig final : Bus {
 #pragma GCC visibility push(default)
 extern "C" {
 
-void* rig_new() {
+void* rig_new(bool is_wormhole) {
     void* memory = std::calloc(1, sizeof(Rig) + alignof(Rig));
     const std::size_t skipped = alignof(Rig) - reinterpret_cast<std::uintptr_t>(memory) % alignof(Rig);
     u8* start = static_cast<u8*>(memory) + skipped;
     store(start - sizeof skipped, skipped);
-    Rig* rig = new (start) Rig;
+    Rig* rig = new (start) Rig(is_wormhole ? Arch::kWormhole : Arch::kBlackhole);
     rig->backend.bus = rig;
     return rig;
 }

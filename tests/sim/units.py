@@ -56,7 +56,7 @@ def library():
     loaded = ctypes.CDLL(str(build.library(build.zig(sys.executable), files())))
     pointer, number, stop = ctypes.c_void_p, ctypes.c_uint32, ctypes.POINTER(_Stop)
     for function, result, arguments in (
-        (loaded.rig_new, pointer, ()),
+        (loaded.rig_new, pointer, (ctypes.c_bool,)),
         (loaded.rig_delete, None, (pointer,)),
         (loaded.rig_view, pointer, (pointer, ctypes.c_char_p, number)),
         (loaded.rig_run, stop, (pointer, number, pointer, number)),
@@ -67,10 +67,10 @@ def library():
 
 
 @functools.cache
-def fields():
+def fields(arch="blackhole"):
     """By name: whether it is a thread's, its word, its first bit and its mask, as kernels have them."""
     ttnn = Path(importlib.util.find_spec("ttnn").origin).parent
-    text = (ttnn / "tt_metal/hw/inc/internal/tt-1xx/blackhole/cfg_defines.h").read_text()
+    text = next((ttnn / "tt_metal/hw/inc/internal/tt-1xx" / arch).rglob("cfg_defines.h")).read_text()
     found = {}
     for section in text.split("// Registers for ")[1:]:
         numbers = dict(re.findall(r"#define\s+(\w+)\s+(\w+)", section))
@@ -83,9 +83,9 @@ def fields():
 class Units:
     """Instructions are issued one a cycle, by `thread`. The arrays are the units' own memory."""
 
-    def __init__(self, thread=1):
-        self._library, self.thread = library(), thread
-        self._rig = self._library.rig_new()
+    def __init__(self, thread=1, arch="blackhole"):
+        self._library, self.thread, self.arch = library(), thread, arch
+        self._rig = self._library.rig_new(arch == "wormhole")
         weakref.finalize(self, self._library.rig_delete, self._rig)
         self.l1 = self.view("l1", "u1", 1536 << 10)
         self.registers = self.view("registers", "u4", 1 << 18)
@@ -95,8 +95,8 @@ class Units:
         self.gprs = self.view("gprs", "u4", (3, 64))
         self.adcs = self.view("adcs", "u4", (3, 3, 2, 2, 4))
         """By thread, unit (the unpackers, the packer), channel, counter or mark, and axis."""
-        self.rwcs = self.view("rwcs", "u4", (3, 8))
-        """By thread: SrcA, its mark, SrcB, its mark, Dst, its mark, the fidelity phase, the stack's top."""
+        self.rwcs = self.view("rwcs", "u4", (3, 9))
+        """By thread: SrcA, SrcB and Dst, each with its mark; the fidelity phase; the stack's top; the bias."""
         self.dst = self.view("dst", "u2", (1024, 16))
         self.dst_is_valid = self.view("dst_is_valid", "?", 1024)
         self.lregs = self.view("lregs", "u4", (17, 32))
@@ -132,7 +132,7 @@ class Units:
     def configure(self, **values):
         """Sets fields of the first bank, or of the thread, by their names."""
         for name, value in values.items():
-            is_threads, word, first, mask = fields()[name]
+            is_threads, word, first, mask = fields(self.arch)[name]
             words = self.thread_config[self.thread] if is_threads else self.config[0]
             new = int(words[word]) & ~mask | int(value) << first & mask
             if is_threads:

@@ -10,8 +10,9 @@ namespace {
 
 constexpr u32 kDstWriteCycles = 5;  // a block of Dst cannot be read for four cycles after a write (Dst.md)
 constexpr u32 kAddsToDst = 21;
-constexpr u32 kMathOffsetWord = 1;  // of a thread's configuration
-constexpr u32 kPackerBytesACycle = 128, kPackerPipelineCycles = 17;
+constexpr u32 kMathOffsetWord = 1;                  // of a thread's configuration
+constexpr ByArch<u32> kPackerBytesACycle{128, 16};  // Wormhole has four such packers (L1.md)
+constexpr u32 kPackerPipelineCycles = 17;
 constexpr u32 kMostSemaphore = 15;
 
 // The conditions of STALLWAIT, as Blackhole numbers them.
@@ -26,22 +27,32 @@ constexpr std::array<std::pair<u32, Unit>, 6> kPipelines{{
 }};
 constexpr u32 kDefaultConditions = 0x0F, kDefaultBlocks = 0x40, kAllBlocks = 0x1FF;
 
-// UNPACR_Regular.md: 16 bytes a cycle, doubled by each step of the throttle. Wide values go twice as fast
-// again, which agrees with the measurements in tt-llk's issues 130 and 131.
-Cycle data_cycles(const Unpack& work) {
-    const u32 rate = work.throttle == 2 && work.value_bits >= 16 ? 128 : 16 << (work.throttle & 3);
-    return (work.bytes + rate - 1) / rate;
+// Wormhole has a condition for each of its four packers where Blackhole has one, and none for configuration.
+u32 conditions_of(u32 word, Arch arch) {
+    if (arch == Arch::kBlackhole) return field(word, 0, 15);
+    return field(word, 0, 3) | (field(word, 3, 4) != 0 ? 1 << 3 : 0) | field(word, 7, 8) << 4;
+}
+
+// UNPACR_Regular.md: 16 bytes a cycle, doubled by each step of the throttle. On Blackhole wide values go
+// twice as fast again, which agrees with the measurements in tt-llk's issues 130 and 131.
+u32 rate_of(const Unpack& work, Arch arch) {
+    const bool is_doubled = arch == Arch::kBlackhole && work.throttle == 2 && work.value_bits >= 16;
+    return is_doubled ? 128 : 16 << (work.throttle & 3);
 }
 
 // A 32-bit row takes two reads of Dst, and adding to L1 takes a read as well as the write.
-Cycle packer_cycles(const Packed& packed) {
-    return std::max(packed.read_32_bits ? 2U : 1U,
-                    packed.bytes_written * (packed.accumulated ? 2 : 1) / kPackerBytesACycle);
+Cycle packer_cycles(const Packed& packed, Arch arch) {
+    const u32 writing = packed.bytes_written * (packed.accumulated ? 2 : 1) / kPackerBytesACycle[arch];
+    return std::max({1U, packed.reads * (packed.read_32_bits ? 2 : 1), writing});
 }
 
 }  // namespace
 
-Coprocessor::Coprocessor(Core& core) : core_(core) { backend.bus = this; }
+Coprocessor::Coprocessor(Core& core)
+    : core_(core), opcodes_(opcodes_of(core.chip.board.arch)), backend(core.chip.board.arch) {
+    backend.bus = this;
+    for (Thread& thread : threads) thread.frontend.arch = backend.arch();
+}
 
 void Coprocessor::restart() {
     first_ = 0;
@@ -67,7 +78,7 @@ void Coprocessor::wake() {
 
 bool Coprocessor::push(u32 thread, u32 word, Place place) {
     Frontend& frontend = threads[thread].frontend;
-    if (kBlackholeOpcodes[word >> 24].name == nullptr) {
+    if (opcodes_[word >> 24].name == nullptr) {
         stop(Blame::kProgram, "it pushed %#010x, which is no Tensix instruction", word);
     }
     if (!frontend.has_room()) return false;
@@ -106,13 +117,32 @@ void Coprocessor::tick_unpacker(Unpacker& unpacker, Cycle now) {
         if (core_.compute_observer != nullptr) core_.compute_observer->unpacks(actor_, unpacker.work);
         move_data(backend, unpacker.work);
         unpacker.stage = Unpacker::Stage::kMoving;
-        unpacker.until = now + data_cycles(unpacker.work);
+        unpacker.rate = rate_of(unpacker.work, backend.arch());
+        unpacker.until = now + (unpacker.work.bytes + unpacker.rate - 1) / unpacker.rate;
+        if (backend.is_wormhole()) share_l1_ports(now);
         if (!has_come(unpacker.until, now)) return;
     }
     finish_unpack(backend, unpacker.work);
     unpacker.stage = Unpacker::Stage::kIdle;
+    if (backend.is_wormhole()) share_l1_ports(now);
     core_.unblock(Role(kUnpack + unpacker.thread));
     due = now + 1;
+}
+
+// While both of Wormhole's unpackers want more than 16 bytes a cycle, each gets half (UNPACR_Regular.md).
+void Coprocessor::share_l1_ports(Cycle now) {
+    const auto is_moving = [now](const Unpacker& each) {
+        return each.stage == Unpacker::Stage::kMoving && each.until > now;
+    };
+    const bool both_want_more = std::ranges::all_of(
+        unpackers_, [&](const Unpacker& each) { return is_moving(each) && each.work.throttle != 0; });
+    for (Unpacker& unpacker : unpackers_) {
+        if (!is_moving(unpacker)) continue;
+        const u32 rate = rate_of(unpacker.work, Arch::kWormhole) / (both_want_more ? 2 : 1);
+        unpacker.until = now + ((unpacker.until - now) * unpacker.rate + rate - 1) / rate;
+        unpacker.rate = rate;
+        has_come(unpacker.until, now);
+    }
 }
 
 void Coprocessor::tick_thread(u32 number, Cycle now) {
@@ -125,7 +155,7 @@ void Coprocessor::tick_thread(u32 number, Cycle now) {
     }
     if (thread.frontend.empty() || !has_come(thread.may_issue, now)) return;
     const Pushed& next = thread.frontend.next();
-    const Opcode& opcode = kBlackholeOpcodes[next.word >> 24];
+    const Opcode& opcode = opcodes_[next.word >> 24];
     if ((opcode.blocked_by & blocks) != 0 || blocks == kAllBlocks) return;
     actor_ = {&core_.processors[kUnpack + number], next.place};
     if (!issue(number, next.word, opcode, now)) return;
@@ -166,12 +196,16 @@ bool Coprocessor::issue(u32 number, u32 word, const Opcode& opcode, Cycle now) {
             if (core_.compute_observer != nullptr && packed.first_row) {
                 core_.compute_observer->has_packed(actor_, *packed.first_row);
             }
-            cycles = packer_cycles(packed);
+            cycles = packer_cycles(packed, backend.arch());
             threads[number].leaves[u8(unit)] = now + cycles + kPackerPipelineCycles;
             break;
         }
         case Unit::kScalar:
             if (!execute_scalar(backend, number, word)) return has_come(now + cycles, now);
+            if ((opcode.traits & Opcode::kReadsTwoGprs) != 0 && !bit(word, 23)) {
+                cycles += field(word, 2, 4) != field(word, 8, 4) ? 1 : 0;
+            }
+            tell(word, opcode);
             threads[number].may_issue = now + cycles;
             break;
         case Unit::kCounters:
@@ -180,6 +214,7 @@ bool Coprocessor::issue(u32 number, u32 word, const Opcode& opcode, Cycle now) {
         case Unit::kConfig:
             tell(word, opcode);
             execute_config(backend, number, word);
+            if ((opcode.traits & Opcode::kHoldsThread) != 0) threads[number].may_issue = now + opcode.latency;
             break;
         case Unit::kMover: execute_mover(backend, number, word); break;
         case Unit::kSync:
@@ -199,12 +234,16 @@ bool Coprocessor::has_banks(const Opcode& opcode) const {
 }
 
 bool Coprocessor::issue_matrix(u32 number, u32 word, const Opcode& opcode, Cycle now) {
-    if (!has_banks(opcode)) return false;
+    if (!has_banks(opcode) || (&opcode != excluding_ && !has_come(excluding_until_, now))) return false;
     const u32 row = word + backend.config.threads[number][kMathOffsetWord] + backend.rwcs[number].dst;
     Cycle& readable = dst_readable_[row % Dst::kRows / 8];
     const u32 reading = Opcode::kReadsDst | (bit(word, kAddsToDst) ? Opcode::kMayReadDst : 0);
     if ((opcode.traits & reading) != 0 && !has_come(readable, now)) return false;
     if ((opcode.traits & Opcode::kWritesDst) != 0) readable = now + kDstWriteCycles;
+    if (opcode.excludes != 0) {
+        excluding_ = &opcode;
+        excluding_until_ = now + 1 + opcode.excludes;
+    }
     matrix_cycles += (opcode.traits & Opcode::kIsUpkeep) == 0 ? opcode.cycles : 0;
     tell(word, opcode);
     execute_matrix(backend, number, word);
@@ -227,7 +266,7 @@ bool Coprocessor::issue_sync(u32 number, u32 word) {
     if (opcode == kSemaphoreWait && (word & 3) != 0) {
         threads[number].wait = {blocks, word & 3, selected, true};
     } else if (opcode == kStallWait || opcode == kSemaphoreWait) {
-        const u32 conditions = opcode == kStallWait ? field(word, 0, 15) : 0;
+        const u32 conditions = opcode == kStallWait ? conditions_of(word, backend.arch()) : 0;
         threads[number].wait = {blocks, conditions == 0 ? kDefaultConditions : conditions};
     } else if (opcode == kMutexGet || opcode == kMutexRelease) {
         const u32 index = field(word, 0, 16);
@@ -247,7 +286,7 @@ bool Coprocessor::issue_sync(u32 number, u32 word) {
         }
         has_changed_memory_ = true;
     } else {
-        stop(Blame::kLimit, "the %s instruction", kBlackholeOpcodes[opcode].name);
+        stop(Blame::kLimit, "the %s instruction", opcodes_[opcode].name);
     }
     return true;
 }
@@ -307,7 +346,7 @@ bool Coprocessor::is_executing(u32 thread, Cycle now) const {
 std::optional<u32> Coprocessor::awaited(u32 thread) const {
     const Wait& wait = threads[thread].wait;
     const Frontend& frontend = threads[thread].frontend;
-    const Opcode& next = kBlackholeOpcodes[frontend.empty() ? kNop : frontend.next().word >> 24];
+    const Opcode& next = opcodes_[frontend.empty() ? kNop : frontend.next().word >> 24];
     if ((next.blocked_by & wait.blocks) != 0) {
         if (wait.is_on_semaphores) {
             const std::optional<u32> index = unmet_semaphore(wait);

@@ -63,6 +63,7 @@ private:
         u32 thread = 0;
         Actor actor;
         Unpack work;
+        u32 rate = 0;  // in bytes a cycle, while it moves
     };
 
     const u8* read(u32 address, u32 size) override;
@@ -77,6 +78,7 @@ private:
         return cycle <= now;
     }
     void tick_unpacker(Unpacker& unpacker, Cycle now);
+    void share_l1_ports(Cycle now);
     void tick_thread(u32 number, Cycle now);
     bool is_met(u32 number, Cycle now);
     std::optional<u32> unmet_semaphore(const Wait& wait) const;
@@ -89,6 +91,7 @@ private:
     bool has_banks(const Opcode& opcode) const;
 
     Core& core_;
+    const Opcodes& opcodes_;
     Actor actor_;
     u32 first_ = 0;  // of the threads to have their turn
     bool has_changed_memory_ = false, has_macro_work_ = false;
@@ -96,6 +99,9 @@ private:
     std::array<Unpacker, 2> unpackers_;
     std::array<u32, 8> mutex_holders_{};  // one more than the thread
     std::array<Cycle, Dst::kRows / 8> dst_readable_{};
+    // Until then, the matrix unit takes no other instruction than that one.
+    Cycle excluding_until_ = 0;
+    const Opcode* excluding_ = nullptr;
 
 public:
     Backend backend;

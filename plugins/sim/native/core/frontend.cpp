@@ -14,14 +14,19 @@ bool is_nop(u32 word) { return word >> 24 == kNop; }
 
 }  // namespace
 
-void Frontend::Macro::start(const Pushed& instruction, const std::array<u32, 9>& words, u32 mask_high) {
+void Frontend::Macro::start(const Pushed& instruction, const std::array<u32, 9>& words, u32 mask_high,
+                            Arch arch) {
     const u32 word = instruction.word;
     *this = {.has_two_loops = bit(word, 23), .place = instruction.place, .config = words};
-    if (has_two_loops) {
+    const u32 loop_words = is_nop(config[kLoop1]) ? 1 : 2;
+    if (has_two_loops && arch == Arch::kWormhole) {
+        outer = field(config[kOuter], 0, 7);
+        inner = field(config[kInner], 0, 7) * loop_words;
+        if (outer == 1 && inner == 0 && is_nop(config[kStart])) outer += 128;  // a fault of the chip's
+    } else if (has_two_loops) {
         // Blackhole's counts have ten bits, and the instruction may bring its own.
         outer = field(field(word, 10, 10) != 0 ? word >> 10 : config[kOuter], 0, 10);
-        inner =
-            field(field(word, 0, 10) != 0 ? word : config[kInner], 0, 10) * (is_nop(config[kLoop1]) ? 1 : 2);
+        inner = field(field(word, 0, 10) != 0 ? word : config[kInner], 0, 10) * loop_words;
     } else {
         mask = mask_high << 16 | field(word, 0, 16);
         outer = field(word, 16, 7) + 1;
@@ -81,7 +86,7 @@ void Frontend::expand() {
             --tracked_;
         } else if (instruction.word >> 24 != kMop) {
             expanded_.push(instruction);
-        } else if (macro_.start(instruction, macro_config, mask_high_); !macro_.is_active) {
+        } else if (macro_.start(instruction, macro_config, mask_high_, arch); !macro_.is_active) {
             --tracked_;
             --macros_;
         }

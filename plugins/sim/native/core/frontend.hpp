@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "base/arch.hpp"
 #include "base/ring.hpp"
 #include "riscv/calls.hpp"
 
@@ -25,6 +26,7 @@ public:
     const Pushed& next() const { return next_; }
     void pop();
 
+    Arch arch = Arch::kBlackhole;
     std::array<u32, 9> macro_config{};
 
 private:
@@ -37,7 +39,7 @@ private:
         std::array<u32, 9> config{};
         u32 mask = 0, outer = 0, inner = 0, round = 0, step = 0;
 
-        void start(const Pushed& instruction, const std::array<u32, 9>& words, u32 mask_high);
+        void start(const Pushed& instruction, const std::array<u32, 9>& words, u32 mask_high, Arch arch);
         u32 steps() const;  // of this round
         u32 word() const;
     };

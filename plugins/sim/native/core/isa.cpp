@@ -151,13 +151,35 @@ constexpr std::array kBlackhole{
     Row{0xB8, {"CFGSHIFTMASK", Unit::kConfig, 2, 2}},
 };
 
+// Where Wormhole differs. First come the instructions that it lacks.
+constexpr std::array kWormhole{
+    Row{0x05, {}},
+    Row{0x0C, {}},
+    Row{0x96, {}},
+    Row{0x97, {}},
+    Row{0x98, {}},
+    Row{0x99, {}},
+    Row{0xA7, {}},
+    Row{0xB7, {}},
+    Row{0xB8, {}},
+    Row{0x08, {"MOVD2A", Unit::kMatrix, 2, 1, Opcode::kReadsDst, 1}},
+    Row{0x0A, {"MOVD2B", Unit::kMatrix, 3, 1, Opcode::kReadsDst, 3}},
+    Row{0x58, {"ADDDMAREG", Unit::kScalar, 3, 3, Opcode::kReadsTwoGprs}},
+    Row{0x59, {"SUBDMAREG", Unit::kScalar, 3, 3, Opcode::kReadsTwoGprs}},
+    Row{0x5A, {"MULDMAREG", Unit::kScalar, 3, 3, Opcode::kReadsTwoGprs}},
+    Row{0x5B, {"BITWOPDMAREG", Unit::kScalar, 3, 3, Opcode::kReadsTwoGprs}},
+    Row{0x5C, {"SHIFTDMAREG", Unit::kScalar, 3, 3, Opcode::kReadsTwoGprs}},
+    Row{0x5D, {"CMPDMAREG", Unit::kScalar, 3, 3, Opcode::kReadsTwoGprs}},
+    Row{0x60, {"DMANOP", Unit::kScalar}},
+    Row{0xB1, {"RDCFG", Unit::kConfig, 2, 1, Opcode::kHoldsThread}},
+};
+
 // STALLWAIT.md, by Unit. A wait is itself held by any other, which it would otherwise replace.
 constexpr std::array<u16, 10> kBlockedBy{0, 0x40, 0x100, 0x09, 0x05, 0x21, 0x01, 0x80, 0x11, 0x02};
 constexpr u16 kAnyBlock = 0x1FF;
 constexpr u8 kDmaNop = 0x60;
 
-constexpr std::array<Opcode, 256> by_number(const auto& rows) {
-    std::array<Opcode, 256> table{};
+constexpr Opcodes with_rows(Opcodes table, const auto& rows) {
     for (const Row& row : rows) {
         table[row.number] = row.opcode;
         table[row.number].blocked_by = kBlockedBy[u8(row.opcode.unit)];
@@ -167,8 +189,13 @@ constexpr std::array<Opcode, 256> by_number(const auto& rows) {
     return table;
 }
 
+constexpr Opcodes kBlackholeOpcodes = with_rows({}, kBlackhole);
+constexpr Opcodes kWormholeOpcodes = with_rows(kBlackholeOpcodes, kWormhole);
+
 }  // namespace
 
-constexpr std::array<Opcode, 256> kBlackholeOpcodes = by_number(kBlackhole);
+const Opcodes& opcodes_of(Arch arch) {
+    return arch == Arch::kWormhole ? kWormholeOpcodes : kBlackholeOpcodes;
+}
 
 }  // namespace sim

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "base/arch.hpp"
 #include "base/bits.hpp"
 
 namespace sim {
@@ -28,7 +29,9 @@ struct Opcode {
         kReadsDst = 4,
         kMayReadDst = 8,  // if it is told to add to it
         kWritesDst = 16,
-        kIsUpkeep = 32,  // it keeps its unit's counters, and computes nothing
+        kIsUpkeep = 32,       // it keeps its unit's counters, and computes nothing
+        kHoldsThread = 64,    // its thread goes on only when it has left the pipeline
+        kReadsTwoGprs = 128,  // which takes a cycle more, unless they are of one group of four
     };
 
     const char* name = nullptr;  // null for a number that is no instruction
@@ -36,6 +39,7 @@ struct Opcode {
     u8 latency = 1;  // until it has left its unit's pipeline
     u8 cycles = 1;   // until its unit takes the next
     u8 traits = 0;
+    u8 excludes = 0;     // for how many cycles after it its unit takes only more of the same
     u16 blocked_by = 0;  // the bits of a wait's block mask that hold it at the gate
 };
 
@@ -57,6 +61,7 @@ enum OpcodeNumber : u8 {
     kSetThreadConfig = 0xB2,
 };
 
-extern const std::array<Opcode, 256> kBlackholeOpcodes;
+using Opcodes = std::array<Opcode, 256>;
+const Opcodes& opcodes_of(Arch arch);
 
 }  // namespace sim

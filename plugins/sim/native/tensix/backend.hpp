@@ -15,6 +15,11 @@ namespace sim {
 struct Backend {
     enum CounterSet : u8 { kUnpacker0, kUnpacker1, kPacker };
 
+    explicit Backend(Arch arch) : config{arch}, vector(arch) {}
+
+    Arch arch() const { return config.arch; }
+    bool is_wormhole() const { return config.arch == Arch::kWormhole; }
+
     Bus* bus = nullptr;
     Config config;
     std::array<std::array<u32, 64>, kThreads> gprs{};
@@ -30,7 +35,9 @@ struct Backend {
 
 // The matrix unit, with SETRWC, INCRWC, ZEROSRC, CLEARDVALID and SETDVALID. The banks it needs are its own.
 void execute_matrix(Backend& backend, u32 thread, u32 word);
-void apply_address_modifier(Backend& backend, u32 thread, u32 modifier, bool steps_phase);
+// Which of the thread's eight address modifiers a matrix or vector instruction names.
+u32 address_modifier_of(const Backend& backend, u32 thread, u32 word);
+void apply_address_modifier(Backend& backend, u32 thread, u32 word, bool steps_phase);
 
 // UNPACR and UNPACR_NOP. One reads its configuration as it starts, and may then wait for its bank.
 Unpack start_unpack(Backend& backend, u32 thread, u32 word);
@@ -57,7 +64,7 @@ bool execute_scalar(Backend& backend, u32 thread, u32 word);  // false if it wai
 // A word of a bank, with all that writing it brings about.
 void write_config(Backend& backend, u32 bank, u32 index, u32 value);
 
-// What a RISC-V sees at 0xFFEF0000 and at 0xFFBD8000, by offset.
+// What a RISC-V sees at 0xFFEF0000, and on Blackhole at 0xFFBD8000, by offset.
 u32 load_config(const Backend& backend, u32 offset, u32 size);
 void store_config(Backend& backend, u32 offset, u32 size, u32 value);
 u32 load_dst(const Backend& backend, u32 thread, u32 offset, u32 size);

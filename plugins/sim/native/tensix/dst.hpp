@@ -35,7 +35,7 @@ public:
 private:
     static u32 spread(u32 row) { return (row & 0x1F8) << 1 | (row & 0x207); }
 
-    static constexpr u32 kAccessWord = 220;  // DEST_ACCESS_CFG, which both banks share
+    static constexpr u32 kAccessWord = 220;  // DEST_ACCESS_CFG, which both banks share. Wormhole has none
     u32 access_;
 };
 

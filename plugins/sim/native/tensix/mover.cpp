@@ -7,8 +7,8 @@
 namespace sim {
 namespace {
 
-// THCON_SEC0_REG6. Addresses and sizes count lines.
-constexpr ConfigField kSource{88, 0, 28}, kTarget{89, 0, 28}, kLines{90, 0, 16}, kDirection{90, 30, 2};
+// THCON_SEC0_REG6, among ThCon's words. Addresses and sizes count lines.
+constexpr ConfigField kSource{24, 0, 28}, kTarget{25, 0, 28}, kLines{26, 0, 16}, kDirection{26, 30, 2};
 constexpr u32 kLine = 16, kConfigWindow = 0x10000;
 
 enum Direction : u8 { kZerosToL1, kL1ToConfig, kZerosToConfig, kL1ToL1 };
@@ -16,7 +16,7 @@ enum Direction : u8 { kZerosToL1, kL1ToConfig, kZerosToConfig, kL1ToL1 };
 }  // namespace
 
 void execute_mover(Backend& backend, u32 thread, u32 /*word*/) {
-    const auto& words = backend.config.of(thread);
+    const u32* const words = &backend.config.of(thread)[Config::kFirstThconWord[backend.arch()]];
     const u32 source = kSource.in(words) * kLine, target = kTarget.in(words) * kLine;
     const u32 size = kLines.in(words) * kLine, direction = kDirection.in(words);
     if (size == 0) return;

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "base/arch.hpp"
 #include "base/bits.hpp"
 
 namespace sim {
@@ -10,9 +11,23 @@ namespace sim {
 constexpr u32 kThreads = 3;
 constexpr u32 kColumns = 16;
 
-// Backend configuration: two banks of words, and sixteen-bit words for each thread.
+// Something in which the chips differ.
+template <class T>
+struct ByArch {
+    T blackhole, wormhole;
+
+    constexpr const T& operator[](Arch arch) const { return arch == Arch::kWormhole ? wormhole : blackhole; }
+};
+
+// Backend configuration: two banks of words, and sixteen-bit words for each thread, as the chip numbers them.
 struct Config {
+    // Blackhole's. Wormhole has fewer, and the rest stay zero.
     static constexpr u32 kWords = 224, kThreadWords = 68;
+    static constexpr ByArch<u32> kUsedWords{kWords, 188}, kUsedThreadWords{kThreadWords, 57};
+    // The words that REG2FLOP reaches run up to those that both banks share.
+    static constexpr ByArch<u32> kFirstThconWord{64, 52}, kFirstSharedWord{180, 152};
+
+    Arch arch;
     std::array<std::array<u32, kWords>, 2> banks{};
     std::array<std::array<u16, kThreadWords>, kThreads> threads{};
     // Grows with each change of a word's value, so that a unit can keep what it decoded.
@@ -22,7 +37,7 @@ struct Config {
     const std::array<u32, kWords>& of(u32 thread) const { return banks[bank_of(thread)]; }
 };
 
-// Where a setting lies in a bank, or in a thread's words.
+// Where a setting lies in a bank, or in a thread's words. One that a chip lacks is empty, and reads as zero.
 struct ConfigField {
     u32 word, first, width;
 
@@ -45,7 +60,8 @@ struct AddressCounters {
 // A thread's row counters (RWCs).
 struct RowCounters {
     u32 a = 0, a_mark = 0, b = 0, b_mark = 0, dst = 0, dst_mark = 0, phase = 0;
-    u32 sp = 0;  // the top of the vector unit's stack in Dst, in ten bits
+    u32 sp = 0;    // the top of the vector unit's stack in Dst, in ten bits
+    u32 bias = 0;  // on Wormhole, whether instructions name the upper four address modifiers
 };
 
 // Values have the ISA's order of bits: sign, mantissa, exponent. A 32-bit row is two rows, 8 apart.

@@ -19,7 +19,8 @@ enum Opcode : u8 {
     kBitwopdmareg,
     kShiftdmareg,
     kCmpdmareg,
-    kAtincget = 0x61,
+    kDmanop = 0x60,
+    kAtincget,
     kAtincgetptr,
     kAtswap,
     kAtcas,
@@ -30,9 +31,7 @@ enum Opcode : u8 {
 
 constexpr u32 kLine = 16;
 constexpr u32 kRegisters = 0xFFB00000, kFirstReachableRegister = 0xFFB11000;
-// The words of the configuration that REG2FLOP reaches.
-constexpr u32 kFirstThconWord = 64, kThconWords = 116;
-constexpr ConfigField kPackedFormat{70, 4, 4}, kIsUncompressed{70, 0, 1};
+constexpr ConfigField kPackedFormat{2, 4, 4}, kIsUncompressed{2, 0, 1};  // in a packer's section
 
 // Instructions name GPRs by bytes, halves, words and fours. The host is little-endian too.
 u8* bytes_of(Gprs& gprs, u32 gpr) { return reinterpret_cast<u8*>(gprs.data()) + 4 * gpr; }
@@ -66,22 +65,36 @@ u32 compute(const Gprs& gprs, u32 word) {
     }
 }
 
-// What SETDMAREG can read of the packer. With no compression, no row is flagged as all zeros.
+// What SETDMAREG can read of the packers. With no compression, no row is flagged as all zeros.
 std::array<u32, 4> read_signals(Backend& backend, u32 thread, u32 word) {
-    PackerState& packer = backend.packer;
-    const auto& words = backend.config.of(thread);
-    const u32 last = packer.last_thread == thread ? packer.last_tile_lines : 0, source = field(word, 11, 4);
-    switch (source) {
-        case 0: return {u32(packer.lines_packed[thread]) << 16 | last};
-        case 2: return {(last + 1) & 0xFFFF, kPackedFormat.in(words) << 16 | kIsUncompressed.in(words) << 20};
+    auto& packers = backend.packer.packers;
+    const auto last_of = [&](u32 index) -> u32 {
+        return packers[index].last_thread == thread ? packers[index].last_tile_lines : 0;
+    };
+    const auto sizes_of = [&](u32 index) {
+        return u32{packers[index].lines_packed[thread]} << 16 | last_of(index);
+    };
+    switch (const u32 source = field(word, 11, 4)) {
+        case 0: return {sizes_of(0), sizes_of(1), sizes_of(2), sizes_of(3)};
+        case 2:
         case 3:
         case 4:
-        case 5: stop(Blame::kUndefined, "SETDMAREG from reserved signal %u", source);
+        case 5: {
+            const u32 index = source - 2;
+            if (index >= packer::kPackers[backend.arch()]) {
+                stop(Blame::kUndefined, "SETDMAREG from reserved signal %u", source);
+            }
+            const u32* const section = &backend.config.of(thread)[packer::kSections[backend.arch()][index]];
+            return {(last_of(index) + 1) & 0xFFFF,
+                    kPackedFormat.in(section) << 16 | kIsUncompressed.in(section) << 20};
+        }
         case 6:
         case 7:
         case 9: stop(Blame::kLimit, "SETDMAREG from the packer's histogram of exponents");
         case 8:
-            if (bit(word, 15)) packer.lines_packed = {};
+            for (u32 index = 0; index < packers.size(); ++index) {
+                if (bit(word, 15 + index)) packers[index].lines_packed = {};
+            }
             return {};
         default: return {};
     }
@@ -106,11 +119,14 @@ void set_from_signals(Backend& backend, u32 thread, u32 word) {
 }
 
 void move_to_config(Backend& backend, u32 thread, u32 word) {
-    const u32 count = field(word, 22, 2) == 0 ? 4 : 1, index = field(word, 6, 10) & -count;
-    if (index >= kThconWords) stop(Blame::kUndefined, "REG2FLOP past the end of its configuration");
+    const u32 count = field(word, 22, 2) == 0 ? 4 : 1;
+    const u32 index = Config::kFirstThconWord[backend.arch()] + (field(word, 6, 10) & -count);
+    if (index >= Config::kFirstSharedWord[backend.arch()]) {
+        stop(Blame::kUndefined, "REG2FLOP past the end of its configuration");
+    }
     const u32 bank = backend.config.bank_of(thread), gpr = field(word, 0, 6) & -count;
     for (u32 i = 0; i < count; ++i) {
-        write_config(backend, bank, kFirstThconWord + index + i, backend.gprs[thread][gpr + i]);
+        write_config(backend, bank, index + i, backend.gprs[thread][gpr + i]);
     }
 }
 
@@ -208,7 +224,8 @@ bool execute_scalar(Backend& backend, u32 thread, u32 word) {
         case kBitwopdmareg:
         case kShiftdmareg:
         case kCmpdmareg: gprs[field(word, 12, 6)] = compute(gprs, word); break;
-        case kFlushdma: break;  // it only waits
+        case kDmanop:
+        case kFlushdma: break;  // they only wait
         case kReg2flop:
             if (field(word, 20, 2) == 1) stop(Blame::kLimit, "REG2FLOP with target 1");
             (bit(word, 21) ? move_to_counter : move_to_config)(backend, thread, word);

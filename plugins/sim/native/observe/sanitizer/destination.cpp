@@ -60,7 +60,7 @@ void Destination::uses(const Actor& actor, u32 row, bool reads, bool writes) {
     const Backend& backend = coprocessor_.backend;
     // Fast tilize works in 16 bits, and math may be back in 32 before the packer is done.
     const bool is_wide = matrix::kFp32Dst.in(backend.config.of(Coprocessor::kMathThread)) != 0 &&
-                         (!packs || backend.packer.settings.how.reads_32_bits);
+                         (!packs || backend.packer.settings().how.reads_32_bits);
     const u32 half = side.sections % halves(), tiles = Dst::kRows / kTileRows / halves() / (is_wide ? 2 : 1);
     const u32 tile =
         (row >= Dst::kRows ? row - half * kHalfRows : (row - half * kHalfRows) % Dst::kRows) / kTileRows;

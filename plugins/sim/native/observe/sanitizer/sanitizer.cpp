@@ -181,7 +181,7 @@ void Sanitizer::unit_touches(const Actor& actor, u32 address, u32 size, bool wri
     const Deed& deed = writes ? kPacks : actor.processor->role == kUnpack ? kUnpacks : kAddsTo;
     const Extent bytes{address, address + size};
     if (const Buffer* buffer = &deed != &kAddsTo ? buffers.at(address) : nullptr) {
-        const auto packed_format = u32(core.coprocessor.backend.packer.settings.how.output);
+        const auto packed_format = u32(core.coprocessor.backend.packer.settings().how.output);
         setup_.converts(actor, writes ? packed_format : unpacked_format_, *buffer);
     }
     if (const Buffer* buffer = extents_.here(actor, deed, bytes, 0, known_[actor.processor->role])) {
@@ -203,7 +203,8 @@ void Sanitizer::unpacks(const Actor& actor, const Unpack& unpack) {
 
 void Sanitizer::has_packed(const Actor& actor, u32 first_row) {
     destination_.packs(actor, first_row);
-    if (core.coprocessor.backend.packer.settings.masks_edges) setup_.masks(destination_.writer_of(first_row));
+    if (core.coprocessor.backend.packer.settings().masks_edges)
+        setup_.masks(destination_.writer_of(first_row));
 }
 
 void Sanitizer::issues(Request& request) {

@@ -1,11 +1,14 @@
 #include "observe/sanitizer/setup.hpp"
 
+#include "tensix/matrix/fields.hpp"
+
 namespace sim {
 namespace {
 
 enum Number : u8 {
     kPackRows = 0x41,
     kUnpackRows = 0x42,
+    kWriteThcon = 0x48,
     kLoadRow = 0x70,
     kLoadConstant = 0x71,
     kStoreRow = 0x72,
@@ -18,9 +21,9 @@ enum Number : u8 {
 
 // Words that compute_kernel_hw_startup writes and no init does: the second of unpacker 0's tile descriptor,
 // and the first of the packer's settings.
-constexpr std::array<u32, kThreads> kStartWords{65, ~0U, 68};
-constexpr u32 kFirstDstModifier = 28, kFirstSequence = 4;
-constexpr u32 kEdgeMaskWord = 24, kUnpackerModeWord = 72;
+constexpr ByArch<std::array<u32, kThreads>> kStartWords{{65, ~0U, 68}, {53, ~0U, 56}};
+constexpr ByArch<u32> kEdgeMaskWord{24, 20}, kUnpackerModeWord{72, 60};
+constexpr u32 kFirstSequence = 4;
 
 bool is_constant(u32 reg) { return reg >= 12 && reg <= 14; }  // the programmable ones
 bool has_three_operands(u32 number) { return (number >= 0x84 && number <= 0x86) || number == 0x98; }
@@ -34,12 +37,19 @@ bool has_source(u32 number) {
 void Setup::stores(const Actor& actor, u32 address) {
     if (address - Core::kMacroConfig < 36) threads_[actor.processor->role - kUnpack].macro = actor;
     if (address >= Core::kTensixConfig)
-        configures(actor, (address - Core::kTensixConfig) / 4 % Config::kWords);
+        configures(actor, (address - Core::kTensixConfig) / 4 % Config::kUsedWords[backend_.arch()]);
 }
 
 void Setup::configures(const Actor& actor, u32 word) {
     const u32 thread = actor.processor->role - kUnpack;
-    threads_[thread].is_started |= word == kStartWords[thread];
+    threads_[thread].is_started |= word == kStartWords[backend_.arch()][thread];
+}
+
+// Of the configuration.
+std::optional<u32> Setup::word_written_by(u32 instruction) const {
+    if (instruction >> 24 == kWriteConfig) return field(instruction, 0, 11);
+    if (instruction >> 24 != kWriteThcon || bit(instruction, 21)) return std::nullopt;
+    return Config::kFirstThconWord[backend_.arch()] + field(instruction, 6, 10);
 }
 
 void Setup::pushes(const Actor& actor, u32 word) {
@@ -72,9 +82,10 @@ void Setup::needs_start(const Actor& actor) {
 
 void Setup::issues(const Actor& actor, u32 word, const Opcode& opcode) {
     if (opcode.unit == Unit::kVector) issues_vector(actor, word);
-    if (word >> 24 == kWriteConfig && field(word, 0, 11) == kEdgeMaskWord) edge_masks_ = actor;
-    if (word >> 24 == kWriteConfig && field(word, 0, 11) == kUnpackerModeWord) unpacker_mode_ = actor;
-    const u32 modifier = field(word, 16, 8) - kFirstDstModifier;
+    const std::optional<u32> written = word_written_by(word);
+    if (written == kEdgeMaskWord[backend_.arch()]) edge_masks_ = actor;
+    if (written == kUnpackerModeWord[backend_.arch()]) unpacker_mode_ = actor;
+    const u32 modifier = field(word, 16, 8) - matrix::kDstSteps[backend_.arch()];
     if (word >> 24 == kSetThreadConfig && modifier < 8)
         threads_[actor.processor->role - kUnpack].modifiers[modifier] = actor;
 }
@@ -86,7 +97,8 @@ void Setup::issues_vector(const Actor& actor, u32 word) {
     if (number == kLookUp || number == kLookUpFp32) relies(actor, "constant", table_);
     if (number == kRunMacro) relies(actor, "constant", vector_words_[kFirstSequence + field(word, 22, 2)]);
     if (number == kLoadRow || number == kStoreRow || number == kRunMacro) {
-        const Actor& setter = threads_[actor.processor->role - kUnpack].modifiers[field(word, 13, 3)];
+        const u32 thread = actor.processor->role - kUnpack;
+        const Actor& setter = threads_[thread].modifiers[address_modifier_of(backend_, thread, word)];
         if (setter.processor == nullptr) relies(actor, "modifier", setter);
     }
     for (u32 operand = 0; operand < (has_three_operands(number) ? 3

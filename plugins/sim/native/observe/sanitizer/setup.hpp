@@ -8,7 +8,8 @@ namespace sim {
 
 class Setup {
 public:
-    Setup(Tracker& tracker, Findings& findings) : tracker_(tracker), findings_(findings) {}
+    Setup(Tracker& tracker, Findings& findings)
+        : tracker_(tracker), findings_(findings), backend_(tracker.core.coprocessor.backend) {}
 
     // From the RISC-Vs, in the order of their programs.
     void stores(const Actor& actor, u32 address);
@@ -33,12 +34,14 @@ private:
     };
 
     void configures(const Actor& actor, u32 word);
+    std::optional<u32> word_written_by(u32 instruction) const;
     void issues_vector(const Actor& actor, u32 word);
     void relies(const Actor& actor, const char* kind, const Actor& setter, i32 buffer = -1, i32 format = -1);
     void needs_start(const Actor& actor);
 
     Tracker& tracker_;
     Findings& findings_;
+    const Backend& backend_;
     std::array<Thread, kThreads> threads_;
     std::array<Actor, 16> vector_words_;  // as SFPCONFIG numbers them: the macros' sequences, and constants
     Actor table_;                         // in the vector unit's registers

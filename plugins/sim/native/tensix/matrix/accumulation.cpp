@@ -103,6 +103,9 @@ SIM_INLINE void accumulate_as(const Arithmetic& work, const Terms& terms) {
         total = old.high > 0x7FFF ? total - kept : total + kept;
 
         if constexpr (kFormat.is_wide()) {
+            // Wormhole takes a total of minus one for minus 2^27, which is why HiFi4 into 32 bits can go
+            // wrong.
+            if (work.is_wormhole) total = total == -1 ? I32x16{} - (1 << 27) : total;
             const Halves result = wide_result(total, exponent, random_rows);
             write_half(dst, row, U32x16(result.high));
             write_half(dst, row + DstRows::kLowHalf, U32x16(result.low));

@@ -16,6 +16,7 @@ struct Arithmetic {
     u32 phase;
     bool flushes_b;
     bool adds_to_dst;
+    bool is_wormhole;
     u32* random_rows;  // null, unless it rounds stochastically
 };
 

@@ -65,7 +65,7 @@ public:
     bool is_stochastic() const { return kRoundsStochastically.in(shared_) != 0; }
     // Whether moves, and arithmetic on SrcB, take an exponent of 0 for zero.
     bool flushes() const { return kNoZeroFlags.in(shared_) == 0; }
-    u32 phase() const { return (at.phase + kFirstPhase.in(own_)) & 3; }
+    u32 phase() const { return (at.phase + kFirstPhase[backend.arch()].in(own_)) & 3; }
 
     Style style(Operand operand) const { return style_by(operand, bank(operand).format); }
     // Moves between SrcB and Dst go by SrcA's settings, but by SrcB's bank.
@@ -94,13 +94,15 @@ public:
     }
 
 private:
-    bool forces_fp16() const { return kForcesFp16.in(own_) != 0; }
+    bool forces_fp16() const { return kForcesFp16[backend.arch()].in(own_) != 0; }
 
     Style style_by(Operand settings, u32 format) const {
         constexpr u32 kTf32Code = 4;
         constexpr u32 kLikeBf16 = 0x83E1;  // by code: float32, bfloat16, its block formats, int32, uint16
         if (forces_fp16()) return kFp16;
-        if (format == Source::kNoFormat || kNoImpliedFormat[settings].in(own_) != 0) {
+        // Only Blackhole takes a format from what was unpacked.
+        if (backend.is_wormhole() || format == Source::kNoFormat ||
+            kNoImpliedFormat[settings].in(own_) != 0) {
             const bool is_overridden = kOverridesFormat[settings].in(shared_) != 0;
             format = is_overridden ? kOverridingFormat[settings].in(shared_) : kFormat[settings].in(shared_);
         }

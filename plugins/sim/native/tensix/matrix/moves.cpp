@@ -54,8 +54,9 @@ void move_a_to_dst(const Instruction& op) {
 }
 
 void move_b_to_dst(const Instruction& op) {
-    const bool spreads_column = bit(op.word, 11), spreads_row = bit(op.word, 12);
-    const u32 count = spreads_row ? 8 : bit(op.word, 13) ? 4 : 1, style = op.style(kB);
+    const u32 mode = field(op.word, op.backend.is_wormhole() ? 12 : 11, 3);
+    const bool spreads_column = bit(mode, 0), spreads_row = bit(mode, 1);
+    const u32 count = spreads_row ? 8 : bit(mode, 2) ? 4 : 1, style = op.style(kB);
     const Source::Row* from = op.rows(kB, spreads_row ? 1 : count, source_offset(op));
     std::array<Source::Row, 8> spread;
     for (u32 row = 0; row < count; ++row) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "tensix/matrix/arithmetic.hpp"
+#include "tensix/vector/instructions.hpp"
 
 namespace sim {
 namespace matrix {
@@ -68,14 +69,12 @@ void step_source(u32& row, u32& mark, u32 step) {
     if (bit(step, 7)) row = mark = 0;
 }
 
-void step_counters(const Instruction& op, u32 first_bit = 14) {
-    apply_address_modifier(op.backend, op.thread, field(op.word, first_bit, 3), true);
-}
+void step_counters(const Instruction& op) { apply_address_modifier(op.backend, op.thread, op.word, true); }
 
 void flip_banks(const Instruction& op) {
     for (const Operand operand : kOperands) {
         if (!bit(op.word, 22 + operand)) continue;
-        if (kKeepsBank[operand].in(op.backend.config.threads[op.thread]) == 0)
+        if (kKeepsBank[operand][op.backend.arch()].in(op.backend.config.threads[op.thread]) == 0)
             op.bank(operand).is_valid = false;
         op.backend.sources[operand].matrix_bank ^= 1;
     }
@@ -92,6 +91,7 @@ void compute(const Instruction& op, Arithmetic::Kind kind, const Source::Row* b,
         .phase = op.phase(),
         .flushes_b = op.flushes(),
         .adds_to_dst = kind != Arithmetic::kAdd || bit(op.word, 21),
+        .is_wormhole = op.backend.is_wormhole(),
         .random_rows = op.is_stochastic() ? &op.backend.matrix.random_rows : nullptr,
     };
     if (op.is_integer()) {
@@ -137,9 +137,12 @@ void element_wise(const Instruction& op, Arithmetic::Kind kind, u32 sign) {
 // Only flags are set. The bits stay, and show again once any part of their row is written.
 void clear_dst(const Instruction& op) {
     enum Mode : u8 { kRow, kFace, kHalf, kAll };
-    const u32 mode = field(op.word, 19, 3);
+    const bool is_wormhole = op.backend.is_wormhole();
+    const u32 mode = field(op.word, 19, is_wormhole ? 2 : 3);
     if (mode > kAll) stop(Blame::kUndefined, "ZEROACC in mode %u", mode);
-    const bool is_wide = bit(op.word, 18), restores = bit(op.word, 17);
+    if (is_wormhole && mode != kRow && bit(op.word, 18)) stop(Blame::kUndefined, "ZEROACC with Revert");
+    const bool is_wide = !is_wormhole ? bit(op.word, 18) : mode == kRow ? op.is_wide() : bit(op.word, 21);
+    const bool restores = !is_wormhole && bit(op.word, 17);
     auto& is_valid = op.backend.dst.is_valid;
     const DstRows places(op.backend.config);
     if (mode == kAll) return is_valid.fill(restores);
@@ -151,8 +154,8 @@ void clear_dst(const Instruction& op) {
         is_valid[places.unswizzled(op.dst_row(), is_wide)] = restores;
     } else {
         const u32 faces = is_wide ? 32 : 64;
-        // The hardware adds the face's number as if it were a row's.
-        const bool in_upper_half = op.dst_row() >= faces / 2 * Source::kFaceRows;
+        // Blackhole adds the face's number as if it were a row's.
+        const bool in_upper_half = !is_wormhole && op.dst_row() >= faces / 2 * Source::kFaceRows;
         const u32 face =
             field(op.word, 0, 8) + (in_upper_half && !places.clears_absolute_faces() ? faces / 2 : 0);
         // The LLK names a face past the end when it only wants the counters stepped.
@@ -196,7 +199,8 @@ void give_to_matrix(const Instruction& op) {
         if (!bit(op.word, operand)) continue;
         op.backend.sources[operand].hand_to_matrix();
         op.backend.unpackers[operand].first_rows[op.thread] =
-            kFirstFace[operand].in(op.backend.config.threads[op.thread]) * Source::kFaceRows;
+            kFirstFace[operand][op.backend.arch()].in(op.backend.config.threads[op.thread]) *
+            Source::kFaceRows;
     }
 }
 
@@ -210,7 +214,7 @@ void set_counters(const Instruction& op) {
         set_counter(at.dst, at.dst_mark, base + dst, kDstMask);
     }
     if (bit(word, 3)) at.phase = 0;
-    if (bit(word, 4)) at.sp = field(word, 6, 10);
+    if (bit(word, 4) && !op.backend.is_wormhole()) at.sp = field(word, 6, 10);
 }
 
 void add_to_counters(const Instruction& op) {
@@ -244,7 +248,7 @@ void execute(const Instruction& op) {
         case kGapool:
             calculate(op, opcode);
             flip_banks(op);
-            return step_counters(op, opcode == kGmpool || opcode == kGapool ? 15 : 14);
+            return step_counters(op);
         case kMova2d:
         case kMovdbga2d: move_a_to_dst(op); return step_counters(op);
         case kMovb2d:
@@ -271,12 +275,25 @@ void execute(const Instruction& op) {
 
 void execute_matrix(Backend& backend, u32 thread, u32 word) { matrix::execute({backend, thread, word}); }
 
-// A modifier also has a bias, which only chooses among Wormhole's modifiers (RWCs.md).
-void apply_address_modifier(Backend& backend, u32 thread, u32 modifier, bool steps_phase) {
+u32 address_modifier_of(const Backend& backend, u32 thread, u32 word) {
+    using namespace matrix;
+    const u32 opcode = word >> 24;
+    const bool is_vector = opcode >= vector::kSfpload;
+    if (!backend.is_wormhole())
+        return field(word, is_vector ? 13 : opcode == kGmpool || opcode == kGapool ? 15 : 14, 3);
+    const u32 is_upper = backend.rwcs[thread].bias | kUsesUpperModifiers.in(backend.config.threads[thread]);
+    return field(word, is_vector ? 14 : 15, 2) + (is_upper != 0 ? 4 : 0);
+}
+
+// RWCs.md
+void apply_address_modifier(Backend& backend, u32 thread, u32 word, bool steps_phase) {
     using namespace matrix;
     RowCounters& at = backend.rwcs[thread];
     const auto& words = backend.config.threads[thread];
-    const u32 sources = words[kSourceSteps + modifier % 8], dst = words[kDstSteps + modifier % 8];
+    const Arch arch = backend.arch();
+    const u32 modifier = address_modifier_of(backend, thread, word);
+    const u32 sources = words[kSourceSteps[arch] + modifier * kSourceStepsSpacing[arch]];
+    const u32 dst = words[kDstSteps[arch] + modifier];
     step_source(at.a, at.a_mark, sources);
     step_source(at.b, at.b_mark, sources >> 8);
     if (bit(dst, 11)) {
@@ -287,6 +304,10 @@ void apply_address_modifier(Backend& backend, u32 thread, u32 modifier, bool ste
         step_counter(at.dst, at.dst_mark, dst, bit(dst, 10), kDstMask);
     }
     if (steps_phase) at.phase = bit(dst, 15) ? 0 : (at.phase + field(dst, 13, 2)) & 3;
+    if (backend.is_wormhole()) {
+        const u32 bias = words[kBiasSteps + modifier];
+        at.bias = bit(bias, 4) ? 0 : at.bias ^ (field(bias, 0, 2) != 0 ? 1 : 0);
+    }
 }
 
 }  // namespace sim

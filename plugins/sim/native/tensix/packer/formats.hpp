@@ -64,7 +64,7 @@ struct Conversion {
     }
 };
 
-// The most that one PACR reads: a row for each of four interfaces.
+// What is converted at once. It is the most that Blackhole's PACR reads: a row for each of four interfaces.
 constexpr u32 kInterfaces = 4;
 using Values = std::array<u32, kInterfaces * kColumns>;
 

@@ -3,9 +3,15 @@
 
 #include "tensix/packer/state.hpp"
 
+namespace sim {
+struct Backend;
+}
+
 namespace sim::packer {
 
-const Settings& read_settings(PackerState& state, const std::array<u32, Config::kWords>& words);
+// Of the packer with that index.
+const Settings& read_settings(Packer& packer, u32 index, Arch arch,
+                              const std::array<u32, Config::kWords>& bank);
 
 [[noreturn]] void refuse(const Conversion& how, const char* detail = "");
 
@@ -17,5 +23,12 @@ u8 share_exponent(const Conversion& how, Noise& noise, const u32* row, u8* block
 
 // Adds whole lines of what L1 holds to those that arrive.
 void accumulate(const Conversion& how, const u8* held, u8* arriving, u32 size);
+
+// Where the configuration puts that packer's tile, past its header.
+u32 target_line(const Backend& backend, u32 thread, u32 index);
+// A tile's way to L1. Values of a block format come in whole rows, and closing pads the last line with zeros.
+void open(Packer& packer, u32 line);
+void write_values(Backend& backend, Packer& packer, Values& values, u32 count);
+void close(Backend& backend, Packer& packer, u32 thread);
 
 }  // namespace sim::packer

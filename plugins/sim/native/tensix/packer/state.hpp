@@ -11,8 +11,12 @@ namespace packer {
 
 constexpr u32 kLine = 16;  // the packer writes L1 in aligned runs of this many bytes
 
+constexpr ByArch<u32> kPackers{1, 4};
+// The first of the four words of a bank that each has to itself.
+constexpr ByArch<std::array<u32, 4>> kSections{{68}, {56, 84, 96, 124}};
+
 struct Strides {
-    u32 base = 0, y = 0, z = 0, w = 0;
+    u32 base = 0, x = 0, y = 0, z = 0, w = 0;
 };
 
 // The configuration, decoded. The address in L1 changes with every tile, so it is no part of this.
@@ -20,7 +24,7 @@ struct Settings {
     Conversion how;
     bool accumulates = false;
     Strides source, target;
-    u32 first_row = 0, header_bytes = 0, exponent_bytes = 0;
+    u32 first_row = 0, exponent_bytes = 0;
 
     u32 rows_per_face = 0;
     bool masks_edges = false;
@@ -34,23 +38,22 @@ struct Stream {
     alignas(16) std::array<u8, sizeof(Values) + 2 * kLine> bytes{};
 };
 
-// The output of a run of PACRs, which one with Last set ends.
+// The output of a run of PACRs, which one with Last or Flush set ends.
 struct Tile {
     bool is_open = false;
     Stream exponents, values;
     u32 row_in_face = 0, bytes_written = 0;
+    u32 in_row = 0;  // how many values of that row Wormhole has read
 };
 
-}  // namespace packer
+// The words of the configuration that bear on a packer, in one order for both chips.
+using Sources = std::array<u32, 26>;
 
-struct PackerState {
-    packer::Settings settings;
+struct Packer {
+    Settings settings;
     bool has_settings = false;
-    std::array<u32, 32> settings_words{};  // what they were decoded from
-
-    std::optional<u32> first_row;  // of Dst, that the present instruction has read
-    packer::Tile tile;
-    packer::Noise noise;
+    Sources sources{};  // what they were decoded from
+    Tile tile;
 
     // What SETDMAREG can read.
     u32 last_thread = 0;
@@ -58,12 +61,23 @@ struct PackerState {
     std::array<u16, kThreads> lines_packed{};
 };
 
-// What one instruction did.
+}  // namespace packer
+
+struct PackerState {
+    std::array<packer::Packer, 4> packers;
+    u32 latest = 0;  // the one at work, or the last to have worked
+    packer::Noise noise;
+
+    const packer::Settings& settings() const { return packers[latest].settings; }
+};
+
+// What one instruction did. Packers work side by side, so the counts are the busiest one's.
 struct Packed {
     u32 bytes_written = 0;
+    u32 reads = 0;  // of Dst: a row each on Wormhole, and up to four on Blackhole
     bool read_32_bits = false;
     bool accumulated = false;
-    std::optional<u32> first_row{};  // of Dst, if it read any
+    std::optional<u32> first_row{};  // of Dst, if it read any, of the first packer
 };
 
 }  // namespace sim

@@ -1,4 +1,4 @@
-// Where Blackhole keeps the unpackers' settings (cfg_defines.h, and UNPACR_Regular.md for the descriptor).
+// Where the chips keep the unpackers' settings (cfg_defines.h, and UNPACR_Regular.md for the descriptor).
 #pragma once
 
 #include "tensix/registers.hpp"
@@ -6,13 +6,12 @@
 namespace sim::unpacker {
 
 // Each unpacker has a section of a bank. These count from its start, where the tile's descriptor is.
-constexpr std::array<u32, 2> kSections{64, 112};
 constexpr ConfigField kSourceFormat{0, 0, 4};
 constexpr ConfigField kUncompressed{0, 4, 1};
 constexpr ConfigField kNoExponentSection{0, 5, 1};
 constexpr ConfigField kSizeX{0, 16, 16}, kSizeY{1, 0, 8}, kSizeZ{1, 16, 8}, kSizeW{2, 0, 8};
 constexpr ConfigField kDigestSize{3, 24, 8};
-constexpr ConfigField kE4m3{7, 22, 1};
+constexpr ConfigField kE4m3{7, 22, 1};  // Blackhole's
 constexpr ConfigField kTargetFormat{8, 0, 4};
 constexpr ConfigField kThrottle{8, 4, 2};
 constexpr ConfigField kTransposes{8, 8, 1};
@@ -36,18 +35,24 @@ constexpr ConfigField address_offset_in(u32 context) { return {28 + context % 4,
 constexpr ConfigField source_format_in(u32 context) { return {28 + context % 4, 16 + context / 4 * 8, 4}; }
 constexpr ConfigField target_format_in(u32 context) { return {28 + context % 4, 20 + context / 4 * 8, 4}; }
 
-// Elsewhere in a bank. Pairs are by unpacker.
-constexpr std::array<ConfigField, 2> kUnsigned{{{1, 15, 1}, {1, 16, 1}}};
-constexpr std::array<ConfigField, 2> kOutputBase{{{49, 0, 18}, {61, 0, 18}}};
-constexpr std::array<ConfigField, 2> kForcedExponent{{{50, 0, 8}, {62, 0, 8}}};
-constexpr std::array<ConfigField, 2> kOutputStrideY{{{56, 16, 16}, {58, 16, 16}}};
-constexpr std::array<ConfigField, 2> kOutputStrideZ{{{57, 0, 16}, {59, 0, 16}}};
-constexpr std::array<ConfigField, 2> kOutputStrideW{{{57, 16, 16}, {59, 16, 16}}};
-constexpr ConfigField kCountsOutput{50, 8, 1};
-constexpr ConfigField kOverridesThrottle{70, 3, 1};
+// An unpacker's own places.
+struct Places {
+    u32 section;
+    ConfigField is_unsigned, forced_exponent, output_base, stride_y, stride_z, stride_w;  // in a bank
+    ConfigField context_offset;  // in a thread's words
+};
+constexpr ByArch<std::array<Places, 2>> kPlaces{
+    {{{64, {1, 15, 1}, {50, 0, 8}, {49, 0, 18}, {56, 16, 16}, {57, 0, 16}, {57, 16, 16}, {41, 0, 4}},
+      {112, {1, 16, 1}, {62, 0, 8}, {61, 0, 18}, {58, 16, 16}, {59, 0, 16}, {59, 16, 16}, {41, 8, 4}}}},
+    {{{52, {1, 15, 1}, {41, 0, 8}, {40, 16, 16}, {44, 12, 12}, {45, 0, 12}, {45, 12, 16}, {39, 0, 4}},
+      {92, {1, 16, 1}, {49, 0, 8}, {48, 16, 16}, {46, 12, 12}, {47, 0, 12}, {47, 12, 16}, {39, 8, 4}}}},
+};
+
+// Elsewhere in a bank.
+constexpr ByArch<ConfigField> kCountsOutput{{50, 8, 1}, {41, 8, 1}};
+constexpr ConfigField kOverridesThrottle{70, 3, 1};  // Blackhole's. Wormhole always heeds its throttle
 
 // In a thread's words.
-constexpr ConfigField kAddressesAllOfSrcA{5, 2, 1};
-constexpr std::array<ConfigField, 2> kContextOffset{{{41, 0, 4}, {41, 8, 4}}};
+constexpr ByArch<ConfigField> kAddressesAllOfSrcA{{5, 2, 1}, {3, 2, 1}};
 
 }  // namespace sim::unpacker

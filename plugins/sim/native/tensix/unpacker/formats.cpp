@@ -38,12 +38,12 @@ SIM_INLINE U32x16 integer_as_fp16(U32x16 x, u32 magnitude_bits) {
     return (x ^ magnitude) << 8 | (magnitude != 0 ? magnitude | 16 << 10 : magnitude);
 }
 
-// The largest value has its new fraction bits set too.
-SIM_INLINE U32x16 fp8_as_fp16(U32x16 x, bool is_e4m3) {
+SIM_INLINE U32x16 fp8_as_fp16(U32x16 x, const Conversion& how) {
+    const bool is_e4m3 = how.step == Conversion::kE4m3;
     const U32x16 magnitude = x & 0x7F;
     const U32x16 widened =
         is_e4m3 ? (magnitude << 7) + (U32x16(magnitude > 7) & (15 - 7) << 10) : magnitude << 8;
-    return (x & 0x80) << 8 | widened | (U32x16(magnitude == 0x7F) & 0xFF);
+    return (x & 0x80) << 8 | widened | (U32x16(magnitude == 0x7F) & (how.widens_largest ? 0xFF : 0));
 }
 
 // An exponent that falls below zero wraps, and minus zero stands for minus infinity.
@@ -54,15 +54,17 @@ SIM_INLINE U32x16 block_as_bf16(U32x16 x) {
     return sign | (magnitude != 0 ? scaled & 0x7FFF : sign - (sign >> 8));
 }
 
-// Minus zero and the largest value both become the largest float16.
+// Minus zero gets the largest exponent.
 SIM_INLINE U32x16 block_as_fp16(U32x16 x, const Conversion& how) {
     const U32x16 wide = block_as_bf16(x);
     if (any(((wide & 0x7000) != 0) & ((x & 0x7F) != 0))) {
         stop(Blame::kUndefined, "UNPACR with a shared exponent beyond float16's range");
     }
+    const U32x16 magnitude = (wide & 0xFFF) << 3;
+    if (!how.widens_largest) return (wide & 0x8000) | magnitude;
     const I32x16 is_largest = ((x & 0xFF) == 0x80) | ((x | 0x80 | how.unused_bits) == (31 << 8 | 0xFF));
     const U32x16 largest = U32x16{} + (how.is_quick_bfp4 ? 0x7F80 : 0x7FFF);
-    return (wide & 0x8000) | (is_largest != 0 ? largest : (wide & 0xFFF) << 3);
+    return (wide & 0x8000) | (is_largest != 0 ? largest : magnitude);
 }
 
 SIM_INLINE U32x16 normalised(U32x16 x, const Conversion& how) {
@@ -73,7 +75,7 @@ SIM_INLINE U32x16 normalised(U32x16 x, const Conversion& how) {
         case Conversion::kSigned:
         case Conversion::kUnsigned: return integer_as_fp16(x, how.step == Conversion::kSigned ? 0x7F : 0xFF);
         case Conversion::kE5m2:
-        case Conversion::kE4m3: return fp8_as_fp16(x, how.step == Conversion::kE4m3);
+        case Conversion::kE4m3: return fp8_as_fp16(x, how);
         case Conversion::kBlockB: return block_as_bf16(x);
         default: return block_as_fp16(x, how);
     }
@@ -118,8 +120,12 @@ Conversion conversion_between(u32 source, u32 target, bool to_dst, Variants vari
     using enum Conversion::Layout;
     const Format& format = format_of(source);
     const auto as = [&](Conversion::Step step, Conversion::Layout layout) {
-        return Conversion{step, layout, to_dst, u8(0xFF >> (format.bits < 8 ? format.bits : 8)),
-                          variants.is_quick_bfp4};
+        return Conversion{step,
+                          layout,
+                          to_dst,
+                          u8(0xFF >> (format.bits < 8 ? format.bits : 8)),
+                          variants.is_quick_bfp4,
+                          variants.widens_largest};
     };
     if (source == kFp32 && target == kTf32) return as(kNone, kAsFp32);
     if (source == kFp32 && target == kBf16) return as(kCutFp32, kAsBf16);

@@ -23,12 +23,13 @@ struct Conversion {
     Step step;
     Layout layout;
     bool to_dst;
-    u8 unused_bits;      // below the magnitude, in a block format of fewer than eight
-    bool is_quick_bfp4;  // read four times as fast, which changes its largest value
+    u8 unused_bits;       // below the magnitude, in a block format of fewer than eight
+    bool is_quick_bfp4;   // read four times as fast, which changes its largest value
+    bool widens_largest;  // Blackhole makes the largest value with five bits of exponent float16's largest
 };
 
 struct Variants {
-    bool is_unsigned, is_e4m3, is_quick_bfp4;
+    bool is_unsigned, is_e4m3, is_quick_bfp4, widens_largest;
 };
 
 Conversion conversion_between(u32 source, u32 target, bool to_dst, Variants variants);

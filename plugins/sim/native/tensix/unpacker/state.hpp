@@ -19,7 +19,8 @@ struct Unpack {
     u32 unpacker = 0, thread = 0;
     bool needs_own_bank = false, needs_other_bank = false, needs_matrix_bank = false;
     bool hands_over = false;
-    u8 format = 0;  // what the bank is then said to hold
+    bool rewinds = false;  // its addresses then begin at `first_row_base` again
+    u8 format = 0;         // what the bank is then said to hold
 
     // An UNPACR_NOP.
     bool fills = false;

@@ -105,7 +105,9 @@ void transfer(Backend& backend, const Unpack& unpack, Source::Bank& bank) {
                                                             rows_for(unpack.skipped_in_group + unpack.count))
                                                  : nullptr;
     // When it tilizes, each row of the source is a piece.
-    const u32 piece = !unpack.tilizes ? kFaceValues : bits == 8 ? kColumns : 2 * kColumns;
+    const u32 piece = !unpack.tilizes                      ? kFaceValues
+                      : bits == 8 || backend.is_wormhole() ? kColumns
+                                                           : 2 * kColumns;
     for (u32 done = 0; done < unpack.count; done += piece, row += piece / kColumns) {
         const u32 count = std::min(piece, unpack.count - done), rows = rows_for(count);
         const Run run{unpack.tilizes
@@ -141,11 +143,10 @@ bool has_bank(const Backend& backend, const Unpack& unpack) {
 void move_data(Backend& backend, const Unpack& unpack) {
     Source& source = backend.sources[unpack.unpacker];
     if (unpack.is_transfer) return unpacker::transfer(backend, unpack, source.banks[source.unpacker_bank]);
-    if (!unpack.fills) return;
     if (unpack.hands_over && !source.unpacker_has_bank()) {
         stop(Blame::kUndefined, "UNPACR_NOP with a bank that the matrix unit already has");
     }
-    source.banks[source.unpacker_bank].fill(unpack.fill);
+    if (unpack.fills) source.banks[source.unpacker_bank].fill(unpack.fill);
     if (unpack.needs_other_bank) source.banks[source.unpacker_bank ^ 1].fill(unpack.fill);
 }
 
@@ -155,7 +156,7 @@ void finish_unpack(Backend& backend, const Unpack& unpack) {
     if (unpack.hands_over) {
         source.banks[source.unpacker_bank].format = unpack.format;
         source.hand_to_matrix();
-        if (unpack.is_transfer) first_row = unpack.first_row_base;
+        if (unpack.rewinds) first_row = unpack.first_row_base;
     } else if (unpack.advances_face) {
         first_row = (first_row + Source::kFaceRows + unpack.first_row_base) % Source::kRows;
     }

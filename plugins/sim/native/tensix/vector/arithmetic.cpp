@@ -25,8 +25,11 @@ SIM_INLINE i32 align(u32 steps, i32 gap, u32 sign) {
 
 // The multiply-add is only partly fused: both terms are cut to 26 bits below the larger exponent, added,
 // and rounded to nearest even. Denormals are zero, as is a product whose exponent is too small.
+template <Arch kArch>
 SIM_INLINE u32 fuse_finite(u32 a, u32 b, u32 c) {
-    const i32 of_factors = exponent_of(a) + exponent_of(b) - 127, of_c = exponent_of(c);
+    constexpr bool kIsWormhole = kArch == Arch::kWormhole;
+    const i32 sum = exponent_of(a) + exponent_of(b) - 127, of_c = exponent_of(c);
+    const i32 of_factors = kIsWormhole && sum > 255 ? 255 : sum;
     const u32 has_product =
         all_if(exponent_of(a) != 0) & all_if(exponent_of(b) != 0) & all_if(of_factors >= 0);
     const i32 of_product = i32(of_factors & has_product), larger = of_product > of_c ? of_product : of_c;
@@ -39,14 +42,18 @@ SIM_INLINE u32 fuse_finite(u32 a, u32 b, u32 c) {
     const i32 total = align(product & has_product, larger - of_product, a ^ b) +
                       align(significand_of(c) << 3 & all_if(of_c != 0), larger - of_c, c);
 
-    const i32 size = total < 0 ? -total : total;
+    i32 size = total < 0 ? -total : total;
+    // When the sum has carried by two places, Wormhole's rounding misses the second bit that it drops.
+    if (kIsWormhole) size &= ~(size >> 28 << 1);
     const auto rounded = float(size);
     const u32 bits = std::bit_cast<u32>(rounded);
     const i32 exponent = exponent_of(bits) + larger - (127 + 26);
+    const u32 normal = choose(all_if(exponent >= 255), kExponent, u32(exponent) << 23 | (bits & kMantissa));
+    // Wormhole's zeros have no sign.
+    if (kIsWormhole) return ((u32(total) & kSign) | normal) & all_if(exponent > 0) & all_if(total != 0);
     // Below the normal range, a mantissa of all ones rounds up to the smallest normal. Any other gives zero.
     const u32 truncated = bits + all_if(i32(rounded) > size);
     const u32 tiny = kLeastNormal & all_if((truncated & kMantissa) == kMantissa);
-    const u32 normal = choose(all_if(exponent >= 255), kExponent, u32(exponent) << 23 | (bits & kMantissa));
     const u32 result = (u32(total) & kSign) | choose(all_if(exponent <= 0), tiny, normal);
     return choose(all_if(total == 0), (a ^ b) & c & kSign, result);
 }
@@ -58,24 +65,39 @@ SIM_INLINE bool is_special(u32 a, u32 b, u32 c) {
             all_if(x + y - 127 >= 255)) != 0;
 }
 
-u32 fuse_special(u32 a, u32 b, u32 c) {
+u32 special_on_blackhole(u32 a, u32 b, u32 c) {
     const u32 infinity = ((a ^ b) & kSign) | kExponent;
     if (is_nan(a) || is_nan(b) || is_nan(c)) return kNan;
     if (exponent_of(a) != 255 && exponent_of(b) != 255) return exponent_of(c) == 255 ? c : infinity;
     return exponent_of(a) == 0 || exponent_of(b) == 0 || c == (infinity ^ kSign) ? kNan : infinity;
 }
 
+// A NaN has the sign of the term that made it, and the mantissa of the sum as if all were finite, made odd.
+u32 special_on_wormhole(u32 a, u32 b, u32 c, u32 as_finite) {
+    const u32 infinity = ((a ^ b) & kSign) | kExponent, mantissa = (as_finite & kMantissa) | 1;
+    const i32 x = exponent_of(a), y = exponent_of(b);
+    const bool is_infinite = x == 255 || y == 255 || x + y - 127 >= 255;
+    if (is_nan(a) || is_nan(b) || (is_infinite && (x == 0 || y == 0 || c == (infinity ^ kSign)))) {
+        return infinity | mantissa;
+    }
+    return is_nan(c) ? (c & ~kMantissa) | mantissa : exponent_of(c) == 255 ? c : infinity;
+}
+
 // Returns the special lanes, whose results are still wrong.
+template <Arch kArch>
 SIM_INLINE Mask fuse_lanes(const Words& a, const Words& b, const Words& c, Words* __restrict result) {
-    for (u32 i = 0; i < kLanes; ++i) (*result)[i] = fuse_finite(a[i], b[i], c[i]);
+    for (u32 i = 0; i < kLanes; ++i) (*result)[i] = fuse_finite<kArch>(a[i], b[i], c[i]);
     return lanes_where([&](u32 i) { return is_special(a[i], b[i], c[i]); });
 }
 
-Words fuse(const Words& a, const Words& b, const Words& c) {
+Words fuse(const VectorState& state, const Words& a, const Words& b, const Words& c) {
     Words result;
-    for (Mask left = vectorised<fuse_lanes>(a, b, c, &result); left != 0; left &= left - 1) {
+    Mask left = state.is_wormhole() ? vectorised<fuse_lanes<Arch::kWormhole>>(a, b, c, &result)
+                                    : vectorised<fuse_lanes<Arch::kBlackhole>>(a, b, c, &result);
+    for (; left != 0; left &= left - 1) {
         const u32 i = std::countr_zero(left);
-        result[i] = fuse_special(a[i], b[i], c[i]);
+        result[i] = state.is_wormhole() ? special_on_wormhole(a[i], b[i], c[i], result[i])
+                                        : special_on_blackhole(a[i], b[i], c[i]);
     }
     return result;
 }
@@ -150,7 +172,7 @@ u32 exponential_of(u32 word) {
 void multiply_add(VectorState& state, const Op& op) {
     const Words a = negated_if(first_factor(state, op), op.mode & kNegateA);
     deliver(state, op,
-            fuse(a, state.registers[op.vb], negated_if(state.registers[op.vc], op.mode & kNegateC)));
+            fuse(state, a, state.registers[op.vb], negated_if(state.registers[op.vc], op.mode & kNegateC)));
 }
 
 void multiply_add_immediate(VectorState& state, const Op& op) {
@@ -158,7 +180,7 @@ void multiply_add_immediate(VectorState& state, const Op& op) {
     const Words value = negated_if(state.registers[op.vc], op.mode & kNegateC);
     const bool adds = op.opcode == kSfpaddi;
     deliver(state, op,
-            fuse(immediate, adds ? state.registers[kOneRegister] : value,
+            fuse(state, immediate, adds ? state.registers[kOneRegister] : value,
                  adds ? value : state.registers[kZeroRegister]));
 }
 
@@ -201,7 +223,7 @@ void piecewise_linear(VectorState& state, const Op& op) {
             offset[i] = half_coefficient(choose(is_high, offset[i] >> 16, offset[i]));
         }
     }
-    const Words result = fuse(slope, size, offset);
+    const Words result = fuse(state, slope, size, offset);
     const u32 kept = op.mode & kKeepSign ? kSign : 0;
     deliver(state, op, each_lane([&](u32 i) { return choose(kept, registers[3][i], result[i]); }));
 }

@@ -70,6 +70,9 @@ void push(VectorState& state, const Op& op) {
 }
 
 void pop(VectorState& state, const Op& op) {
+    // A fault of Wormhole's.
+    if (state.is_wormhole() && op.mode != 0 && state.depth == state.stack.size())
+        state.stack[0] = state.stack.back();
     if (op.mode == 0) {
         if (state.depth == 0) stop(Blame::kUndefined, "SFPPOPC with an empty stack");
         set_condition(state, state.stack[--state.depth]);

@@ -7,7 +7,7 @@
 namespace sim::vector {
 namespace {
 
-// Unlike Wormhole, Blackhole does not convert to two's complement in modes 12 and 13.
+// In modes 12 and 13, only Wormhole converts to and from two's complement.
 enum Mode : u8 {
     kAsSrcB,
     kFp16,
@@ -28,10 +28,11 @@ enum Mode : u8 {
 };
 
 constexpr ConfigField kSrcBOverrideFormat{0, 5, 4}, kSrcBIsOverridden{0, 9, 1}, kSrcBFormat{1, 21, 4};
-constexpr ConfigField kIsFp32{1, 30, 1}, kRowBase{6, 0, 16}, kStackBase{7, 0, 16};
+constexpr ConfigField kIsFp32{1, 30, 1}, kRowBase{6, 0, 16};
+constexpr ByArch<ConfigField> kStackBase{{7, 0, 16}, {}};
 // Among a thread's words.
-constexpr ConfigField kRowOffset{1, 0, 12}, kHasOwnFormat{4, 0, 1}, kOwnFormat{4, 1, 4},
-    kStackStep{36, 0, 10};
+constexpr ConfigField kRowOffset{1, 0, 12}, kOwnFormat{4, 1, 4};
+constexpr ByArch<ConfigField> kHasOwnFormat{{4, 0, 1}, {}}, kStackStep{{36, 0, 10}, {}};
 
 // A bit for each of FP32, TF32, BF16, the block formats with 8-bit exponents, INT32 and INT16.
 constexpr u32 kHeldAsBf16 = 0x83F1;
@@ -86,6 +87,18 @@ u32 narrow_fp16(u32 word) {
 
 u32 without_denormal(u32 word) { return (word & kExponent) != 0 ? word : word & kSign; }
 
+bool converts_sign(const VectorState& state, u32 mode) {
+    return state.is_wormhole() && (mode == kInt32Signed || mode == kInt8Wide);
+}
+
+Words to_twos_complement(const Words& words) {
+    return each_lane([&](u32 i) { return i32(words[i]) < 0 ? -(words[i] & kMagnitude) : words[i]; });
+}
+
+Words to_sign_and_magnitude(const Words& words) {
+    return each_lane([&](u32 i) { return i32(words[i]) < 0 ? kSign | -words[i] : words[i]; });
+}
+
 Words convert_loaded(const VectorState& state, const Op& op, const Words& held) {
     const auto each = [&](auto convert) { return each_lane([&](u32 i) { return convert(held[i]); }); };
     const Words& old = state.registers[op.vd];
@@ -95,7 +108,10 @@ Words convert_loaded(const VectorState& state, const Op& op, const Words& held) 
             return each_lane([&](u32 i) { return widen_fp16(held[i], all_if_in(infinite, i)); });
         }
         case kBf16: return each([](u32 x) { return bf16_from_dst(x) << 16; });
-        case kInt8: return each([](u32 x) { return x >> 15 << 31 | field(x, 5, 8); });
+        case kInt8: {
+            const u32 width = state.is_wormhole() ? 7 : 8;
+            return each([=](u32 x) { return x >> 15 << 31 | field(x, 5, width); });
+        }
         case kInt8Wide: return each([](u32 x) { return x >> 15 << 31 | field(x, 5, 10); });
         case kInt16: return each([](u32 x) { return x >> 15 << 31 | (x & 0x7FFF); });
         case kUint16:
@@ -109,12 +125,14 @@ Words convert_loaded(const VectorState& state, const Op& op, const Words& held) 
 }
 
 // A 16-bit mode uses only the low half of what this gives.
-Words convert_stored(u32 mode, const Words& words) {
+Words convert_stored(const VectorState& state, u32 mode, const Words& words) {
     const auto each = [&](auto convert) { return each_lane([&](u32 i) { return convert(words[i]); }); };
     switch (mode) {
         case kFp16: return each([](u32 x) { return narrow_fp16(x); });
         case kBf16: return each([](u32 x) { return bf16_to_dst(without_denormal(x) >> 16); });
-        case kFp32: return each([](u32 x) { return fp32_to_dst(without_denormal(x)); });
+        case kFp32:
+            if (state.is_wormhole()) return each([](u32 x) { return fp32_to_dst(x); });
+            return each([](u32 x) { return fp32_to_dst(without_denormal(x)); });
         case kInt8:
         case kInt8Wide: return each([](u32 x) { return x >> 31 << 15 | (x & 0x3FF) << 5 | 16; });
         case kInt16: return each([](u32 x) { return x >> 31 << 15 | (x & 0x7FFF); });
@@ -136,7 +154,8 @@ u8 resolve_mode(const Backend& backend, u32 thread, u32 mode) {
     const auto& own = backend.config.threads[thread];
     if (kIsFp32.in(words)) return kFp32;
     const u32 of_src_b = (kSrcBIsOverridden.in(words) ? kSrcBOverrideFormat : kSrcBFormat).in(words);
-    return bit(kHeldAsBf16, kHasOwnFormat.in(own) ? kOwnFormat.in(own) : of_src_b) ? kBf16 : kFp16;
+    return bit(kHeldAsBf16, kHasOwnFormat[backend.arch()].in(own) ? kOwnFormat.in(own) : of_src_b) ? kBf16
+                                                                                                   : kFp16;
 }
 
 void locate(Backend& backend, u32 thread, Op& op) {
@@ -144,14 +163,16 @@ void locate(Backend& backend, u32 thread, Op& op) {
     const auto& own = backend.config.threads[thread];
     RowCounters& counters = backend.rwcs[thread];
     op.mode = resolve_mode(backend, thread, op.mode);
-    // Mode 10 is a stack in Dst: a store pushes, and a load pops.
+    // On Blackhole, mode 10 is a stack in Dst: a store pushes, and a load pops. Wormhole's top stays at row
+    // 0.
+    const u32 step = kStackStep[backend.arch()].in(own);
     const bool is_stack = op.mode == kStack, pushes = op.opcode == kSfpstore;
-    if (is_stack && !pushes && counters.sp != 0)
-        counters.sp = (counters.sp - kStackStep.in(own)) % Dst::kRows;
-    const u32 row = counters.dst + kRowBase.in(words), top = counters.sp + kStackBase.in(words);
-    if (is_stack && pushes) counters.sp = (counters.sp + kStackStep.in(own)) % Dst::kRows;
+    if (is_stack && !pushes && counters.sp != 0) counters.sp = (counters.sp - step) % Dst::kRows;
+    const u32 row = counters.dst + kRowBase.in(words),
+              top = counters.sp + kStackBase[backend.arch()].in(words);
+    if (is_stack && pushes) counters.sp = (counters.sp + step) % Dst::kRows;
     op.address = (op.word + kRowOffset.in(own) + (is_stack ? top + row % 4 : row + top % 4)) % Dst::kRows;
-    apply_address_modifier(backend, thread, field(op.word, 13, 3), false);
+    apply_address_modifier(backend, thread, op.word, false);
 }
 
 void load_from_dst(Backend& backend, const Op& op) {
@@ -169,7 +190,9 @@ void load_from_dst(Backend& backend, const Op& op) {
     for (u32 row = 0; row < kGroupRows; ++row) {
         if (!dst.is_valid[first + row]) std::memset(&held[row * kRowLanes], 0, kRowLanes * sizeof(u32));
     }
-    write(state, op.vd, convert_loaded(state, op, held), lanes);
+    Words values = convert_loaded(state, op, held);
+    if (converts_sign(state, op.mode)) values = to_twos_complement(values);
+    write(state, op.vd, values, lanes);
 
     const Mask indexed = lanes & state.lanes_with[kLoadIndex] & state.lanes_with[kTrackIndex];
     if (indexed != 0 && op.vd < 4) {
@@ -185,7 +208,10 @@ void store_to_dst(Backend& backend, const Op& op) {
     const u32 first = DstRows(backend.config).of(op.address & -kGroupRows, is_wide);
     const Mask lanes = lanes_of(state, op, kBlockStore), odd = odd_lanes(state, op, kStoreOddColumns);
 
-    const Words values = convert_stored(op.mode, state.registers[op.target]);
+    const Words& words = state.registers[op.target];
+    const Words values = converts_sign(state, op.mode)
+                             ? convert_stored(state, op.mode, to_sign_and_magnitude(words))
+                             : convert_stored(state, op.mode, words);
     write_halves(dst, first, odd, lanes, values, is_wide ? 16 : 0);
     if (is_wide) write_halves(dst, first + DstRows::kLowHalf, odd, lanes, values, 0);
     for (u32 row = 0; row < kGroupRows; ++row) {

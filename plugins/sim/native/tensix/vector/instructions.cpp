@@ -25,26 +25,26 @@ constexpr std::array<Instruction, kSfparecip - kSfpload + 1> kInstructions{{
     {"SFPLOADI", kLoad, kTop, below(3) | 1 << 4 | 1 << 8 | 1 << 10, load_immediate},
     {"SFPSTORE", kStore, kTop, kAny, nullptr},
     {"SFPLUT", kMad, kTop, made_of(12), piecewise_linear},
-    {"SFPMULI", kMad, kVcIsVd, made_of(10), multiply_add_immediate},
-    {"SFPADDI", kMad, kVcIsVd, made_of(10), multiply_add_immediate},
+    {"SFPMULI", kMad, kVcIsVd, made_of(10), multiply_add_immediate, made_of(8)},
+    {"SFPADDI", kMad, kVcIsVd, made_of(10), multiply_add_immediate, made_of(8)},
     {"SFPDIVP2", kSimple, kPlain, below(2), scale},
     {"SFPEXEXP", kSimple, kPlain, made_of(11), exponent},
     {"SFPEXMAN", kSimple, kPlain, below(2), mantissa},
     {"SFPIADD", kSimple, kVbIsVd, kAny, add},
-    {"SFPSHFT", kSimple, kVbIsVd, below(8), shift},
+    {"SFPSHFT", kSimple, kVbIsVd, below(8), shift, below(2)},
     {"SFPSETCC", kSimple, kPlain, kAny, check},
     {"SFPMOV", kSimple, kPlain, below(4) | 1 << 8, move},
     {"SFPABS", kSimple, kPlain, below(2), absolute},
-    {"SFPAND", kSimple, kVbIfMode, below(2), logic},
-    {"SFPOR", kSimple, kVbIfMode, below(2), logic},
+    {"SFPAND", kSimple, kVbIfMode, below(2), logic, below(1)},
+    {"SFPOR", kSimple, kVbIfMode, below(2), logic, below(1)},
     {"SFPNOT", kSimple, kPlain, below(1), logic},
     {"SFPLZ", kSimple, kPlain, made_of(14), leading_zeros},
     {"SFPSETEXP", kSimple, kVbIsVd, below(4), set_exponent},
     {"SFPSETMAN", kSimple, kVbIsVd, below(2), set_mantissa},
-    {"SFPMAD", kMad, kPlain, kAny, multiply_add},
-    {"SFPADD", kMad, kPlain, kAny, multiply_add},
-    {"SFPMUL", kMad, kPlain, kAny, multiply_add},
-    {"SFPPUSHC", kSimple, kPlain, kAny, push},
+    {"SFPMAD", kMad, kPlain, kAny, multiply_add, made_of(12)},
+    {"SFPADD", kMad, kPlain, kAny, multiply_add, made_of(12)},
+    {"SFPMUL", kMad, kPlain, kAny, multiply_add, made_of(12)},
+    {"SFPPUSHC", kSimple, kPlain, kAny, push, below(1)},
     {"SFPPOPC", kSimple, kPlain, kAny, pop},
     {"SFPSETSGN", kSimple, kVbIsVd, below(2), set_sign},
     {"SFPENCC", kSimple, kPlain, made_of(11), enable},
@@ -53,7 +53,7 @@ constexpr std::array<Instruction, kSfparecip - kSfpload + 1> kInstructions{{
     {"SFPXOR", kSimple, kVbIsVd, below(1), logic},
     {"SFP_STOCH_RND", kRound, kPlain, kAny, round_off},
     {"SFPNOP", kLoad, kPlain, kAny, nullptr},
-    {"SFPCAST", kSimple, kPlain, below(4), cast},
+    {"SFPCAST", kSimple, kPlain, below(4), cast, below(2)},
     {"SFPCONFIG", kSimple, kPlain, kAny, configure},
     {"SFPSWAP", kSimple, kVbIsVd, kAny, start_swap},
     {"SFPLOADMACRO", kLoad, kTop, kAny, nullptr},
@@ -111,8 +111,9 @@ u32 registers_read(const Op& op) {
 
 const Instruction& instruction_of(const Op& op) { return kInstructions[op.opcode - kSfpload]; }
 
-Op decode(u32 word) {
-    if (!is_instruction(word)) stop(Blame::kSimulator, "the vector unit was given instruction 0x%08x", word);
+Op decode(u32 word, Arch arch) {
+    if (!is_instruction(word, arch))
+        stop(Blame::kSimulator, "the vector unit was given instruction 0x%08x", word);
     const auto nibble = [=](u32 index) { return u8(field(word, 4 * index, 4)); };
     Op op{word, u8(word >> 24), nibble(0), nibble(4), nibble(3), nibble(2), nibble(1)};
     const Form form = instruction_of(op).form;
@@ -128,7 +129,9 @@ Op decode(u32 word) {
 
 u32 registers_needed(const Op& op) { return op.opcode == kSfpnop ? 0 : registers_read(op) | kWholeUnit; }
 
-u32 registers_held(const Op& op) {
+u32 registers_held(const Op& op, Arch arch) {
+    // Wormhole leaves all other waiting to the kernel.
+    if (arch == Arch::kWormhole) return op.opcode == kSfpswap ? kWholeUnit : 0;
     if (op.opcode == kSfpswap || shifts_lanes(op)) return kWholeUnit;
     if (instruction_of(op).unit != kMad) return 0;
     return op.mode & 8 ? kAllRegisters : 1U << op.vd;

@@ -35,18 +35,21 @@ struct Instruction {
     const char* name;
     SubUnit unit;
     Form form;
-    u16 modes;           // a bit for each that is modelled
-    Function* function;  // null for those that reach Dst, and for SFPNOP
+    u16 modes;                    // a bit for each that is modelled
+    Function* function;           // null for those that reach Dst, and for SFPNOP
+    u16 wormhole_modes = 0xFFFF;  // of those, the ones that Wormhole has too
 };
 
 // instructions.cpp
-constexpr bool is_instruction(u32 word) { return word >> 24 >= kSfpload && word >> 24 <= kSfparecip; }
+constexpr bool is_instruction(u32 word, Arch arch) {
+    return word >> 24 >= kSfpload && word >> 24 <= (arch == Arch::kWormhole ? kSfplutfp32 : kSfparecip);
+}
 const Instruction& instruction_of(const Op& op);
 inline const char* name_of(const Op& op) { return instruction_of(op).name; }
-Op decode(u32 word);
+Op decode(u32 word, Arch arch);
 // Masks of registers: those for which it waits, and those for which it makes the next instruction wait.
 u32 registers_needed(const Op& op);
-u32 registers_held(const Op& op);
+u32 registers_held(const Op& op, Arch arch);
 
 // arithmetic.cpp
 Function multiply_add, multiply_add_immediate, multiply_integers, piecewise_linear, approximate;

@@ -121,7 +121,10 @@ void shuffle(VectorState& state, const Op& op) {
     if (op.mode == 1) std::memcpy(moved.data(), &state.registers[0][kRowLanes], 3 * kRowLanes * sizeof(u32));
     if (op.mode >= 2) {
         std::memcpy(&moved[1], c.data(), (kLanes - 1) * sizeof(u32));
-        for (u32 i = 0; i < kLanes; i += kRowLanes) moved[i] = op.mode == 4 ? 0 : c[i + kRowLanes - 1];
+        // A shift should bring in zeros. On Wormhole it brings in what the last rotation did.
+        if (op.mode != 4 && state.is_wormhole()) state.last_rotated = c;
+        const Words& wrapped = op.mode == 4 ? state.last_rotated : c;
+        for (u32 i = 0; i < kLanes; i += kRowLanes) moved[i] = wrapped[i + kRowLanes - 1];
     }
     if (op.mode >= 3) return write_result(state, op, [&](u32 i) { return moved[i]; });
     for (u32 target = 0; target < 3; ++target)
@@ -172,7 +175,7 @@ void configure(VectorState& state, const Op& op) {
 
 }  // namespace vector
 
-VectorState::VectorState() {
+VectorState::VectorState(Arch arch) : arch(arch) {
     using namespace vector;
     for (u32 index = kWritable; index < kEvenNumbers; ++index) registers[index] = constant(index);
     registers[kEvenNumbers] = each_lane([](u32 i) { return 2 * i; });

@@ -59,6 +59,9 @@ Words Random::draw(Mask lanes) {
 void round_off(VectorState& state, const Op& op) {
     const u32 direction = field(op.word, 21, 2), kind = op.mode & 7;
     if (direction > kToZero) stop(Blame::kLimit, "SFP_STOCH_RND with rounding mode %u", direction);
+    if (direction == kToZero && state.is_wormhole()) {
+        stop(Blame::kUndefined, "SFP_STOCH_RND towards zero, which only Blackhole has");
+    }
     const Words random = state.random.draw(state.enabled);
     const u32 fixed = direction == kToZero ? kMantissa : 1 << 22, is_random = all_if(direction == kAtRandom);
     const auto threshold = [&](u32 i) { return choose(is_random, random[i] & kMantissa, fixed); };

@@ -75,8 +75,11 @@ struct Macros {
 }  // namespace vector
 
 struct VectorState {
-    VectorState();
+    explicit VectorState(Arch arch);
 
+    bool is_wormhole() const { return arch == Arch::kWormhole; }
+
+    Arch arch;
     alignas(64) std::array<vector::Words, vector::kStaging + 1> registers{};
 
     vector::Words config{};                     // LaneConfig
@@ -98,6 +101,7 @@ struct VectorState {
     std::array<vector::Writes<vector::kWritable>, 2> products;
     u32 newer_products = 0;
     vector::Swap swap;
+    vector::Words last_rotated{};  // what SFPSHFT2 last read to rotate lanes
 
     Cycle next_cycle = 0;  // the one after the last that was run
     u32 held = 0;          // the registers for which an instruction would wait in that cycle

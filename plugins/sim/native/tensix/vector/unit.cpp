@@ -40,6 +40,9 @@ void end_cycle(VectorState& state) {
 void run(Backend& backend, const Op& op) {
     const Instruction& instruction = instruction_of(op);
     if (!bit(instruction.modes, op.mode)) stop(Blame::kLimit, "%s with mode %u", instruction.name, op.mode);
+    if (backend.is_wormhole() && !bit(instruction.wormhole_modes, op.mode)) {
+        stop(Blame::kUndefined, "%s with mode %u, which only Blackhole has", instruction.name, op.mode);
+    }
     if (instruction.function != nullptr) {
         instruction.function(backend.vector, op);
     } else if (op.opcode == kSfpstore) {
@@ -69,13 +72,13 @@ bool counts_instructions(const Macros& macros) {
 }
 
 // What one byte of a macro's sequence makes of its load.
-Op from_template(const Macros& macros, u32 unit, u32 choices, const Op& load) {
+Op from_template(const Macros& macros, Arch arch, u32 unit, u32 choices, const Op& load) {
     const u32 source = field(choices, 0, 3);
     if (source == 1) stop(Blame::kUndefined, "SFPLOADMACRO with the reserved instruction 1 in its sequence");
     const u32 nop = kSfpnop << 24;
     u32 word = source == 2 ? nop : source == 3 ? kSfpstore << 24 : macros.words[source - 4][0];
-    if (!is_instruction(word) || instruction_of(decode(word)).unit != unit) word = nop;
-    Op op = decode(word);
+    if (!is_instruction(word, arch) || instruction_of(decode(word, arch)).unit != unit) word = nop;
+    Op op = decode(word, arch);
     const bool is_staged = bit(choices, 6);
     if (unit == kStore) {
         if (word == nop)
@@ -100,7 +103,7 @@ void schedule(Backend& backend, u32 thread, const Op& load) {
             if (delay != 0) macros.taken &= ~place;
             continue;
         }
-        Op op = from_template(macros, unit, choices, load);
+        Op op = from_template(macros, backend.arch(), unit, choices, load);
         if (unit == kStore)
             op.mode = bit(misc, 4 + macro) ? load.mode : resolve_mode(backend, thread, misc & 15);
         macros.waiting[unit][(macros.head + delay) % Macros::kDelays] = op;
@@ -155,7 +158,8 @@ using namespace vector;
 
 bool vector_must_wait(const Backend& backend, u32 word, Cycle now) {
     const VectorState& state = backend.vector;
-    return state.held != 0 && now == state.next_cycle && (state.held & registers_needed(decode(word))) != 0;
+    return state.held != 0 && now == state.next_cycle &&
+           (state.held & registers_needed(decode(word, state.arch))) != 0;
 }
 
 bool has_scheduled(const Backend& backend) {
@@ -167,7 +171,7 @@ bool vector_is_busy(const Backend& backend) { return backend.vector.macros.taken
 
 void execute_vector(Backend& backend, u32 thread, u32 word, Cycle now) {
     VectorState& state = backend.vector;
-    Op op = decode(word);
+    Op op = decode(word, state.arch);
     const bool is_macro = op.opcode == kSfploadmacro;
     if (is_macro || op.opcode == kSfpload || op.opcode == kSfpstore) locate(backend, thread, op);
     if (is_macro) op.target = op.vd = (op.address & 1) << 2 | (op.vd & 3);
@@ -187,7 +191,7 @@ void execute_vector(Backend& backend, u32 thread, u32 word, Cycle now) {
         const Words words = each_lane([=](u32) { return word; });
         set_macro_word(state.macros, op.vd - kFirstTemplateRegister, words, kEveryLane);
     }
-    state.held = registers_held(op);
+    state.held = registers_held(op, state.arch);
 }
 
 void idle_vector(Backend& backend, Cycle now) {
