@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from ttprobe._contract.chips import BLACKHOLE_L1_BYTES, P150_DRAM_BANKS, P150_GRID
+from ttprobe._contract.chips import CHIPS, P150_DRAM_BANKS, P150_GRID
 from ttprobe._contract.device import Device, Setup
 from ttprobe._contract.messages import Describe, Description
 from ttprobe._contract.nouns import Target
@@ -20,7 +20,7 @@ from ttprobe._supervisor.runner import Runner
 from ttprobe._system.progress import StderrProgress
 from ttprobe._ttnn import install
 
-STOCK_P150 = Target("blackhole", P150_GRID, P150_DRAM_BANKS, False, BLACKHOLE_L1_BYTES)
+STOCK_P150 = Target("blackhole", P150_GRID, P150_DRAM_BANKS, False, CHIPS["blackhole"].l1_bytes)
 
 
 class NoDevice(Device):

@@ -10,11 +10,11 @@ class Chip(NamedTuple):
     """Its clock under load."""
     bank_gbps: float
     """Of one DRAM bank."""
+    l1_bytes: int
+    """What ttnn leaves of a core's L1."""
 
 
-CHIPS = {"blackhole": Chip(1350, 512 / 8), "wormhole": Chip(1000, 288 / 12)}
-BLACKHOLE_L1_BYTES = 1_461_120
-"""What ttnn leaves of a core's 1,572,864 bytes."""
+CHIPS = {"blackhole": Chip(1350, 512 / 8, 1_461_120), "wormhole": Chip(1000, 288 / 12, 1_393_312)}
 P150_GRID = (11, 10)
 """With worker dispatch. A p100a has the same."""
 P150_DRAM_BANKS = 8

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ttprobe._contract.chips import BLACKHOLE_L1_BYTES, P150_DRAM_BANKS
+from ttprobe._contract.chips import CHIPS, P150_DRAM_BANKS
 from ttprobe._contract.device import Device, Session, Setup
 from ttprobe._contract.errors import NotReady
 from ttprobe._contract.nouns import Target
@@ -47,7 +47,7 @@ class TtnnDevice(Device):
 
     def blackhole(self, grid: tuple[int, int], dram_banks: int = P150_DRAM_BANKS) -> Target:
         """The `target` of a Blackhole with that grid."""
-        return Target("blackhole", grid, dram_banks, self.simulated, BLACKHOLE_L1_BYTES)
+        return Target("blackhole", grid, dram_banks, self.simulated, CHIPS["blackhole"].l1_bytes)
 
     def tool(self, name: str) -> Path:
         """A program that comes with the kernels' compiler, such as `addr2line`. Ask after `prepare`."""

@@ -1,4 +1,4 @@
-"""The `sim` device: a cycle-approximate Blackhole, which ttnn loads into the worker."""
+"""The `sim` device: a cycle-approximate Blackhole or Wormhole, which ttnn loads into the worker."""
 
 from __future__ import annotations
 
@@ -10,7 +10,17 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ttprobe import NotReady, Skip, Target, hookimpl
-from ttprobe.plugin import Device, Progress, Session, Setup, TtnnDevice, TtnnInstall, cache_dir, write_whole
+from ttprobe.plugin import (
+    CHIPS,
+    Device,
+    Progress,
+    Session,
+    Setup,
+    TtnnDevice,
+    TtnnInstall,
+    cache_dir,
+    write_whole,
+)
 from ttprobe_sim import build, source_lines, stops
 from ttprobe_sim.boards import UNHARVESTED, Board, board_named
 
@@ -25,7 +35,7 @@ def devices() -> list[type[Device]]:
 
 class Sim(TtnnDevice):
     name = "sim"
-    summary = "our simulator of a p150: values, estimated cycles, and a look inside each kernel"
+    summary = "our simulator of a card: values, estimated cycles, and a look inside each kernel"
     simulated = True
     traces = True
     timeout = 600.0
@@ -56,25 +66,35 @@ class Sim(TtnnDevice):
         return build.library(build.zig(with_zig), build.sources(), progress)
 
     def target(self, dispatch: str) -> Target:
-        if dispatch == "eth":
-            raise Skip("sim has no Ethernet cores. Use dispatch=worker, or a card")
-        return self.blackhole(self._board.grid, self._board.dram_banks)
+        arch = self._board.arch
+        return Target(arch, self._grid(dispatch), self._board.dram_banks, True, CHIPS[arch].l1_bytes)
+
+    def _grid(self, dispatch: str) -> tuple[int, int]:
+        if grid := self._board.eth_grid if dispatch == "eth" else self._board.grid:
+            return grid
+        raise Skip("stock ttnn has no ETH dispatch on a Blackhole. Use dispatch=worker, or --device sim:n300")
+
+    def default_dispatch(self) -> str:
+        return "eth" if self._board.name == "n300" else "worker"
 
     def largest_grid(self, target: Target) -> tuple[int, int]:
         return target.grid if self.argument else UNHARVESTED
 
     def settle(self, wanted: Setup) -> Setup:
-        fits = not wanted.grid or wanted.grid[0] <= self._board.grid[0]
-        return replace(super().settle(wanted), grid=self._board.grid if fits else UNHARVESTED)
+        grid = self._grid(wanted.dispatch)
+        fits = self.argument or not wanted.grid or wanted.grid[0] <= grid[0]
+        return replace(super().settle(wanted), grid=grid if fits else UNHARVESTED)
 
     def cluster_descriptor(self) -> Path:
         return _descriptor(self._board)
 
     def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:
         assert setup.grid
-        board = self._board._replace(grid=setup.grid)
+        board = self._board.with_grid(setup.grid)
+        # A Wormhole's grid follows its dispatch, which a script chooses itself.
+        last_core = None if board.eth_grid else f"{board.grid[0] - 1},{board.grid[1] - 1}"
         # ttnn looks for the chip's descriptor beside the library, so both are laid out in the scratch folder.
-        descriptor = self.install.root / "tt_metal/soc_descriptors/blackhole_140_arch.yaml"
+        descriptor = self.install.root / "tt_metal/soc_descriptors" / board.soc_descriptor
         shutil.copyfile(descriptor, scratch / "soc_descriptor.yaml")
         (scratch / "libttprobe_sim.so").symlink_to(self._library)
         return {
@@ -85,8 +105,9 @@ class Sim(TtnnDevice):
             # statistics. The other gathers prints, which the host fetches itself if that one has no room.
             "TT_METAL_DISPATCH_TELEMETRY_DISABLE": "1",
             "TT_METAL_DEVICE_PRINT_DISPATCH_L1_CACHE_BYTES": "1",
-            "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE": f"{board.grid[0] - 1},{board.grid[1] - 1}",
+            "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE": last_core,
             "TT_METAL_INSPECTOR": "1",  # its log leads to each kernel's file, compiled with its lines
+            "TTPROBE_SIM_ARCH": board.arch,
             "TTPROBE_SIM_HARVESTING": str(board.harvesting),
             "TTPROBE_SIM_SCRATCH": str(scratch),
             source_lines.ADDR2LINE: str(self.tool("addr2line")),
@@ -106,7 +127,7 @@ class Sim(TtnnDevice):
 
 def _descriptor(board: Board) -> Path:
     path, text = (
-        cache_dir() / "sim" / f"cluster-{board.kind}-{board.harvesting}.yaml",
+        cache_dir() / "sim" / f"cluster-{board.name}-{board.harvesting}.yaml",
         board.cluster_descriptor(),
     )
     if not path.exists() or path.read_text() != text:

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <optional>
+#include <vector>
 
 #include "base/arch.hpp"
 
@@ -25,32 +26,67 @@ struct DramCosts {
     u32 row_bytes, read, write, write_buffer_bytes;
 };
 
+struct RiscvCosts {
+    u32 predictions, misprediction;  // how many branches it remembers, and what a wrong guess costs
+    u32 multiply;                    // until the next instruction can start
+    u32 ten_lines;                   // to fetch ahead ten lines of four instructions
+    bool joins_stores, has_data_cache;
+};
+
+// The bytes of a RISC-V's own memories.
+struct RiscvSizes {
+    u32 data, code_cache, code = 0;
+};
+
+struct CoreKind {
+    u32 l1_bytes, l1_load;
+    std::vector<RiscvSizes> processors;  // by Role
+};
+
+// Where the registers lie that the chips have in different places.
+struct RegisterMap {
+    u32 buffer_bytes;                                                  // of a NoC interface's command buffers
+    u32 operand, command, node_id, clear_outstanding, logical_id;      // offsets in an interface
+    u32 stream_start, stream_size, stream_space_update, stream_space;  // words of a stream
+    u32 flush_code;                                                    // a word of the Tensix configuration
+};
+
+struct CoreSite {
+    Coord at, named, logical;  // on NoC 0, as kernels name it, and as programs do
+};
+
 struct Board {
     static constexpr u32 kMostColumns = 17, kMostRows = 12;
 
     Arch arch;
     u32 pci_device;
     u32 width, height;
-    u32 tensix_columns;  // a bit for each, in NoC 0's coordinates
-    u32 first_tensix_row;
-    u32 l1_bytes;
+    CoreKind tensix, ethernet;
     u64 dram_bank_bytes;
+    u32 banks_behind_a_port;  // one after another, in its addresses
     u32 dram_read_alignment;
-    std::array<std::array<Coord, 3>, 8> dram_ports;
+    std::vector<std::array<Coord, 3>> dram_ports;
     Coord pcie;
+    u64 host_window;  // of the PCIe tile's addresses, the first that leads to the host
+    RegisterMap registers;
     NocCosts noc;
     DramCosts dram;
-    u32 harvested_columns = 0;
+    RiscvCosts riscv;
 
-    // The column that kernels name as `x`. Firmware numbers the harvested ones last.
-    u32 column(u32 x) const;
+    std::vector<CoreSite> tensix_sites{}, ethernet_sites{};
+    u32 tensix_columns = 0, tensix_rows = 0;  // a bit for each on NoC 0, the harvested ones too
+    // The columns and rows of NoC 0, by the names that the firmware gives them from `first_name` on.
+    u32 first_name = 0;
+    std::vector<u32> columns{}, rows{};
+
     // From what kernels and the host name to NoC 0's coordinates (NoC/Coordinates.md).
     std::optional<Coord> translate(Coord named, u32 noc) const;
     // Between NoC 0's coordinates and that NoC's own, either way.
     Coord on(u32 noc, Coord at) const { return noc == 0 ? at : Coord{width - 1 - at.x, height - 1 - at.y}; }
 };
 
-// Bit n of `harvesting` is the nth Tensix column, as in ttnn's cluster descriptor.
+// Bit n of `harvesting` is the nth Tensix column, or Wormhole's nth row, as in ttnn's cluster descriptor.
 Board blackhole(u32 harvesting);
+Board wormhole(u32 harvesting);
 
 }  // namespace sim

@@ -7,21 +7,21 @@
 
 namespace sim {
 
-Chip::Chip(const Board& board, HostMemory host) : board(board), network(this->board, agenda) {
+Chip::Chip(const Board& board, HostMemory host)
+    : board(board), network(this->board, agenda), decoder(board.arch) {
     due_.fill(kNever);
     const auto add = [this](Tile* tile) { tiles_[tile->at.y][tile->at.x].reset(tile); };
-    for (u32 x = 0, logical = 0; x < board.width; ++x) {
-        if (!bit(board.tensix_columns, x) || bit(board.harvested_columns, board.column(x))) continue;
-        for (u32 y = board.first_tensix_row; y < board.height; ++y) {
-            cores.push_back(new Core(*this, cores.size(), {x, y}, {logical, y - board.first_tensix_row}));
-            add(cores.back());
-        }
-        ++logical;
+    const auto add_core = [&](Tile::Kind kind, const CoreSite& site) {
+        cores.push_back(new Core(*this, cores.size(), kind, site));
+        add(cores.back());
+    };
+    for (const CoreSite& site : board.tensix_sites) add_core(Tile::Kind::kTensix, site);
+    for (const CoreSite& site : board.ethernet_sites) add_core(Tile::Kind::kEthernet, site);
+    for (u32 group = 0; group < board.dram_ports.size(); ++group) {
+        const u32 first = group * board.banks_behind_a_port;
+        for (const Coord at : board.dram_ports[group]) add(new DramPort(this->board, banks_, first, at));
     }
-    for (u32 bank = 0; bank < banks_.size(); ++bank) {
-        for (const Coord at : board.dram_ports[bank]) add(new DramPort(this->board, banks_[bank], bank, at));
-    }
-    pcie = new PcieTile(board.pcie, host);
+    pcie = new PcieTile(board.pcie, board.host_window, host);
     add(pcie);
 }
 

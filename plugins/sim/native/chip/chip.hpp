@@ -62,7 +62,7 @@ public:
 private:
     static constexpr u32 kMostCores = 192;
 
-    std::array<DramBank, 8> banks_;
+    std::array<DramBank, 12> banks_;
     std::array<std::array<std::unique_ptr<Tile>, Board::kMostColumns>, Board::kMostRows> tiles_;
     std::array<Cycle, kMostCores> due_{};
     std::array<u64, kMostCores / 64> awake_{};

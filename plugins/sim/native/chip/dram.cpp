@@ -10,9 +10,17 @@ constexpr Cycle kRowOpenCycles = 2000;  // less than the quiet before a launch, 
 
 }  // namespace
 
-DramPort::DramPort(const Board& board, DramBank& bank, u32 number, Coord at)
-    : Tile(Kind::kDram, at, join("DRAM bank ", number)), board_(board), bank_(bank) {
-    bank.chunks.resize(board.dram_bank_bytes / kChunkBytes + 1);
+DramPort::DramPort(const Board& board, std::span<DramBank> banks, u32 number, Coord at)
+    : Tile(Kind::kDram, at, join("DRAM bank ", number)), board_(board), bank_(banks[number]) {
+    bank_.chunks.resize(board.dram_bank_bytes / kChunkBytes + 1);
+    if ((number + 1) % board.banks_behind_a_port != 0)
+        next_ = std::make_unique<DramPort>(board, banks, number + 1, at);
+}
+
+Tile& DramPort::behind(u64& address) {
+    if (!next_ || address < board_.dram_bank_bytes) return *this;
+    address -= board_.dram_bank_bytes;
+    return next_->behind(address);
 }
 
 template <class Use>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "base/zeroed.hpp"
@@ -18,8 +19,9 @@ struct DramBank {
 
 class DramPort final : public Tile {
 public:
-    DramPort(const Board& board, DramBank& bank, u32 number, Coord at);
+    DramPort(const Board& board, std::span<DramBank> banks, u32 number, Coord at);
 
+    Tile& behind(u64& address) override;
     void read(u64 address, u8* to, u32 size) override;
     void write(u64 address, const u8* from, u32 size) override;
     Cycle read_done(u64 address, u32 size, Cycle now) override;
@@ -34,6 +36,7 @@ private:
 
     const Board& board_;
     DramBank& bank_;
+    std::unique_ptr<DramPort> next_;  // the bank at the following addresses of the same tile
 };
 
 }  // namespace sim

@@ -8,7 +8,6 @@ namespace sim {
 namespace {
 
 enum Register : u8 { kControl = 1, kBase, kBaseHigh, kLimit, kTarget, kTargetHigh };
-constexpr u64 kWindow = u64{4} << 58;        // of NoC addresses, those that go through the translation unit
 constexpr u64 kUntranslated = u64{1} << 30;  // one huge page
 
 }  // namespace
@@ -19,7 +18,7 @@ void PcieTile::configure(u32 offset, u32 value) {
 }
 
 u64 PcieTile::host_address(u64 address, u32 size) const {
-    const u64 offset = address - kWindow;
+    const u64 offset = address - window_;
     // The UMD of ttnn 0.75 sets up no region on a simulator, and takes the offset as its own.
     const bool is_set_up =
         std::ranges::any_of(regions_, [](const auto& each) { return each[kControl] != 0; });

@@ -16,7 +16,8 @@ class PcieTile final : public Tile {
 public:
     static constexpr u32 kRegionBytes = 0x200, kRegions = 16;
 
-    PcieTile(Coord at, HostMemory host) : Tile(Kind::kPcie, at, join("the host's memory")), host_(host) {}
+    PcieTile(Coord at, u64 window, HostMemory host)
+        : Tile(Kind::kPcie, at, join("the host's memory")), window_(window), host_(host) {}
 
     void read(u64 address, u8* to, u32 size) override;
     void write(u64 address, const u8* from, u32 size) override;
@@ -27,6 +28,7 @@ public:
 private:
     u64 host_address(u64 address, u32 size) const;
 
+    u64 window_;
     HostMemory host_;
     std::array<std::array<u32, 8>, kRegions> regions_{};
 };

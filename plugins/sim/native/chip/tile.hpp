@@ -10,12 +10,15 @@ class Core;
 
 class Tile {
 public:
-    enum class Kind : u8 { kTensix, kDram, kPcie };
+    enum class Kind : u8 { kTensix, kEthernet, kDram, kPcie };
 
     Tile(Kind kind, Coord at, Text name) : kind(kind), at(at), name(std::move(name)) {}
     Tile(const Tile&) = delete;
     Tile& operator=(const Tile&) = delete;
     virtual ~Tile() = default;
+
+    // The memory that this address leads to. The address becomes one within it.
+    virtual Tile& behind(u64& /*address*/) { return *this; }
 
     // Both stop the program at an address that the tile lacks.
     virtual void read(u64 address, u8* to, u32 size) = 0;
@@ -28,6 +31,7 @@ public:
 
     // The same for all tiles that lead to one memory.
     virtual const void* memory() const { return this; }
+    bool is_core() const { return kind == Kind::kTensix || kind == Kind::kEthernet; }
     Core* as_core();
 
     const Kind kind;

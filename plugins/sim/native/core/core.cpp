@@ -6,14 +6,18 @@
 
 namespace sim {
 
-Core::Core(Chip& chip, u32 number, Coord named, Coord logical)
-    : Tile(Kind::kTensix, {chip.board.column(named.x), named.y},
-           join("core (", logical.x, ",", logical.y, ")")),
+Core::Core(Chip& chip, u32 number, Kind kind, const CoreSite& site)
+    : Tile(kind, site.at,
+           join(kind == Kind::kEthernet ? "Ethernet " : "", "core (", site.logical.x, ",", site.logical.y,
+                ")")),
       chip(chip),
+      parts(kind == Kind::kEthernet ? chip.board.ethernet : chip.board.tensix),
+      registers(chip.board.registers),
       number(number),
-      named(named),
-      logical(logical),
-      l1(chip.board.l1_bytes),
+      named(site.named),
+      logical(site.logical),
+      l1(parts.l1_bytes),
+      instruction_ram(kind == Kind::kTensix ? parts.processors[kReader].code : 0),
       processors{{{*this, kWriter}, {*this, kReader}, {*this, kUnpack}, {*this, kMath}, {*this, kPack}}},
       interfaces{{{*this, 0}, {*this, 1}}},
       coprocessor(*this),

@@ -1,4 +1,5 @@
 // A Tensix core: L1, five RISC-Vs, the coprocessor, two NoC interfaces, and the registers between them.
+// An Ethernet core is one with less L1, in which only the first RISC-V runs. It has no link.
 #pragma once
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include "chip/tile.hpp"
 #include "core/coprocessor.hpp"
 #include "core/observer.hpp"
+#include "core/tdma.hpp"
 #include "noc/interface.hpp"
 #include "riscv/processor.hpp"
 
@@ -24,7 +26,7 @@ public:
     static constexpr u32 kMacroConfig = 0xFFB80000, kTensixSemaphores = 0xFFE80020,
                          kTensixConfig = 0xFFEF0000;
 
-    Core(Chip& chip, u32 number, Coord named, Coord logical);
+    Core(Chip& chip, u32 number, Kind kind, const CoreSite& site);
 
     // Returns the next cycle in which it has anything to do.
     Cycle tick(Cycle now);
@@ -57,14 +59,16 @@ public:
     bool load(Processor& processor, u32 address, u32 size, u32& value);
     bool store(Processor& processor, u32 address, u32 size, u32 value);
     bool push(Processor& processor, u32 port, u32 word);
-    static Cycle load_cycles(u32 address);
+    Cycle load_cycles(u32 address) const;
 
     Chip& chip;
+    const CoreKind& parts;
+    const RegisterMap& registers;
     const u32 number;
     const Coord named, logical;  // as kernels name it, and as programs do
     Observer* observer = nullptr;
     ComputeObserver* compute_observer = nullptr;
-    Zeroed l1;
+    Zeroed l1, instruction_ram;  // the second is NCRISC's, on Wormhole
     std::array<Processor, kProcessors> processors;
     std::array<Interface, 2> interfaces;
     Coprocessor coprocessor;
@@ -77,16 +81,19 @@ private:
     }
     void end_wait(Processor& processor);
     void follow_reset(u32 held);
+    u32 start_address(Role role) const;
+    bool is_wormhole() const;
     void write_stream(u32 offset, u32 value);
     u32* own_memory_at(u32 address);
     u32* gpr(const Processor& processor, u32 address);
     [[noreturn]] static void refuse(const char* access, u32 address);
 
     Zeroed streams_;
+    Tdma tdma_;
     std::array<u32, 1024> control_{};
     std::array<std::array<Ring<u32, 4>, 4>, 4> mailboxes_;  // by sender and receiver
 };
 
-inline Core* Tile::as_core() { return kind == Kind::kTensix ? static_cast<Core*>(this) : nullptr; }
+inline Core* Tile::as_core() { return is_core() ? static_cast<Core*>(this) : nullptr; }
 
 }  // namespace sim

@@ -10,15 +10,14 @@ struct Region {
     constexpr bool has(u32 address) const { return address - start < bytes; }
 };
 
-constexpr Region kClockGates{0xFFB11024, 8}, kTdma{0xFFB11000, 0x1000}, kControl{0xFFB12000, 0x1000};
-constexpr Region kOwnMemories{0xFFB14000, 0xA000};
+constexpr Region kClockGates{0xFFB11024, 8}, kTdma{Tdma::kRegisters, 0x1000}, kControl{0xFFB12000, 0x1000};
+constexpr Region kOwnMemories{0xFFB14000, 0xA000};  // like Dst, only Blackhole maps these
 constexpr Region kNoc{Core::kInterfaces, 2 * Core::kInterfaceBytes};
 constexpr Region kStreamRegisters{Core::kStreams, Core::kStreamsEnd - Core::kStreams};
 constexpr Region kMacroWords{Core::kMacroConfig, 36}, kDst{0xFFBD8000, 0x8000}, kGprs{0xFFE00000, 0x1000};
 constexpr Region kInstructionPorts{0xFFE40000, 0x30000}, kSyncChecks{0xFFE80004, 8};
 constexpr Region kSemaphores{Core::kTensixSemaphores, 4 * Coprocessor::kSemaphores};
 constexpr Region kMailboxes{0xFFEC0000, 0x4000}, kConfig{Core::kTensixConfig, 0x10000};
-constexpr u32 kFlushCode = kConfig.start + 4 * 185;  // the firmware does so for each program
 constexpr u32 kPcBuffers = 0xFFE80000, kInterrupts = 0xFFB13000;
 
 // Offsets among the control registers.
@@ -27,28 +26,31 @@ constexpr u32 kConfigAddress = 0x58, kConfigData = 0x78, kArrayCommand = 0x64, k
 constexpr u32 kDstArray = 2;  // the command's fields are those of ckernel_debug.h
 constexpr std::array<Region, 4> kDebugOutputs{{{0x5C, 4}, {kArrayData, 4}, {0xA8, 4}, {0x100, 0x28}}};
 
+// Six words say where RISC-Vs start: among Blackhole's control registers, or in Wormhole's configuration.
+constexpr u32 kStartsInControl = 0x228 / 4, kStartsInConfig = 158;
 struct ResetRule {
-    u32 bit, usual_start, start_register, override_register, override_bit;
+    u32 bit, usual_start, start_word, override_word, override_bit;
 };
 constexpr std::array<ResetRule, kProcessors> kResets{{
     {11, 0, 0, 0, 0},
-    {18, 0x12000, 0x238, 0x23C, 0},
-    {12, 0x6000, 0x228, 0x234, 0},
-    {13, 0xA000, 0x22C, 0x234, 1},
-    {14, 0xE000, 0x230, 0x234, 2},
+    {18, 0x12000, 4, 5, 0},
+    {12, 0x6000, 0, 3, 0},
+    {13, 0xA000, 1, 3, 1},
+    {14, 0xE000, 2, 3, 2},
 }};
 
-// The only registers of a stream that do more than hold a value, as long as it moves no message.
-constexpr u32 kBufferSize = 10, kSpaceUpdate = 270, kSpace = 297, kSpaceBits = 17;
+constexpr u32 kSpaceBits = 17;
 
 u32 mailbox_of(const Processor& processor) { return processor.is_compute() ? processor.role - 1 : 0; }
 
 }  // namespace
 
-Cycle Core::load_cycles(u32 address) {
-    if (kOwnMemories.has(address)) return Pipeline::kL1;
+bool Core::is_wormhole() const { return chip.board.arch == Arch::kWormhole; }
+
+Cycle Core::load_cycles(u32 address) const {
+    if (kOwnMemories.has(address)) return parts.l1_load;
     if (address >= kPcBuffers && address < kConfig.start) return 3;
-    return kTdma.has(address) || address >= kStreamsEnd ? 4 : 7;
+    return (kTdma.has(address) && !is_wormhole()) || address >= kStreamsEnd ? 4 : 7;
 }
 
 void Core::refuse(const char* access, u32 address) {
@@ -62,6 +64,7 @@ void Core::refuse(const char* access, u32 address) {
 const u32* Core::plain_register(u32 address) const {
     if (kStreamRegisters.has(address)) return &streams_.words()[(address - kStreams) / 4];
     if (kNoc.has(address)) return interfaces[field(address, 16, 1)].word(address % kInterfaceBytes);
+    if (address == Tdma::kStatus && is_wormhole()) return &tdma_.status;
     return kSemaphores.has(address) ? &coprocessor.semaphores[(address - kSemaphores.start) / 4] : nullptr;
 }
 
@@ -79,7 +82,7 @@ u32* Core::gpr(const Processor& processor, u32 address) {
 
 u32 Core::read_register(u32 address) {
     if (const u32* word = plain_register(address)) return *word;
-    if (kOwnMemories.has(address)) return *own_memory_at(address);
+    if (kOwnMemories.has(address) && !is_wormhole()) return *own_memory_at(address);
     if (kClockGates.has(address)) return 0;
     const u32 offset = (address & ~3U) - kControl.start;
     const Backend& backend = coprocessor.backend;
@@ -107,7 +110,9 @@ void Core::write_register(u32 address, u32 value) {
         follow_reset(value);
     } else if (kControl.has(address)) {
         control_[(address - kControl.start) / 4] = value;
-    } else if (kOwnMemories.has(address)) {
+    } else if (address >= Tdma::kRegisters && address <= Tdma::kCommand && is_wormhole()) {
+        tdma_.write(*this, address, value);
+    } else if (kOwnMemories.has(address) && !is_wormhole()) {
         *own_memory_at(address) = value;
         Processor& owner = processors[(address - kOwnMemories.start) / 0x2000];
         if (owner.state == Processor::State::kParked) retry(owner);
@@ -116,31 +121,40 @@ void Core::write_register(u32 address, u32 value) {
     }
 }
 
+// As long as it moves no message, only two of a stream's registers do more than hold a value.
 void Core::write_stream(u32 offset, u32 value) {
     u32* const stream = &streams_.words()[offset / kStreamBytes * kStreamBytes / 4];
     const u32 index = offset % kStreamBytes / 4;
     stream[index] = value;
-    if (index == kBufferSize) stream[kSpace] = field(value, 0, kSpaceBits);
-    if (index == kSpaceUpdate) stream[kSpace] = field(stream[kSpace] + (value >> 6), 0, kSpaceBits);
+    u32& space = stream[registers.stream_space];
+    if (index == registers.stream_size) space = field(value, 0, kSpaceBits);
+    if (index == registers.stream_space_update) space = field(space + (value >> 6), 0, kSpaceBits);
     stir();
+}
+
+u32 Core::start_address(Role role) const {
+    const ResetRule& rule = kResets[role];
+    const auto word = [this](u32 index) {
+        return is_wormhole() ? load_config(coprocessor.backend, 4 * (kStartsInConfig + index), 4)
+                             : control_[kStartsInControl + index];
+    };
+    const bool is_moved = role != kWriter && bit(word(rule.override_word), rule.override_bit);
+    return is_moved ? word(rule.start_word) : rule.usual_start;
 }
 
 void Core::follow_reset(u32 held) {
     control_[kSoftReset / 4] = held;
     for (Processor& processor : processors) {
-        const ResetRule& rule = kResets[processor.role];
-        const bool is_moved =
-            rule.start_register != 0 && bit(control_[rule.override_register / 4], rule.override_bit);
-        if (bit(held, rule.bit)) {
+        if (bit(held, kResets[processor.role].bit) || processor.role >= parts.processors.size()) {
             processor.halt();
         } else if (processor.state == Processor::State::kReset) {
-            processor.start(is_moved ? control_[rule.start_register / 4] : rule.usual_start, chip.now() + 1);
+            processor.start(start_address(processor.role), chip.now() + 1);
         }
     }
 }
 
 bool Core::push(Processor& processor, u32 port, u32 word) {
-    if (processor.role == kReader || (processor.is_compute() && port != 0)) {
+    if (!processor.reaches_tensix() || (processor.is_compute() && port != 0)) {
         stop(Blame::kProgram, "it pushed %#010x to a Tensix thread that it cannot reach", word);
     }
     if (!coprocessor.push(processor.is_compute() ? processor.role - kUnpack : port, word, processor.place()))
@@ -152,7 +166,7 @@ bool Core::push(Processor& processor, u32 port, u32 word) {
 bool Core::load(Processor& processor, u32 address, u32 size, u32& value) {
     const u32 thread = processor.role - kUnpack, aligned = address & -size, shift = 8 * (aligned & 3);
     processor.polling.note_effect();
-    if (processor.role == kReader || address < kStreamsEnd) {
+    if (!processor.reaches_tensix() || address < kStreamsEnd) {
         value = read_register(address);
     } else if (kSyncChecks.has(address) && processor.is_compute()) {
         return address < kSyncChecks.start + 4 ? coprocessor.is_done(thread, chip.now())
@@ -161,7 +175,7 @@ bool Core::load(Processor& processor, u32 address, u32 size, u32& value) {
         value = *gpr(processor, address);
     } else if (kConfig.has(address)) {
         value = load_config(coprocessor.backend, aligned - kConfig.start, size) << shift;
-    } else if (kDst.has(address) && processor.is_compute()) {
+    } else if (kDst.has(address) && processor.is_compute() && !is_wormhole()) {
         value = load_dst(coprocessor.backend, thread, aligned - kDst.start, size) << shift;
     } else if (kMailboxes.has(address)) {
         const u32 sender = field(address, 12, 2);
@@ -184,7 +198,7 @@ bool Core::store(Processor& processor, u32 address, u32 size, u32 value) {
     if (is_compute_observed(processor) && (kMacroWords.has(address) || kConfig.has(address))) {
         compute_observer->configures(processor.actor(), address);
     }
-    if (processor.role == kReader || address < kStreamsEnd) {
+    if (!processor.reaches_tensix() || address < kStreamsEnd) {
         write_register(address & ~3U,
                        size == 4 ? value : stored(size, address, read_register(address), value));
     } else if (kInstructionPorts.has(address)) {
@@ -197,13 +211,14 @@ bool Core::store(Processor& processor, u32 address, u32 size, u32 value) {
         *gpr(processor, address) = stored(size, address, *gpr(processor, address), value);
     } else if (kConfig.has(address)) {
         store_config(coprocessor.backend, aligned - kConfig.start, size, value);
+        const bool flushes = address == kConfig.start + 4 * registers.flush_code;  // for each program
         for (Processor& each : processors) {
-            if (address == kFlushCode && bit(value, each.role == kReader ? 4 : mailbox_of(each)))
+            if (flushes && bit(value, each.role == kReader ? 4 : mailbox_of(each)))
                 each.flush_code(processor);
         }
     } else if (kMacroWords.has(address) && processor.is_compute()) {
         coprocessor.threads[thread].frontend.macro_config[(address - kMacroWords.start) / 4] = value;
-    } else if (kDst.has(address) && processor.is_compute()) {
+    } else if (kDst.has(address) && processor.is_compute() && !is_wormhole()) {
         store_dst(coprocessor.backend, thread, aligned - kDst.start, size, value);
     } else if (kMailboxes.has(address)) {
         auto& own = mailboxes_[mailbox_of(processor)];

@@ -26,10 +26,16 @@ double seconds() {
     return double(now.tv_sec) + double(now.tv_nsec) / 1e9;
 }
 
+Board chosen_board() {
+    const u32 harvesting = std::strtoul(setting("TTPROBE_SIM_HARVESTING"), nullptr, 0);
+    const bool is_wormhole = std::strcmp(setting("TTPROBE_SIM_ARCH"), "wormhole") == 0;
+    return is_wormhole ? wormhole(harvesting) : blackhole(harvesting);
+}
+
 }  // namespace
 
 Session::Session(HostMemory host)
-    : chip(blackhole(std::strtoul(setting("TTPROBE_SIM_HARVESTING"), nullptr, 0)), host),
+    : chip(chosen_board(), host),
       windows(chip),
       scratch_(join(setting("TTPROBE_SIM_SCRATCH"))),
       has_watcher_(*setting("TT_METAL_WATCHER") != 0),
@@ -42,26 +48,30 @@ void Session::write(const Windows::Target& target, const u8* from, u32 size) {
     if (exit_by_ != 0) visited_.clear();  // it has taken a print
     idle_clocks_ = 0;
     if (!target.is_multicast) {
-        Tile& tile = chip.tile(target.last, target.noc);
+        u64 address = target.address;
+        Tile& tile = chip.tile(target.last, target.noc).behind(address);
         Core* const core = tile.as_core();
-        const bool is_shared = core != nullptr && shared_pages_.write(core->l1, target.address, from, size);
-        is_shared ? core->stir() : tile.write(target.address, from, size);
+        const bool is_shared = core != nullptr && shared_pages_.write(core->l1, address, from, size);
+        is_shared ? core->stir() : tile.write(address, from, size);
         if (core != nullptr && core->has_kernel()) run();
         return;
     }
     const auto spans = [](u32 one, u32 another, u32 at) {
         return std::min(one, another) <= at && at <= std::max(one, another);
     };
+    const Coord first = chip.board.translate(target.first, target.noc).value_or(Coord{});
+    const Coord last = chip.board.translate(target.last, target.noc).value_or(Coord{~0U, ~0U});
     for (Core* core : chip.cores) {
-        if (spans(target.first.x, target.last.x, core->named.x) &&
-            spans(target.first.y, target.last.y, core->named.y))
+        if (core->kind == Tile::Kind::kTensix && spans(first.x, last.x, core->at.x) &&
+            spans(first.y, last.y, core->at.y))
             core->write(target.address, from, size);
     }
 }
 
 void Session::read(const Windows::Target& target, u8* to, u32 size) {
-    Tile& tile = chip.tile(target.last, target.noc);
-    tile.read(target.address, to, size);
+    u64 address = target.address;
+    Tile& tile = chip.tile(target.last, target.noc).behind(address);
+    tile.read(address, to, size);
     if (!has_prints_ && !has_watcher_) idle_clocks_ = 0;  // their threads read all the time
     if (exit_by_ == 0) return;
     const bool has_gone_round =

@@ -1,8 +1,8 @@
 // The chip as a PCIe device: its configuration space, and the windows of its BARs (PCIExpressTile/README.md).
 #pragma once
 
-#include <array>
 #include <optional>
+#include <vector>
 
 #include "chip/chip.hpp"
 
@@ -10,6 +10,7 @@ namespace sim {
 
 class Windows {
 public:
+    struct Layout;
     // Where an access of the host goes. A multicast reaches each core of its rectangle.
     struct Target {
         Coord first, last;
@@ -18,7 +19,7 @@ public:
         u64 address;
     };
 
-    explicit Windows(Chip& chip) : chip_(chip) {}
+    explicit Windows(Chip& chip);
 
     u32 read_config(u32 offset) const;
     // Returns whether that address is one of the registers that set the windows up.
@@ -29,10 +30,9 @@ public:
     Target target(u64 address) const;
 
 private:
-    static constexpr u32 kSmallWindows = 202, kLargeWindows = 8;
-
     Chip& chip_;
-    std::array<std::array<u32, 3>, kSmallWindows + kLargeWindows> windows_{};
+    const Layout& layout_;
+    std::vector<u32> words_;  // of each window in turn
 };
 
 }  // namespace sim

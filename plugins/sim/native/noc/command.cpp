@@ -16,7 +16,7 @@ enum Atomic : u8 { kIncrement = 1, kSwapHalves = 3, kCompareAndSwap = 4, kStoreW
 Coord coord(u32 fields) { return {field(fields, 0, 6), field(fields, 6, 6)}; }
 
 const char* memory_name(const Tile& tile) {
-    return tile.kind == Tile::Kind::kTensix ? "L1" : tile.kind == Tile::Kind::kDram ? "DRAM" : "the host";
+    return tile.is_core() ? "L1" : tile.kind == Tile::Kind::kDram ? "DRAM" : "the host";
 }
 
 // A multicast reaches Tensix cores only, and its own sender only on request.
@@ -35,7 +35,8 @@ void add_rectangle(Chip& chip, u32 fields, Request& command) {
     command.wraps = start.x > end.x || start.y > end.y;
     for (Core* core : chip.cores) {
         const Coord at = chip.board.on(command.noc, core->at);
-        const bool is_left_out = core == command.sender && !command.has(Request::kToSenderToo);
+        const bool is_left_out = core->kind != Tile::Kind::kTensix ||
+                                 (core == command.sender && !command.has(Request::kToSenderToo));
         if (spans(start.x, end.x, at.x) && spans(start.y, end.y, at.y) && !is_left_out) {
             command.deliveries.push_back({nullptr, core});
         }
@@ -44,8 +45,8 @@ void add_rectangle(Chip& chip, u32 fields, Request& command) {
 
 void check_transfer(const Request& command, const Tile& peer) {
     const bool is_read = command.kind == Request::kRead;
-    const bool has_register = command.local >= Core::kRegisters ||
-                              (peer.kind == Tile::Kind::kTensix && command.remote >= Core::kRegisters);
+    const bool has_register =
+        command.local >= Core::kRegisters || (peer.is_core() && command.remote >= Core::kRegisters);
     if (has_register) {
         if (command.size != 4)
             stop(Blame::kUndefined, "a NoC transfer of %u bytes with a register", command.size);
@@ -55,8 +56,13 @@ void check_transfer(const Request& command, const Tile& peer) {
         stop(Blame::kProgram, "a transfer of %u bytes at %#lx runs past the end of its L1", command.size,
              command.local);
     }
-    const bool is_wide = is_read && peer.kind != Tile::Kind::kTensix;
-    const u32 modulus = is_wide ? command.sender->chip.board.dram_read_alignment : kL1Alignment;
+    const Board& board = command.sender->chip.board;
+    if (board.arch == Arch::kWormhole && command.size > board.noc.packet_bytes) {
+        stop(Blame::kProgram, "one NoC command has %u bytes, and Wormhole takes at most %u", command.size,
+             board.noc.packet_bytes);
+    }
+    const bool is_wide = is_read && !peer.is_core();
+    const u32 modulus = is_wide ? board.dram_read_alignment : kL1Alignment;
     if ((command.local - command.remote) % modulus != 0) {
         stop(Blame::kMisaligned,
              "a NoC transfer (%s -> %s %s) from %#lx to %#lx is misaligned: the addresses must be equal "
@@ -112,7 +118,12 @@ u32 atomic(Core& core, const Request& request) {
 
 void read_command(const u32* buffer, Core& sender, u32 noc, Request& command) {
     const auto at = [buffer](u32 offset) { return buffer[offset / 4]; };
-    const auto wide = [&](u32 offset) { return u64{at(offset + 4)} << 32 | at(offset); };
+    // Blackhole gives an address and a length two words each, and coordinates a third. Wormhole packs them.
+    const bool is_packed = sender.chip.board.arch == Arch::kWormhole;
+    const auto wide = [&](u32 offset) {
+        return u64{at(offset + 4) & (is_packed ? 15 : ~0U)} << 32 | at(offset);
+    };
+    const auto place = [&](u32 offset) { return is_packed ? at(offset + 4) >> 4 : at(offset + 8); };
     const u32 control = at(Interface::kControl), tag = at(Interface::kTag);
     command.kind = Request::Kind(control & 3);
     command.control = control;
@@ -124,7 +135,7 @@ void read_command(const u32* buffer, Core& sender, u32 noc, Request& command) {
     if (command.kind == Request::kWrite && (bit(tag, kHeaderStore) || bit(tag, kToStream))) {
         stop(Blame::kLimit, "a NoC write to a stream, or one that stores its header");
     }
-    if (is_multicast && bit(at(Interface::kExclusion), kExcludes)) {
+    if (is_multicast && !is_packed && bit(at(Interface::kExclusion), kExcludes)) {
         stop(Blame::kLimit, "a multicast that leaves a corner out");
     }
 
@@ -134,34 +145,35 @@ void read_command(const u32* buffer, Core& sender, u32 noc, Request& command) {
     command.noc = noc;
     command.sender = &sender;
     command.transaction = field(tag, 10, 4);
-    command.operand = at(Interface::kOperand);
-    command.length_field = wide(Interface::kLength);
+    command.operand = at(sender.registers.operand);
+    command.length_field = is_packed ? at(Interface::kLength) : wide(Interface::kLength);
     command.size = command.kind == Request::kAtomic ? 4 : at(Interface::kLength);
     command.local = at(near);
     command.wraps = false;
-    command.named = coord(at(far + 8));
-    command.corner = coord(at(far + 8) >> 12);
+    command.named = coord(place(far));
+    command.corner = coord(place(far) >> 12);
+    command.remote = at(far);
     command.deliveries.clear();
     if (is_multicast) {
-        add_rectangle(sender.chip, at(far + 8), command);
+        add_rectangle(sender.chip, place(far), command);
     } else {
-        command.deliveries.push_back({nullptr, &sender.chip.tile(coord(at(far + 8)), noc)});
+        command.deliveries.push_back({nullptr, &sender.chip.tile(command.named, noc).behind(command.remote)});
     }
     const Tile& peer = is_multicast ? sender : *command.deliveries[0].peer;
-    command.remote = peer.kind == Tile::Kind::kPcie ? wide(far) : at(far);  // the others have 32 bits
+    if (peer.kind == Tile::Kind::kPcie) command.remote = wide(far);  // the others have 32 bits
 
-    if (command.kind == Request::kRead && &sender.chip.tile(coord(at(near + 8)), noc) != &sender) {
+    if (command.kind == Request::kRead && &sender.chip.tile(coord(place(near)), noc) != &sender) {
         stop(Blame::kLimit, "a NoC read whose data goes to another core");
     }
     if (command.kind == Request::kAtomic || command.is_inline()) {
-        if (peer.kind != Tile::Kind::kTensix) {
+        if (!peer.is_core()) {
             stop(Blame::kProgram, "an atomic or an inline write names (%u,%u), which on the NoC is %s.%s",
                  command.named.x, command.named.y, peer.name.c_str(), kMayBeLogical);
         }
     }
     if (command.kind == Request::kWrite && (command.is_inline() || command.has(Request::kByteEnables))) {
         const u64 mask = command.length_field;
-        if (peer.kind == Tile::Kind::kTensix && command.remote >= Core::kRegisters) {
+        if (peer.is_core() && command.remote >= Core::kRegisters) {
             command.size = 4;
             command.length_field = 15;
         } else {

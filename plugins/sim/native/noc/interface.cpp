@@ -1,6 +1,7 @@
 #include "noc/interface.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "chip/chip.hpp"
 #include "core/core.hpp"
@@ -8,8 +9,7 @@
 namespace sim {
 namespace {
 
-constexpr u32 kNodeId = 0x44, kEndpointId = 0x48, kClearOutstanding = 0x60;
-constexpr u32 kConfig = 0x100, kLogicalId = 0x148, kTranslates = 14;
+constexpr u32 kConfig = 0x100, kTranslates = 14;
 
 struct Stages {
     u8 started, sent, received;
@@ -26,35 +26,38 @@ Stages stages_of(const Request& request) {
 
 }  // namespace
 
-Interface::Interface(Core& core, u32 noc) : core_(core), noc_(noc) {
+Interface::Interface(Core& core, u32 noc)
+    : core_(core), map_(core.registers), noc_(noc), buffer_bits_(std::countr_zero(map_.buffer_bytes)) {
     const Board& board = core.chip.board;
     const Coord at = board.on(noc, core.at);
+    const u32 type = core.kind == Tile::Kind::kEthernet ? 2 : board.arch == Arch::kBlackhole ? 1 : 0;
     for (Buffer& buffer : buffers_) {
-        buffer[kNodeId / 4] = at.x | at.y << 6 | board.width << 12 | board.height << 19 | (1 - noc) << 28;
-        buffer[kEndpointId / 4] = core.number | 0x100 << 8 | noc << 24;
+        buffer[map_.node_id / 4] =
+            at.x | at.y << 6 | board.width << 12 | board.height << 19 | (1 - noc) << 28;
+        buffer[map_.node_id / 4 + 1] = core.number | type << 16 | noc << 24;
     }
     config_[0] = 1 << kTranslates;
-    config_[(kLogicalId - kConfig) / 4] = core.named.x | core.named.y << 6;
+    config_[(map_.logical_id - kConfig) / 4] = core.named.x | core.named.y << 6;
 }
 
 const u32* Interface::word(u32 offset) const {
     if (offset >= kCounters && offset < kCountersEnd) return &counters_[(offset - kCounters) / 4];
     if (offset - kConfig < sizeof config_) return &config_[(offset - kConfig) / 4];
-    const u32 buffer = offset / kBufferBytes, within = offset % kBufferBytes;
-    return buffer < buffers_.size() && within < sizeof(Buffer) ? &buffers_[buffer][within / 4] : nullptr;
+    const u32 buffer = offset >> buffer_bits_, within = field(offset, 0, buffer_bits_);
+    return buffer < buffers_.size() && within < map_.node_id + 12 ? &buffers_[buffer][within / 4] : nullptr;
 }
 
 bool Interface::write(u32 offset, u32 value) {
-    const u32 index = offset / kBufferBytes, within = offset % kBufferBytes;
-    if (index < buffers_.size() && within <= kCommand) {
-        if (within != kCommand) {
+    const u32 index = offset >> buffer_bits_, within = field(offset, 0, buffer_bits_);
+    if (index < buffers_.size() && within <= map_.command) {
+        if (within != map_.command) {
             buffers_[index][within / 4] = value;
         } else if (bit(value, 0)) {
             submit(buffers_[index]);
         }
     } else if (offset - kConfig < sizeof config_) {
         config_[(offset - kConfig) / 4] = value;
-    } else if (offset == kClearOutstanding) {
+    } else if (offset == map_.clear_outstanding) {
         for (u32 id = 0; id < 16; ++id) counters_[kOutstanding + id] *= bit(value, id) ? 0 : 1;
         core_.stir();
     } else {
@@ -66,7 +69,7 @@ bool Interface::write(u32 offset, u32 value) {
 // The buffer stays busy until its last packet starts.
 void Interface::submit(Buffer& buffer) {
     Chip& chip = core_.chip;
-    if (buffer[kCommand / 4] != 0) {
+    if (busy(buffer) != 0) {
         stop(Blame::kProgram, "it gave NoC %u a command through a buffer that still held the last", noc_);
     }
     read_command(buffer.data(), core_, noc_, command_);
@@ -74,7 +77,7 @@ void Interface::submit(Buffer& buffer) {
                               chip.running != nullptr && chip.running->in_kernel();
     command_.actor = is_a_kernels ? chip.running->actor() : Actor{};
     command_.is_slow = is_a_kernels && chip.running->pc == chip.running->slow_pc;
-    buffer[kCommand / 4] = 1;
+    busy(buffer) = 1;
     u32 offset = 0;
     do {
         Request& request = chip.requests.take(command_);
@@ -82,7 +85,7 @@ void Interface::submit(Buffer& buffer) {
         request.local += offset;
         request.remote += offset;
         offset += request.size;
-        request.busy = offset == command_.size ? &buffer[kCommand / 4] : nullptr;
+        request.busy = offset == command_.size ? &busy(buffer) : nullptr;
         request.unserved = request.deliveries.size();
         request.unanswered = request.wants_answer() ? request.unserved : 0;
         if (is_a_kernels) core_.observer->issues(request);

@@ -10,17 +10,15 @@ namespace sim {
 
 class Interface {
 public:
-    static constexpr u32 kBufferBytes = 0x800, kCounters = 0x200, kCountersEnd = 0x300;
-    // Offsets in a command buffer. An address has a low word, a high word, and coordinates.
+    static constexpr u32 kCounters = 0x200, kCountersEnd = 0x300;
+    // Offsets in a command buffer. The board has those that differ between the chips.
     enum Register : u8 {
         kTarget = 0x00,
         kReturn = 0x0C,
         kTag = 0x18,
         kControl = 0x1C,
         kLength = 0x20,
-        kOperand = 0x28,
-        kExclusion = 0x2C,
-        kCommand = 0x40,
+        kExclusion = 0x2C,  // Blackhole's alone
     };
     enum Counter : u8 {
         kAtomicsAnswered = 0x00,
@@ -49,12 +47,14 @@ public:
 private:
     using Buffer = std::array<u32, 20>;
 
+    u32& busy(Buffer& buffer) const { return buffer[map_.command / 4]; }
     void submit(Buffer& buffer);
     void start_next();
     void release_if_done(Request& request);
 
     Core& core_;
-    u32 noc_;
+    const RegisterMap& map_;
+    u32 noc_, buffer_bits_;
     bool is_sending_ = false;
     std::array<Buffer, 4> buffers_{};
     std::array<u32, 32> config_{};

@@ -4,10 +4,12 @@
 
 namespace sim {
 
-std::optional<BufferCounter> counter_at(u32 address) {
+std::optional<BufferCounter> counter_at(const Core& core, u32 address) {
     const u32 index = (address - Core::kStreams) / Core::kStreamBytes, offset = address % Core::kStreamBytes;
-    if (index >= kBuffers || (offset != 0x20 && offset != 0x28)) return std::nullopt;
-    return BufferCounter{index, offset == 0x20 ? kPopped : kPushed};
+    if (index >= kBuffers) return std::nullopt;
+    const bool is_popped = offset == 4 * core.registers.stream_start;
+    if (!is_popped && offset != 4 * core.registers.stream_size) return std::nullopt;
+    return BufferCounter{index, is_popped ? kPopped : kPushed};
 }
 
 const Actor* Actors::find(const Processor* processor) const {

@@ -30,7 +30,7 @@ struct BufferCounter {
     u32 index;
     Counter counter;
 };
-std::optional<BufferCounter> counter_at(u32 address);
+std::optional<BufferCounter> counter_at(const Core& core, u32 address);
 
 // A buffer's entry in a RISC-V's table, by offset.
 constexpr u32 kEntryBytes = 32, kLimitField = 4, kReadPointer = 16, kWritePointer = 20, kOwnCounts = 24;

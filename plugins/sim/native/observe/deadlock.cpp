@@ -52,7 +52,7 @@ Text state_of(Processor& processor) {
                     (each.is_compute() && !core.coprocessor.threads[each.role - kUnpack].frontend.empty());
         for (const Loop::Poll& poll :
              (each.in_kernel() ? loop_of(each) : std::nullopt).value_or(Loop{}).polls) {
-            if (const auto which = counter_at(poll.address)) {
+            if (const auto which = counter_at(processor.core, poll.address)) {
                 return join("itself waits for ", which->counter == kPushed ? "data" : "room", " in buffer ",
                             which->index);
             }
@@ -216,7 +216,7 @@ void add_waits(Processor& processor, Trackers everyone, std::vector<Wait>& waits
             const Actor actor{&processor, {poll.pc, processor.calls}};
             const bool is_alone = loop->polls.size() == 1;
             std::optional<Wait> wait;
-            if (const auto which = counter_at(poll.address))
+            if (const auto which = counter_at(processor.core, poll.address))
                 wait = for_a_buffer(actor, poll.address, *which, is_alone);
             if (poll.address < processor.core.l1.size())
                 wait = for_a_word(actor, poll.address, everyone, is_alone);

@@ -109,19 +109,20 @@ void Kernels::load(Folder& folder, Role role) {
     kernel.elf = join(folder.path, "/", kFileNames[role], "/", kFileNames[role], ".elf");
     // ttnn keeps a copy as it changed it, to run at any address. One that is not there yet may come.
     read_elf(read_from(join(kernel.elf, ".xip.elf"), 0), kernel);
+    if (kernel.code.empty() && role == kReader) {  // unchanged, if it is for Wormhole's instruction RAM
+        read_elf(read_from(kernel.elf, 0), kernel);
+        if (kernel.address < kInstructionRam) kernel.code.clear();
+    }
     folder.is_looked_at[role] = !kernel.code.empty() || access(kernel.elf.c_str(), F_OK) != 0;
 }
 
 const Kernel* Kernels::find(const Processor& processor) {
-    const Zeroed& l1 = processor.core.l1;
     for (auto folder = by_age_.rbegin(); folder != by_age_.rend(); ++folder) {
         if (!(*folder)->is_looked_at[processor.role]) load(**folder, processor.role);
         const Kernel& kernel = (*folder)->kernels[processor.role];
         const std::vector<u8>& code = kernel.code;
-        if (!code.empty() && l1.holds(processor.entry, code.size()) &&
-            std::memcmp(l1.bytes() + processor.entry, code.data(), code.size()) == 0) {
-            return &kernel;
-        }
+        const u32* const loaded = code.empty() ? nullptr : processor.code_at(processor.entry, code.size());
+        if (loaded != nullptr && std::memcmp(loaded, code.data(), code.size()) == 0) return &kernel;
     }
     return nullptr;
 }

@@ -98,9 +98,9 @@ private:
 
     // False at an instruction that does more than compute or use that memory.
     bool step() {
-        Core& core = processor_.core;
-        if (now_.pc >= core.l1.size()) return false;
-        const Instruction instruction = core.chip.decoder.at(now_.pc, core.l1.words()[now_.pc / 4]);
+        const u32* const word = processor_.code_at(now_.pc, 4);
+        if (word == nullptr) return false;
+        const Instruction instruction = processor_.core.chip.decoder.at(now_.pc, *word);
         const Op op = instruction.op;
         const u32 a = now_.x[instruction.rs1], b = now_.x[instruction.rs2],
                   address = a + instruction.immediate;

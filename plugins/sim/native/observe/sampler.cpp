@@ -131,7 +131,7 @@ std::pair<Reason, const Processor*> Sampler::reason_for(const Processor& process
         awaited = processor.role == kMath ? Coprocessor::kUnpackThread : Coprocessor::kMathThread;
     if (awaited < kThreads)
         return {{Reason::kThread, awaited}, &processor.core.processors[kUnpack + awaited]};
-    if (const auto which = counter_at(awaited)) {
+    if (const auto which = counter_at(processor.core, awaited)) {
         const Actor* const supplier = tracker_.supplier(*which, processor);
         return {{which->counter == kPushed ? Reason::kData : Reason::kRoom, which->index},
                 supplier != nullptr && supplier->processor != &processor ? supplier->processor : nullptr};
@@ -140,9 +140,10 @@ std::pair<Reason, const Processor*> Sampler::reason_for(const Processor& process
         const Actor* const signal = tracker_.signaller(awaited);
         return {{Reason::kWord, awaited}, signal != nullptr ? signal->processor : nullptr};
     }
-    const u32 offset = awaited % Interface::kBufferBytes, counter = (offset - Interface::kCounters) / 4;
+    const u32 offset = awaited % processor.core.registers.buffer_bytes,
+              counter = (offset - Interface::kCounters) / 4;
     const bool is_by_id = counter - Interface::kOutstanding < 16;
-    if (offset == Interface::kCommand) return {{Reason::kCommand}, nullptr};
+    if (offset == processor.core.registers.command) return {{Reason::kCommand}, nullptr};
     if (counter == Interface::kReadsAnswered ||
         (is_by_id && tracks_[processor.role].last_kind == Request::kRead)) {
         return {{Reason::kReads}, nullptr};

@@ -53,7 +53,7 @@ void Tracker::ends(Processor& processor) {
 
 Origin Tracker::loads(Processor& processor, u32 address, u32 /*size*/, Origin /*origin*/) {
     if (sampler) sampler->loads(processor, address);
-    if (const auto which = counter_at(address))
+    if (const auto which = counter_at(core, address))
         buffers[which->index].waiters[which->counter].note(processor.actor());
     return 0;
 }
@@ -64,7 +64,7 @@ void Tracker::stores(Processor& processor, const Store& store) {
 }
 
 void Tracker::unit_stores(const Actor& actor, u32 address, u32 value) {
-    if (const auto which = counter_at(address)) moves(actor, *which, value);
+    if (const auto which = counter_at(core, address)) moves(actor, *which, value);
 }
 
 Extent Tracker::moves(const Actor& actor, BufferCounter which, u32 value) {

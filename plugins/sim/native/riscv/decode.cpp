@@ -58,14 +58,21 @@ u32 reversed(u32 byte) {
     return result;
 }
 
+constexpr bool is_extension(Op op) {
+    return (op >= Op::kSh1add && op <= Op::kSh3add) || (op >= Op::kXnor && op <= Op::kOrcB) ||
+           op == Op::kAtomic || op == Op::kCsr;
+}
+
 }  // namespace
 
-Instruction decode(u32 word) {
+Instruction decode(u32 word, Arch arch) {
     if ((word & 3) != 3) return {.word = word, .immediate = std::rotr(word, 2)};
     const auto* const pattern =
         std::find_if(kPatterns.data(), kPatterns.data() + kPatterns.size(),
                      [word](const Pattern& each) { return (word & each.mask) == each.match; });
-    if (pattern == kPatterns.data() + kPatterns.size()) return {.word = word, .op = Op::kUnknown};
+    if (pattern == kPatterns.data() + kPatterns.size() ||
+        (arch == Arch::kWormhole && is_extension(pattern->op)))
+        return {.word = word, .op = Op::kUnknown};
 
     const Op op = pattern->op;
     const u8 rd = field(word, 7, 5) == 0 ? kSink : field(word, 7, 5);

@@ -1,11 +1,12 @@
 // The instructions of a Tensix core's RISC-Vs: RV32IM, Zba, Zbb, Zaamo, Zicsr, a part of Zbkb, and .ttinsn.
+// Wormhole's have only the first and the last.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <bit>
 
-#include "base/bits.hpp"
+#include "base/arch.hpp"
 
 namespace sim {
 
@@ -32,19 +33,22 @@ struct Instruction {
     bool is_signed = false;
 };
 
-Instruction decode(u32 word);
+Instruction decode(u32 word, Arch arch);
 
 // Cores that run one kernel have it at one address, so they share its decoded form.
 class Decoder {
 public:
+    explicit Decoder(Arch arch) : arch_(arch) {}
+
     const Instruction& at(u32 pc, u32 word) {
         Instruction& known = known_[pc / 4 % known_.size()];
         if (known.word != word) [[unlikely]]
-            known = decode(word);
+            known = decode(word, arch_);
         return known;
     }
 
 private:
+    Arch arch_;
     std::array<Instruction, 1 << 15> known_{};
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "chip/board.hpp"
 #include "riscv/decode.hpp"
 
 namespace sim {
@@ -12,6 +13,8 @@ class Pipeline {
 public:
     static constexpr Cycle kHit = 2, kL1 = 8, kAtomic = 12, kMultiply = 2;
 
+    Pipeline(const RiscvCosts& costs, u32 cache_bytes) : costs_(costs), set_mask_(cache_bytes / 64 - 1) {}
+
     std::array<Cycle, kSink + 1> ready{};  // of each register
     u32 line = ~0U;                        // of four instructions, that it is in
 
@@ -19,20 +22,23 @@ public:
     Cycle fetch(u32 next, Cycle now) {
         const bool follows = next == line + 1;
         line = next;
-        std::array<u32, 4>& ways = code_[next % code_.size()];
+        std::array<u32, 4>& ways = code_[next & set_mask_];
         if (ways[0] != next + 1 && !promote(ways, next + 1)) {
-            now = follows ? std::max(line_came_ + kPrefetch, now) : now + kL1;
+            const Cycle ahead = (next % 10 + 1) * costs_.ten_lines / 10 - next % 10 * costs_.ten_lines / 10;
+            now = follows ? std::max(line_came_ + ahead, now) : now + kL1;
         }
         return line_came_ = now;
     }
 
     // The cycles lost. A branch is predicted to go where it went last, and at first to fall through.
     Cycle branch(u32 pc, u32 target) {
-        Prediction& known = predictions_[pc / 4 % predictions_.size()];
+        Prediction& known = predictions_[pc / 4 & (costs_.predictions - 1)];
         if ((known.pc == pc + 1 ? known.target : pc + 4) == target) return 0;
         known = {pc + 1, target};
-        return kMisprediction;
+        return costs_.misprediction;
     }
+
+    Cycle multiply() const { return costs_.multiply; }
 
     static Cycle divide(Op op, u32 dividend, u32 divisor) {
         if (divisor < 2) return 2;
@@ -53,7 +59,8 @@ public:
     // Likewise. One write to L1 waits while another is under way, and a store next to the latest joins it.
     Cycle start_store(u32 address, u32 size, Cycle now) {
         const bool is_waiting = now < std::max(port_free_, joined_ + kLinger);
-        const bool is_next = address / 16 == store_address_ / 16 && address - store_address_ + 4 <= 8;
+        const bool is_next =
+            costs_.joins_stores && address / 16 == store_address_ / 16 && address - store_address_ + 4 <= 8;
         if (store_bytes_ != 0 && !(is_waiting && is_next)) {
             const Cycle leaves = std::max(port_free_, std::min(joined_ + kLinger, now));
             if (leaves > now) return leaves;
@@ -82,7 +89,7 @@ public:
     }
 
 private:
-    static constexpr Cycle kMisprediction = 4, kPrefetch = 5, kPartialStore = 5, kLinger = 2;
+    static constexpr Cycle kPartialStore = 5, kLinger = 2;
     // Tags are one more than what they stand for, so that 0 is none.
     struct Prediction {
         u32 pc, target;
@@ -98,6 +105,8 @@ private:
         return false;
     }
 
+    RiscvCosts costs_;
+    u32 set_mask_;
     Cycle line_came_ = 0, joined_ = 0, port_free_ = 0;
     u32 store_bytes_ = 0, store_address_ = 0;
     std::array<Cycle, 4> loads_{};

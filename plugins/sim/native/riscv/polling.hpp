@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "riscv/decode.hpp"
 
@@ -29,6 +30,9 @@ public:
         ++effects;
         has_effect_ = true;
     }
+    // On an Ethernet core ttnn counts the rounds of each wait, to show that it lives. Nothing needs the
+    // count.
+    void note_heartbeat() { beats_ = true; }
     void note_own_store(u32 address, u32 before, u32 after) {
         memory_ += fingerprint(address, after) - fingerprint(address, before);
     }
@@ -46,8 +50,8 @@ public:
             return false;
         }
         if (pc == head_) {
-            const bool is_same = memory_ == memory_then_ && count_ <= watches_.size() &&
-                                 std::memcmp(x.data(), x_then_.data(), 4 * kSink) == 0;
+            const bool is_same =
+                count_ <= watches_.size() && (beats_ ? loads_as_before() : holds_as_before(x));
             const bool is_steady = now - began_ == period_;
             streak_ = is_same ? streak_ + 1 : 0;
             period_ = now - began_;
@@ -69,6 +73,7 @@ public:
     void begin_round(Cycle now) {
         began_ = now;
         count_ = others_ = 0;
+        beats_ = false;
     }
 
     // The first of the last round's loads that would now give another value.
@@ -89,10 +94,21 @@ public:
 private:
     static constexpr u32 kNoHead = ~0U;
 
-    bool has_effect_ = true;
+    bool holds_as_before(const Registers& x) const {
+        return memory_ == memory_then_ && std::memcmp(x.data(), x_then_.data(), 4 * kSink) == 0;
+    }
+
+    bool loads_as_before() {
+        u64 loads = 0;
+        for (u32 index = 0; index < count_; ++index)
+            loads += fingerprint(watches_[index].address, watches_[index].value);
+        return std::exchange(loads_then_, loads) == loads;
+    }
+
+    bool has_effect_ = true, beats_ = false;
     u32 head_ = kNoHead, count_ = 0, others_ = 0, patience_ = 4, streak_ = 0;
     Cycle began_ = 0, period_ = 0;
-    u64 memory_ = 0, memory_then_ = 0;
+    u64 memory_ = 0, memory_then_ = 0, loads_then_ = 0;
     Registers x_then_{};
     std::array<Watch, 32> watches_{};
 };

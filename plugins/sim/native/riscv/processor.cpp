@@ -10,15 +10,43 @@ constexpr u32 kReturnAddress = 1;
 constexpr u32 kFirmwareReach = 0x400;
 constexpr u32 kDataCacheOff = 3;  // a bit of the CSR cfg0, which ttnn's firmware sets unless asked not to
 
+constexpr u32 kHeartbeat = 0x1C;  // in an Ethernet core's L1
+
 }  // namespace
 
-Processor::Processor(Core& core, Role role) : role(role), core(core) {}
+Processor::Processor(Core& core, Role role)
+    : role(role),
+      core(core),
+      sizes_(core.parts.processors[role < core.parts.processors.size() ? role : kWriter]),
+      pipeline_(core.chip.board.riscv, sizes_.code_cache) {}
+
+bool Processor::reaches_tensix() const { return role != kReader && core.kind == Tile::Kind::kTensix; }
+
+const u32* Processor::code_at(u32 address, u32 size) const {
+    if (core.l1.holds(address, size)) return &core.l1.words()[address / 4];
+    const u32 offset = address - kInstructionRam;
+    const bool is_in_ram = sizes_.code != 0 && core.instruction_ram.holds(offset, size);
+    return is_in_ram ? &core.instruction_ram.words()[offset / 4] : nullptr;
+}
+
+void Processor::enter_kernel(u32 address, u32 caller) {
+    returns_to = caller;
+    entry = address;
+    has_prepared_noc = {};
+    if (std::exchange(is_code_stale_, false)) pipeline_.flush_code();
+}
 
 void Processor::start(u32 address, Cycle cycle) {
-    own = {};
-    x = {};
     pc = address & ~3U;
-    calls = returns_to = configuration_ = 0;
+    calls = returns_to = 0;
+    // Wormhole's firmware calls NCRISC's kernel by a reset, from a function that has saved its registers.
+    if (pc >= kInstructionRam) {
+        enter_kernel(pc, x[kReturnAddress]);
+    } else {
+        own = {};
+    }
+    x = {};
+    configuration_ = core.chip.board.riscv.has_data_cache ? 0 : 1 << kDataCacheOff;
     has_started_ = false;
     state = State::kRunning;
     restart(cycle);
@@ -28,7 +56,7 @@ void Processor::halt() { retry_at(kNever, State::kReset); }
 
 void Processor::restart(Cycle cycle) {
     if (state == State::kReset) return;
-    pipeline_ = {};
+    pipeline_ = Pipeline(core.chip.board.riscv, sizes_.code_cache);
     resume(cycle);
 }
 
@@ -67,26 +95,33 @@ void Processor::run(Cycle cycle) {
         polling.begin_round(now);
     }
     const Cycle last = cycle + lead;
-    const u32* const code = core.l1.words();
     Decoder& decoder = core.chip.decoder;
     auto& ready = pipeline_.ready;
     while (true) {
         if (pc / 16 != pipeline_.line) {
-            if (pc >= core.l1.size()) stop(Blame::kProgram, "it ran on to %#x, which is outside L1", pc);
-            now = pipeline_.fetch(pc / 16, now);
+            if (pc < core.l1.size()) [[likely]] {
+                line_ = &core.l1.words()[pc / 16 * 4];
+                now = pipeline_.fetch(pc / 16, now);
+            } else {
+                line_ = code_at(pc & ~15U, 16);
+                if (line_ == nullptr) stop(Blame::kProgram, "it ran on to %#x, which is outside L1", pc);
+                pipeline_.line = pc / 16;
+            }
         }
-        const Instruction instruction = decoder.at(pc, code[pc / 4]);
+        const Instruction instruction = decoder.at(pc, line_[pc / 4 % 4]);
         now = std::max({now, ready[instruction.rs1], ready[instruction.rs2]});
         if (now > last) break;
         const Op op = instruction.op;
         const u32 a = x[instruction.rs1], b = x[instruction.rs2], address = a + instruction.immediate;
         if (is_arithmetic(op)) {
             x[instruction.rd] = compute(op, a, b + instruction.immediate);
-            ready[instruction.rd] = op >= Op::kMul ? now + Pipeline::kMultiply : 0;
+            ready[instruction.rd] = 0;
             if constexpr (kTraces) origins->compute(instruction, x[instruction.rd]);
             if (op >= Op::kDiv) [[unlikely]] {
                 now += Pipeline::divide(op, a, b) - 1;
-                ready[instruction.rd] = 0;
+            } else if (op >= Op::kMul) {
+                ready[instruction.rd] = now + Pipeline::kMultiply;
+                now += pipeline_.multiply() - 1;
             }
         } else if (is_branch(op) || op == Op::kJal || op == Op::kJalr) {
             const u32 from = pc;
@@ -147,7 +182,7 @@ template <bool kTraces>
 
 // Returns the cycles that it loses.
 [[gnu::always_inline]] inline Cycle Processor::jump(const Instruction& instruction, u32 target, Cycle now) {
-    if (target >= core.l1.size() || target % 4 != 0) [[unlikely]] {
+    if ((target >= core.l1.size() && code_at(target, 4) == nullptr) || target % 4 != 0) [[unlikely]] {
         stop(Blame::kProgram, "it jumped to %#x, which is %s", target,
              target % 4 ? "misaligned" : "outside L1");
     }
@@ -159,12 +194,8 @@ template <bool kTraces>
         if (origins != nullptr) origins->of[instruction.rd] = 0;
         if (!has_kernel()) {
             // The firmware calls nothing through a pointer but the kernel, which lies above it.
-            if (is_indirect && instruction.rd != kSink && target > pc + kFirmwareReach) {
-                returns_to = pc + 4;
-                entry = target;
-                has_prepared_noc = {};
-                if (std::exchange(is_code_stale_, false)) pipeline_.flush_code();
-            }
+            if (is_indirect && instruction.rd != kSink && target > pc + kFirmwareReach)
+                enter_kernel(target, pc + 4);
         } else if (is_indirect && target == returns_to) {
             if (core.observer != nullptr && has_started_) core.observer->ends(*this);
             if (std::exchange(has_started_, false)) kernel_end = now;
@@ -205,9 +236,9 @@ bool Processor::use_shared(const Instruction& instruction, Cycle now) {
 bool Processor::load(const Instruction& instruction, u32 address, Cycle now) {
     const bool is_in_l1 = address < core.l1.size();
     const bool may_cache = is_in_l1 && !bit(configuration_, kDataCacheOff);
-    const Cycle latency = !is_in_l1                                   ? Core::load_cycles(address)
+    const Cycle latency = !is_in_l1                                   ? core.load_cycles(address)
                           : may_cache && pipeline_.is_cached(address) ? Pipeline::kHit
-                                                                      : Pipeline::kL1;
+                                                                      : core.parts.l1_load;
     if (const Cycle start = pipeline_.start_load(now, latency); start > now) return retry_at(start);
     if (may_cache) pipeline_.cache(address);
 
@@ -259,7 +290,10 @@ bool Processor::store(const Instruction& instruction, u32 address, Cycle now) {
     }
     if (address == done_signal) last_signal = now;
     u32& word = core.l1.words()[address / 4];
-    if (const u32 after = stored(size, address, word, value); after != word) {
+    if (address == kHeartbeat && core.kind == Tile::Kind::kEthernet) {
+        word = stored(size, address, word, value);
+        polling.note_heartbeat();
+    } else if (const u32 after = stored(size, address, word, value); after != word) {
         word = after;
         polling.note_effect();
         core.stir();

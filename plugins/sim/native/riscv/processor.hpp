@@ -15,7 +15,7 @@ class Core;
 // In the order of a core's turns: BRISC, NCRISC and the three TRISCs.
 enum Role : u8 { kWriter, kReader, kUnpack, kMath, kPack };
 constexpr u32 kProcessors = 5;
-constexpr u32 kOwnMemory = 0xFFB00000;
+constexpr u32 kOwnMemory = 0xFFB00000, kInstructionRam = 0xFFC00000;
 
 constexpr u32 kMessagesEnd = 0x1000;  // in L1, of the launch and go messages
 
@@ -57,7 +57,10 @@ public:
     // The firmware calls a kernel early, and the kernel then waits for the go signal.
     bool has_kernel() const { return returns_to != 0; }
     bool in_kernel() const { return has_started_; }
-    u32 own_bytes() const { return is_compute() ? 4096 : 8192; }
+    bool reaches_tensix() const;
+    u32 own_bytes() const { return sizes_.data; }
+    // Null unless it can run so many bytes at that address.
+    const u32* code_at(u32 address, u32 size) const;
 
     Cycle due = kNever;
     State state = State::kReset;
@@ -85,6 +88,7 @@ private:
     void run(Cycle cycle);
     template <bool kTraces>
     void use_own_memory(const Instruction& instruction, u32 address, Cycle now);
+    void enter_kernel(u32 address, u32 caller);
     Cycle jump(const Instruction& instruction, u32 target, Cycle now);
     // These return false if the instruction must be tried again, and then have set `due`.
     bool use_shared(const Instruction& instruction, Cycle now);
@@ -98,6 +102,8 @@ private:
     bool has_started_ = false, is_code_stale_ = false;
     Cycle parked_since_ = 0;
     u32 configuration_ = 0;
+    RiscvSizes sizes_;
+    const u32* line_ = nullptr;  // the pipeline's four instructions
     Pipeline pipeline_;
 
 public:

@@ -14,7 +14,7 @@ bool is_in_launch(const Request::Delivery& delivery) { return tracker_of(*delive
 
 bool is_a_core(const Board& board, Coord named, u32 noc) {
     const std::optional<Coord> at = board.translate(named, noc);
-    return at && bit(board.tensix_columns, at->x) && at->y >= board.first_tensix_row;
+    return at && bit(board.tensix_columns, at->x) && bit(board.tensix_rows, at->y);
 }
 
 }  // namespace
@@ -37,11 +37,12 @@ bool Addressing::issues(const Request& request) {
     }
     if (request.has(Request::kMulticast)) return multicasts(request);
     const auto [x, y] = request.named;
-    // ttnn names DRAM by coordinates beyond the grid, and gives a core outside the program no semaphore.
+    // ttnn names Blackhole's DRAM from beyond the grid, and gives a core outside the program no semaphore.
     Tile& peer = *request.deliveries[0].peer;
-    const bool is_on_the_grid = x < tracker_.core.chip.board.width;
+    const Board& board = tracker_.core.chip.board;
+    const bool is_misnamed = peer.is_core() || (board.arch == Arch::kBlackhole && x < board.width);
     const bool is_a_semaphore = request.is_signal() && request.remote < tracker_.l1_base;
-    if (peer.kind == Tile::Kind::kTensix ? tracker_of(peer) != nullptr || !is_a_semaphore : !is_on_the_grid)
+    if (peer.kind == Tile::Kind::kTensix ? tracker_of(peer) != nullptr || !is_a_semaphore : !is_misnamed)
         return true;
     ledger_.add({"wrong_core", actor}, [&, x = x, y = y] {
         return join("names (", x, ",", y, ") at {0}, which on the NoC is ", peer.name,

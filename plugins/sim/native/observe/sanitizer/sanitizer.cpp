@@ -69,7 +69,7 @@ Origin Sanitizer::reads_table(Processor& processor, u32 offset) {
 
 Origin Sanitizer::loads(Processor& processor, u32 address, u32 size, Origin origin) {
     Tracker::loads(processor, address, size, origin);
-    if (const auto which = counter_at(address)) {
+    if (const auto which = counter_at(core, address)) {
         counts_.looks(processor, *which, address);
     } else if (is_noc_register(address)) {
         const u32 offset = address % Core::kInterfaceBytes;
@@ -121,8 +121,8 @@ void Sanitizer::loads_argument(Processor& processor, u32 address, bool is_common
 void Sanitizer::stores(Processor& processor, const Store& store) {
     Tracker::stores(processor, store);
     if (is_noc_register(store.address)) {
-        const u32 offset = store.address % Interface::kBufferBytes;
-        command_ = 4 * field(store.address, 16, 1) + field(store.address, 11, 2);
+        const u32 offset = store.address % core.registers.buffer_bytes;
+        command_ = 4 * field(store.address, 16, 1) + store.address / core.registers.buffer_bytes % 4;
         if (offset == Interface::kTarget || offset == Interface::kReturn) {
             command_origins_[command_][offset == Interface::kTarget ? 0 : 1] = store.value_origin;
         }
@@ -231,8 +231,7 @@ void Sanitizer::issues(Request& request) {
 
 bool Sanitizer::reaches(Request& request, Tile& peer, Origin origin) {
     const Extent bytes = far_end(request);
-    if (request.size == 0 || (peer.kind == Tile::Kind::kTensix && bytes.start >= Core::kRegisters))
-        return false;
+    if (request.size == 0 || (peer.is_core() && bytes.start >= Core::kRegisters)) return false;
     const bool is_read = request.kind == Request::kRead;
     const Buffer* const theirs =
         extents_.there(request.actor, is_read ? kReads : kWrites, bytes, origin, peer);
