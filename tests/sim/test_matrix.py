@@ -40,8 +40,8 @@ def bf16(values):
 
 
 class Core(Units):
-    def __init__(self, a=0, b=0, formats=(Format.BF16, Format.BF16), **fields):
-        super().__init__()
+    def __init__(self, a=0, b=0, formats=(Format.BF16, Format.BF16), arch="blackhole", **fields):
+        super().__init__(arch=arch)
         self.a, self.b = (self.view("src", "u4", (64, 16), bank) for bank in (0, 2))
         self.a[:], self.b[:] = a, b
         for bank, code in zip((0, 2), formats, strict=True):

@@ -31,8 +31,8 @@ def relu(mode, limit=0):
 class Core(Units):
     """It packs from thread 2 to START."""
 
-    def __init__(self, dst_bits=16, middle=BF16, output=BF16, config=(), width=16):
-        super().__init__(thread=2)
+    def __init__(self, dst_bits=16, middle=BF16, output=BF16, config=(), width=16, arch="blackhole"):
+        super().__init__(2, arch)
         self.dst_bits = dst_bits
         self.l1[:0x1000] = UNTOUCHED
         self.adcs[2, PACKER, 1, 0, X] = width - 1

@@ -16,15 +16,15 @@ CLEAR, MINUS_INFINITY, BOTH_BANKS, OWN_BANK, NOP_HAND_OVER = 1, 1 << 2, 1 << 4, 
 class Core(Units):
     """Configured as a compute kernel's start leaves it."""
 
-    def __init__(self):
-        super().__init__(thread=0)
+    def __init__(self, arch="blackhole"):
+        super().__init__(0, arch)
         self.configure(THCON_SEC0_REG5_Dest_cntx0_address=64, SRCA_SET_SetOvrdWithAddr=1)
 
     def give(self, data, source, target=None, unpacker=A, face=16, faces=1, values=None):
         data = np.frombuffer(bytes(data), "u1")
         self.l1[TILE : TILE + len(data)] = data
         section = f"THCON_SEC{unpacker}_"
-        descriptor = fields()[section + "REG0_TileDescriptor"][1]
+        descriptor = fields(self.arch)[section + "REG0_TileDescriptor"][1]
         self.config[0, descriptor : descriptor + 2] = face << 16 | source, faces << 16 | 1
         self.configure(
             **{

@@ -96,7 +96,7 @@ class Units:
         self.adcs = self.view("adcs", "u4", (3, 3, 2, 2, 4))
         """By thread, unit (the unpackers, the packer), channel, counter or mark, and axis."""
         self.rwcs = self.view("rwcs", "u4", (3, 9))
-        """By thread: SrcA, SrcB and Dst, each with its mark; the fidelity phase; the stack's top; the bias."""
+        """By thread: SrcA, SrcB and Dst, each with its mark; the phase; the stack's top; the bias."""
         self.dst = self.view("dst", "u2", (1024, 16))
         self.dst_is_valid = self.view("dst_is_valid", "?", 1024)
         self.lregs = self.view("lregs", "u4", (17, 32))

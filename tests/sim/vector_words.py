@@ -35,9 +35,9 @@ def put(register, word):
     return [wide("LOADI", register, 8, word >> 16 & 0xFFFF), wide("LOADI", register, 10, word & 0xFFFF)]
 
 
-def holding(**registers):
+def holding(arch="blackhole", **registers):
     """Units whose vector registers hold those words, as in `holding(r1=5)`."""
-    units = Units()
+    units = Units(arch=arch)
     for name, words in registers.items():
         units.lregs[int(name[1:])] = np.asarray(words, np.int64) & TRUE
     return units
