@@ -1,6 +1,6 @@
-"""How close are the simulator's cycles to times that others measured on Blackhole cards?
+"""How close are the simulator's cycles to times that others measured on cards?
 
-    python benchmarks/silicon/accuracy.py results/silicon --jobs 2
+    python benchmarks/silicon/accuracy.py results/silicon --jobs 2 [--chip wormhole]
 
 README.md describes the points. Those set aside are for scoring the costs, never for correcting them.
 """
@@ -22,12 +22,12 @@ from pathlib import Path
 from typing import Any
 
 import ttprobe
+from ttprobe.plugin import CHIPS
 
 HERE = Path(__file__).parent
-CYCLES_PER_NS = 1.35
 CLOSE = 0.15
 NEAR_BEST = 0.03
-MODEL_KERNELS = ("Llama's and Gemma's matmuls", "Llama's other ops", "large matmuls", "convs")
+MODEL_KERNELS = ("Llama's and Gemma's matmuls", "Llama's other ops", "CLIP's ops", "large matmuls", "convs")
 """These sources are set aside whole."""
 FITTED = ("decode matmuls", "large element-wise ops", "dispatch")
 """Of these, none is."""
@@ -40,7 +40,7 @@ class Point:
     case: str
     cycles: float
     unit: str
-    """As published.csv has it, which tells what was timed."""
+    """As the chip's file has it, which tells what was timed."""
     sweep: str
     set_aside: bool
     device: str = "sim"
@@ -62,14 +62,14 @@ class Estimate:
         return math.inf if self.cycles is None else self.cycles / self.point.cycles - 1
 
 
-def read_points() -> list[Point]:
-    with (HERE / "published.csv").open(newline="", encoding="utf-8-sig") as file:
+def read_points(chip: str) -> list[Point]:
+    with (HERE / f"{chip}.csv").open(newline="", encoding="utf-8-sig") as file:
         return [
             Point(
                 row["source"],
                 row["probe"],
                 row["case"],
-                float(row["figure"]) * (1 if row["unit"] == "cycles" else CYCLES_PER_NS),
+                float(row["figure"]) * (1 if row["unit"] == "cycles" else CHIPS[chip].megahertz / 1000),
                 row["unit"],
                 row["sweep"],
                 {"yes": True, "no": False}[row["set_aside"]],
@@ -101,7 +101,7 @@ def result_file(folder: Path, point: Point) -> Path:
 
 
 def case_words(params: dict[str, Any]) -> frozenset[str]:
-    """A record's parameters, as published.csv writes them."""
+    """A record's parameters, as the files of points write them."""
 
     def text(value: Any) -> str:
         if isinstance(value, bool):
@@ -149,7 +149,7 @@ def percent(share: float, sign: str = "") -> str:
 
 def point_lines(estimates: Sequence[Estimate]) -> Iterable[str]:
     width = max(len(each.point.name) for each in estimates)
-    yield f"{'cycles at 1,350 MHz':{width}}  measured estimated    error"
+    yield f"{'cycles':{width}}  measured estimated    error"
     for each in estimates:
         cycles = "-" if each.cycles is None else f"{each.cycles:,.0f}"
         figures = f"{each.point.cycles:9,.0f} {cycles:>9} {percent(each.error(), '+'):>8}"
@@ -248,6 +248,7 @@ def plot(estimates: Sequence[Estimate], path: Path) -> None:
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path, help="holds a result file for each probe and grid")
+    parser.add_argument("--chip", choices=CHIPS, default="blackhole")
     parser.add_argument("--all", action="store_true", help="add the points that are set aside")
     parser.add_argument("--only", default="", metavar="REGEX", help="points whose 'PROBE CASE' holds a match")
     parser.add_argument("--jobs", type=int, default=1, help="simulators to run side by side")
@@ -262,7 +263,7 @@ def make_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = make_parser()
     options = parser.parse_args(arguments)
-    published = read_points()
+    published = read_points(options.chip)
     try:
         wanted = re.compile(options.only)
     except re.error as error:

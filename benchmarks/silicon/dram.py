@@ -6,7 +6,11 @@ import zone
 from ttprobe import Param, hookimpl, tt
 
 CORE = (1, 1)
-BANKS = 7
+
+
+def banks(device):
+    """Of the cards on which the published runs were made."""
+    return 7 if device.arch() == ttnn.Arch.BLACKHOLE else 12
 
 
 @hookimpl
@@ -21,8 +25,8 @@ def parameters():
 
 
 @hookimpl
-def requires(case):
-    zone.check_size(case)
+def requires(case, target):
+    zone.check_size(case, target)
     return {"grid": CORE}
 
 
@@ -36,16 +40,16 @@ def setup_tensors(device, case):
 
 
 @hookimpl
-def build_op(case, tensors):
+def build_op(device, case, tensors):
     pages = ttnn.TensorAccessorArgs(tensors.source if case.op == "read" else tensors.target)
-    flags = [case.op == "read", case.banks == "all", *pages.get_compile_time_args()]
+    flags = [case.op == "read", case.banks == "all", banks(device), *pages.get_compile_time_args()]
     return zone.variant("dram.cpp", flags, case, tensors, {(0, 0): [0]}, noc=case.noc)
 
 
 @hookimpl
 def reference(case, tensors):
     is_spread = case.op == "write" and case.banks == "all"
-    return zone.delivered(tensors, range(min(case.count, BANKS) if is_spread else 1))
+    return zone.delivered(tensors, range(min(case.count, banks(tensors.source.device())) if is_spread else 1))
 
 
 @hookimpl

@@ -6,7 +6,6 @@ import ttnn
 from ttprobe import Param, hookimpl, tt
 
 DTYPES = {"bfp4": ttnn.bfloat4_b, "bfp8": ttnn.bfloat8_b, "bf16": ttnn.bfloat16}
-GRID = COLUMNS, ROWS = 11, 10
 
 
 @hookimpl
@@ -20,27 +19,28 @@ def parameters():
     }
 
 
-@hookimpl
-def requires():
-    return {"grid": GRID}
+def grid_of(device):
+    size = device.compute_with_storage_grid_size()
+    return size.x, size.y
 
 
 @hookimpl
 def setup_tensors(device, case):
     x, dtype = (1, 1, case.m, case.k), DTYPES[case.dtype]
     return (
-        tt.upload(torch.randn(x), device, dtype=dtype, memory=tt.block_sharded(x, GRID)),
+        tt.upload(torch.randn(x), device, dtype=dtype, memory=tt.block_sharded(x, grid_of(device))),
         tt.upload(torch.randn(1, 1, case.k, case.n), device, dtype=dtype),
     )
 
 
 @hookimpl
 def build_op(device, case, tensors):
-    height, width = case.m // 32 // ROWS, case.n // 32 // COLUMNS
+    grid = columns, rows = grid_of(device)
+    height, width = case.m // 32 // rows, case.n // 32 // columns
     subblock_w = tt.largest_divisor(width, 8)  # a sharded output needs whole rows of a block, or one row
     config = ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
-        compute_with_storage_grid_size=GRID,
-        in0_block_w=case.k // 32 // COLUMNS,
+        compute_with_storage_grid_size=grid,
+        in0_block_w=case.k // 32 // columns,
         out_subblock_h=tt.largest_divisor(height, 8 // subblock_w) if subblock_w == width else 1,
         out_subblock_w=subblock_w,
         per_core_M=height,
@@ -49,7 +49,7 @@ def build_op(device, case, tensors):
         fused_activation=None,
     )
     place, compute = (
-        tt.block_sharded((case.m, case.n), GRID),
+        tt.block_sharded((case.m, case.n), grid),
         tt.compute_config(device, case.fidelity, approx=True),
     )
     return lambda: ttnn.matmul(

@@ -22,6 +22,17 @@ class Op(NamedTuple):
     call: Callable[..., ttnn.Tensor]
     reference: Callable[..., torch.Tensor]
 
+    def upload(self, device):
+        def values(shape, form):
+            is_positions = form.get("dtype") == ttnn.uint32
+            return (
+                torch.arange(shape[-1], dtype=torch.int32).expand(shape)
+                if is_positions
+                else torch.randn(shape)
+            )
+
+        return [tt.upload(values(shape, form), device, **form) for shape, form in self.inputs]
+
 
 def precise(tensor):
     return tt.compute_config(tensor.device(), "HiFi4", fp32=True)
@@ -83,19 +94,13 @@ def parameters():
 
 @hookimpl
 def requires(case):
-    # published.csv names this very grid, so that a later ttnn cannot spread what the profile ran on one core.
+    # blackhole.csv names this very grid, so that a later ttnn cannot spread what the profile ran on one core.
     return {"grid": (1, 1) if OPS[case.op].cores == 1 else (8, 8)}
 
 
 @hookimpl
 def setup_tensors(device, case):
-    def values(shape, form):
-        is_positions = form.get("dtype") == ttnn.uint32
-        return (
-            torch.arange(shape[-1], dtype=torch.int32).expand(shape) if is_positions else torch.randn(shape)
-        )
-
-    return [tt.upload(values(shape, form), device, **form) for shape, form in OPS[case.op].inputs]
+    return OPS[case.op].upload(device)
 
 
 @hookimpl

@@ -52,8 +52,8 @@ def rows_of(cores, case):
 
 
 @hookimpl
-def requires(case):
-    zone.check_size(case)
+def requires(case, target):
+    zone.check_size(case, target)
     if case.pattern in ("inside", "all") and case.area == (1, 1):
         raise Skip("the area holds no other core. Give a larger one, such as area=2x2")
     return {"grid": extent(case)}

@@ -9,7 +9,7 @@ import ttnn
 
 from ttprobe import Skip, Variant, tt
 
-PACKET_BYTES = 16384
+PACKET_BYTES = {"blackhole": 16384, "wormhole": 8192}
 ALIGNMENT = 64
 WORDS = {"dtype": ttnn.int32, "layout": ttnn.ROW_MAJOR_LAYOUT}
 ARGUMENTS = 128
@@ -23,9 +23,10 @@ class Tensors(NamedTuple):
     clocks: ttnn.Tensor
 
 
-def check_size(case):
-    if case.count < 1 or case.bytes % ALIGNMENT or not 0 < case.bytes <= PACKET_BYTES:
-        raise Skip(f"count must be 1 or more, and bytes a multiple of {ALIGNMENT} up to {PACKET_BYTES}")
+def check_size(case, target):
+    most = PACKET_BYTES[target.arch]
+    if case.count < 1 or case.bytes % ALIGNMENT or not 0 < case.bytes <= most:
+        raise Skip(f"count must be 1 or more, and bytes a multiple of {ALIGNMENT} up to {most}")
 
 
 def packet(case):

@@ -27,7 +27,7 @@ COMPILED_BY = {"ttnn": "0.81.1", "sfpi": "7.87.0"}
 def test_a_point_is_near_silicon_and_moves_only_with_the_revision(run, name):
     outcome = run(FOLDER / name, *(word for case in CASES[name] for word in ("--case", case)), device="sim")
     records = {accuracy.case_words(record["params"]): record for record in outcome.cases}
-    points = {point.case: point for point in POINTS if point.probe == name}
+    points = {point.case: point for point in POINTS["blackhole"] if point.probe == name}
     found = [accuracy.estimate(points[case], records[frozenset(case.split())]) for case in CASES[name]]
     assert max(abs(each.error()) for each in found) <= accuracy.CLOSE, found
     assert COST_MODEL in CYCLES, f"Record this revision's cycles: {[each.cycles for each in found]}"

@@ -13,27 +13,31 @@ FOLDER = Path(__file__).parents[2] / "benchmarks/silicon"
 spec = importlib.util.spec_from_file_location("silicon_accuracy", FOLDER / "accuracy.py")
 accuracy = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(accuracy)
-POINTS = accuracy.read_points()
+POINTS = {chip: accuracy.read_points(chip) for chip in ("blackhole", "wormhole")}
 
 
-def test_each_point_has_a_probe_a_source_and_a_case_of_its_own():
-    with (FOLDER / "published.csv").open(newline="") as file:
+@pytest.mark.parametrize("chip", POINTS)
+def test_each_point_has_a_probe_a_source_and_a_case_of_its_own(chip):
+    with (FOLDER / f"{chip}.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     assert len({(row["probe"], frozenset(row["case"].split())) for row in rows}) == len(rows) >= 100
     for row in rows:
         assert (FOLDER / row["probe"]).is_file() and float(row["figure"]) > 0
         assert row["repository"] and row["commit"] and row["file"]
-    for name, sweep in accuracy.grouped(POINTS, lambda point: point.sweep).items():
+    for name, sweep in accuracy.grouped(POINTS[chip], lambda point: point.sweep).items():
         assert not name or (len(sweep) > 1 and len({point.probe for point in sweep}) == 1)
 
 
-def test_a_third_is_set_aside_by_the_rule_and_stays_so():
-    aside = {point for point in POINTS if point.set_aside}
-    assert aside == accuracy.to_set_aside(POINTS)
+@pytest.mark.parametrize(
+    ("chip", "counts", "digest"), [("blackhole", (30, 38), "869d0530d2e0"), ("wormhole", (0, 0), "WH")]
+)
+def test_a_third_is_set_aside_by_the_rule_and_stays_so(chip, counts, digest):
+    aside = {point for point in POINTS[chip] if point.set_aside}
+    assert aside == accuracy.to_set_aside(POINTS[chip])
     whole = {point for point in aside if point.source in accuracy.MODEL_KERNELS}
-    assert (len(whole), len(aside - whole)) == (30, 38)
+    assert (len(whole), len(aside - whole)) == counts
     names = "\n".join(sorted(point.name for point in aside - whole))
-    assert hashlib.sha256(names.encode()).hexdigest()[:12] == "869d0530d2e0"
+    assert hashlib.sha256(names.encode()).hexdigest()[:12] == digest
 
 
 def write_results(path, outcomes):
@@ -72,7 +76,7 @@ def report(tmp_path, monkeypatch, capsys):
     ]
     cases = [{"math": False, "grid": [8, 1], "n": n, "dispatch": "worker"} for n in range(1, 6)]
     write_results(tmp_path / "p.jsonl", zip(cases, outcomes, strict=True))
-    monkeypatch.setattr(accuracy, "read_points", lambda: points)
+    monkeypatch.setattr(accuracy, "read_points", lambda chip: points)
 
     def run(*arguments):
         accuracy.main([str(tmp_path), "--read", *arguments])

@@ -78,16 +78,21 @@ BOARDS = {
 def board_named(name: str) -> Board:
     if board := BOARDS.get(name.casefold() or "p150"):
         return board
-    if not (size := re.fullmatch(r"([1-9][0-9]?)[xX]([1-9][0-9]?)", name)):
+    if not (size := re.fullmatch(r"(n150-)?([1-9][0-9]?)x([1-9][0-9]?)", name.casefold())):
         named = ", ".join(f"sim:{each}" for each in BOARDS)
-        raise UsageError(f"sim has no board {name!r}. Write sim, {named}, or a grid such as sim:2x2.")
-    columns, rows = int(size[1]), int(size[2])
-    if columns > UNHARVESTED[0] or rows > UNHARVESTED[1]:
-        raise UsageError(f"No Blackhole has {columns}x{rows} cores. The most is sim:13x10.")
-    larger = itertools.product(range(columns, UNHARVESTED[0] + 1), range(rows, UNHARVESTED[1] + 1))
+        raise UsageError(
+            f"sim has no board {name!r}. Write sim, {named}, or a grid such as sim:2x2 or sim:n150-2x2."
+        )
+    start, columns, rows = f"sim:{size[1] or ''}", int(size[2]), int(size[3])
+    board, most = (BOARDS["n150"], BOARDS["n150"].grid) if size[1] else (BOARDS["p150"], UNHARVESTED)
+    if columns > most[0] or rows > most[1]:
+        raise UsageError(
+            f"No {board.arch.title()} has {columns}x{rows} cores. The most is {start}{most[0]}x{most[1]}."
+        )
+    larger = itertools.product(range(columns, most[0] + 1), range(rows, most[1] + 1))
     grid = min((each for each in larger if math.prod(each) in _CORE_COUNTS), key=math.prod)
     if grid != (columns, rows):
         raise UsageError(
-            f"ttnn opens no grid of {columns * rows} cores. The next larger is sim:{grid[0]}x{grid[1]}."
+            f"ttnn opens no grid of {columns * rows} cores. The next larger is {start}{grid[0]}x{grid[1]}."
         )
-    return BOARDS["p150"].with_grid(grid)
+    return board.with_grid(grid)._replace(eth_grid=board.eth_grid and grid)

@@ -91,8 +91,8 @@ class Sim(TtnnDevice):
     def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:
         assert setup.grid
         board = self._board.with_grid(setup.grid)
-        # A Wormhole's grid follows its dispatch, which a script chooses itself.
-        last_core = None if board.eth_grid else f"{board.grid[0] - 1},{board.grid[1] - 1}"
+        # An n300's grid follows its dispatch, which a script chooses itself.
+        last_core = None if board.name == "n300" else f"{board.grid[0] - 1},{board.grid[1] - 1}"
         # ttnn looks for the chip's descriptor beside the library, so both are laid out in the scratch folder.
         descriptor = self.install.root / "tt_metal/soc_descriptors" / board.soc_descriptor
         shutil.copyfile(descriptor, scratch / "soc_descriptor.yaml")

@@ -63,6 +63,13 @@ void Core::read(u64 address, u8* to, u32 size) {
     for (u32 offset = 0; offset < size; offset += 4) sim::store(to + offset, read_register(address + offset));
 }
 
+Cycle Core::read_done(u64 /*address*/, u32 size, Cycle now) {
+    const NocCosts& costs = chip.board.noc;
+    if (costs.read_port == 0) return now;
+    const u32 flits = (size + costs.flit_bytes - 1) / costs.flit_bytes;
+    return read_port_free_ = std::max(now, read_port_free_) + 1 + flits + flits / costs.read_port;
+}
+
 void Core::write(u64 address, const u8* from, u32 size) {
     if (l1.holds(address, size)) {
         std::memcpy(l1.bytes() + address, from, size);

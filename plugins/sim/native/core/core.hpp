@@ -48,6 +48,7 @@ public:
 
     void read(u64 address, u8* to, u32 size) override;
     void write(u64 address, const u8* from, u32 size) override;
+    Cycle read_done(u64 address, u32 size, Cycle now) override;
 
     // The registers that all can reach: the RISC-Vs, the Tensix units, the NoC and the host.
     u32 read_register(u32 address);
@@ -90,6 +91,7 @@ private:
 
     Zeroed streams_;
     Tdma tdma_;
+    Cycle read_port_free_ = 0;
     std::array<u32, 1024> control_{};
     std::array<std::array<Ring<u32, 4>, 4>, 4> mailboxes_;  // by sender and receiver
 };
