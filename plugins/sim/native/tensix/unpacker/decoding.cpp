@@ -157,6 +157,9 @@ private:
                                 .is_e4m3 = is_blackhole && get(kE4m3) != 0,
                                 .is_quick_bfp4 = format.bits == 4 && unpack_.throttle == kTimes4,
                                 .widens_largest = is_blackhole};
+        // Zeros need no conversion. After each tile for Dst, Wormhole's LLK sends a 32-bit row of them to
+        // SrcA, past its end.
+        if (unpack_.writes_zeros) return format;
         unpack_.conversion = conversion_between(source, unpack_.format, unpack_.to_dst, variants);
         return format;
     }
@@ -220,8 +223,8 @@ private:
         if (unpack_.to_dst) return;
         refuse_if(!addresses_all, Blame::kLimit, "SRCA_SET_SetOvrdWithAddr clear while unpacking to SrcA");
         const u32 rows = (unpack_.count + kColumns - 1) / kColumns;
-        refuse_if(backend_.is_wormhole() && unpack_.row + rows > Source::kRows, Blame::kUndefined,
-                  "rows past the end of SrcA");
+        refuse_if(backend_.is_wormhole() && !unpack_.writes_zeros && unpack_.row + rows > Source::kRows,
+                  Blame::kUndefined, "rows past the end of SrcA");
         refuse_if(
             unpack_.row % Source::kFaceRows + rows > Source::kFaceRows && unpack_.row % burst_rows() != 0,
             Blame::kUndefined, "a burst across two faces of SrcA, which may lose values");

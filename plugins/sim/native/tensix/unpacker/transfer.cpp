@@ -86,6 +86,15 @@ void write_dst(Backend& backend, const Unpack& unpack, u32 first_row, const u32*
     }
 }
 
+void write_zeros(Backend& backend, const Unpack& unpack, Source::Bank& bank, u32 row) {
+    constexpr Source::Row kZeros{};
+    for (u32 done = 0; done < unpack.count; done += kColumns, ++row) {
+        const u32 count = std::min(kColumns, unpack.count - done);
+        unpack.to_dst ? write_dst(backend, unpack, row, kZeros.data(), count)
+                      : write_source(bank, unpack, row, kZeros.data(), count);
+    }
+}
+
 void transfer(Backend& backend, const Unpack& unpack, Source::Bank& bank) {
     u32 row = unpack.row;
     if (unpack.unpacker == 1) {
@@ -95,6 +104,7 @@ void transfer(Backend& backend, const Unpack& unpack, Source::Bank& bank) {
         }
     }
     if (unpack.count == 0) return;
+    if (unpack.writes_zeros) return write_zeros(backend, unpack, bank, row);
 
     Bus& bus = *backend.bus;
     const u32 bits = unpack.value_bits;
@@ -121,7 +131,6 @@ void transfer(Backend& backend, const Unpack& unpack, Source::Bank& bank) {
                                   row % Source::kRows + rows <= Source::kRows;
         u32* result = lies_as_read ? reinterpret_cast<u32*>(&bank.rows[row % Source::kRows]) : values.data();
         convert(unpack.conversion, values.data(), rows, result);
-        if (unpack.writes_zeros) std::memset(result, 0, count * sizeof(u32));
         if (unpack.to_dst) {
             write_dst(backend, unpack, row, result, count);
         } else if (!lies_as_read) {
