@@ -48,11 +48,13 @@ def run_module(
     dispatch: str | None = None,
     python: str | None = None,
     timeout: float | None = None,
+    stop: Callable[[], bool] = bool,
 ) -> Ended:
     """As `python -m`, where ttnn finds `device` with its board's chips: by default that of `probe run`.
 
     `dispatch` is what the module will open it with, if that is not ttnn's default.
     What it prints goes to stderr. Ctrl-C and `timeout` end it, and nothing that it started outlives it.
+    So does `stop` once it is true, for a thread, which gets no Ctrl-C.
     """
     limit = None if timeout is None else seconds(timeout, "--timeout")
     plugins, progress = Plugins(), StderrProgress(plain=True)
@@ -63,7 +65,7 @@ def run_module(
         chosen.prepare(interpreter, progress)
         chosen.keep_to_board()
         progress.step(f"Device: {chosen.label}")
-        return run_prepared(chosen, interpreter, module, arguments, grid, dispatch, limit)
+        return run_prepared(chosen, interpreter, module, arguments, grid, dispatch, limit, stop)
     finally:
         chosen.release_claims()
 
@@ -81,6 +83,7 @@ def run_prepared(
     grid: tuple[int, int] | None,
     dispatch: str | None,
     limit: float | None,
+    stop: Callable[[], bool] = bool,
 ) -> Ended:
     setup = _setup(device, grid, dispatch or device.default_dispatch())
     device.switch_to(setup)
@@ -104,7 +107,8 @@ def run_prepared(
         process = Guarded(module_command(python, module, *arguments), environment, None)
         try:
             process.allow(device.closing_seconds)
-            return Ended(device.label, _wait(process, limit or math.inf, lambda: device.death(scratch)))
+            fault = _wait(process, limit or math.inf, lambda: device.death(scratch), stop)
+            return Ended(device.label, fault)
         finally:
             process.kill()
 
@@ -117,7 +121,9 @@ def _setup(device: Device, grid: tuple[int, int] | None, dispatch: str) -> Setup
     return device.settle(Setup(dispatch, grid, mesh=(1, chips) if chips > 1 else None))
 
 
-def _wait(process: Guarded, limit: float, death: Callable[[], str | None]) -> str | None:
+def _wait(
+    process: Guarded, limit: float, death: Callable[[], str | None], stop: Callable[[], bool]
+) -> str | None:
     deadline = time.monotonic() + limit
     try:
         while time.monotonic() < deadline:
@@ -126,6 +132,8 @@ def _wait(process: Guarded, limit: float, death: Callable[[], str | None]) -> st
                 return None if code == 0 else exit_text(code)
             if cause := death():
                 return f"was ended, because {cause}"
+            if stop():
+                return "was interrupted"
     except KeyboardInterrupt:
         return "was interrupted"
     return f"did not end within {limit:g} s"
