@@ -174,6 +174,19 @@ def test_a_large_op_is_conditioned_by_its_first_rows():
     assert precision_of(tt.Op("ttnn.layer_norm", ttnn.layer_norm, (far,), {}, "", 0, None)).condition > 10
 
 
+def test_a_large_matmuls_fast_gelu_is_set_against_the_size_of_its_result():
+    from ttprobe import tt
+    from ttprobe_ops.precision.stock import precision_of
+
+    def noise(width):
+        torch.manual_seed(0)
+        operands = torch.randn(64, width).bfloat16(), (torch.randn(width, width) / width**0.5 / 4).bfloat16()
+        op = tt.Op("ttnn.linear", ttnn.linear, operands, {"activation": "gelu_approx"}, "", 0, None)
+        return precision_of(op).noise
+
+    assert noise(768) == pytest.approx(noise(128), rel=0.2)
+
+
 @pytest.mark.parametrize("line", ["row", "column", None])
 def test_one_line_whose_terms_cancel_is_not_missed_by_the_sample(line):
     from ttprobe import tt

@@ -13,9 +13,11 @@ from ttprobe.plugin import Precision, Scale, measure_precision
 from ttprobe.tt import tensors_in
 from ttprobe_ops.golden import NoGolden, golden, values_of
 from ttprobe_ops.precision.arguments import operands_of, read
+from ttprobe_ops.precision.kinds import MATMULS
 
 _MOST_ELEMENTS = 2**18
 """Of a larger op, only the first rows are looked at."""
+_MATMUL_ROWS = 32
 _MOST_CONDITION = 1000.0
 """Where a result is all zero, any change of it is infinitely large."""
 NUDGE = 2.0**-12
@@ -38,7 +40,11 @@ class Conditioning:
 def conditioning(op: tt.Op, scale: Scale) -> Conditioning:
     tensors = list(tensors_in([op.args, op.kwargs]))
     values = {id(tensor): read(tensor) for tensor in tensors}
-    if sum(each.numel() for each in values.values()) > _MOST_ELEMENTS:
+    if op.name in MATMULS:  # its weights are needed whole
+        first = id(operands_of(op)[0])
+        if values[first].ndim > 1 and "conv" not in op.name and not op.kwargs.get("transpose_a"):
+            values[first] = values[first][..., :_MATMUL_ROWS, :]
+    elif sum(each.numel() for each in values.values()) > _MOST_ELEMENTS:
         rows = max(32, _MOST_ELEMENTS // sum(each.shape[-1] for each in values.values() if each.ndim))
         values = {key: _first_rows(each, rows) for key, each in values.items()}
     values = {key: values_of(each) for key, each in values.items()}
