@@ -9,10 +9,13 @@ from click.testing import CliRunner
 
 from ttprobe._cli import cli
 from ttprobe_ops.model.phases import Called
-from ttprobe_ops.model.tuning.command import Ran, objection, settle, share_out
+from ttprobe_ops.model.tuning.command import deal, share_out
 from ttprobe_ops.model.tuning.orders import Trial, winner
+from ttprobe_ops.model.tuning.placement import Flow, Step
+from ttprobe_ops.model.tuning.ran import Ran
+from ttprobe_ops.model.tuning.settling import objection, place, settle
 from ttprobe_ops.model.tuning.trials import Trials
-from ttprobe_ops.model.tuning.writing import Choice, module_text
+from ttprobe_ops.model.tuning.writing import Choice, Site, edits, module_text, sites_of
 
 WRITTEN = Trial({}, 100, 0.01)
 EXACT, LOSSY = Trial({"x": "1"}, 60, 0.01), Trial({"x": "2"}, 30, 0.03)
@@ -28,6 +31,12 @@ def test_the_winner_is_the_fastest_that_is_accurate_enough():
 def test_the_budget_goes_to_the_costliest_calls():
     assert share_out(9, {"long": 400, "short": 100, "slight": 5}, 1000) == {"long": 6, "short": 3}
     assert share_out(1, {"long": 400, "short": 100}, 1000) == {"long": 1}
+
+
+def test_each_process_gets_whole_calls_and_about_as_much_work():
+    budgets = {"a": 2, "b": 6, "c": 3}
+    assert deal(budgets, 2) == [{"b": 6}, {"c": 3, "a": 2}]
+    assert len(deal(budgets, 64)) == 3
 
 
 def test_trials_outlive_a_search_that_was_cut_short(tmp_path):
@@ -74,13 +83,19 @@ def test_only_a_script_that_is_faster_and_as_right_is_a_gain(tuned, max_error, w
     assert found is None if why is None else why in found
 
 
+def test_a_call_whose_dispatch_is_no_longer_counted_is_no_gain():
+    tuned = ran((60, 100, 100))
+    tuned.calls[0].row["message"] = "timed without its dispatch: it frees its input"
+    assert "timed without" in objection(ran(), tuned, None)
+
+
 def settled(model, max_error=None):
     def with_choices(choices):
-        return model({choice.name: choice.chosen for choice in choices})
+        return model({choice.site.name: choice.chosen for choice in choices})
 
     tried = {key: [WRITTEN, EXACT, LOSSY] for key in KEYS.values()}
-    choices, tuned, _ = settle(with_choices, ran(), tried, max_error)
-    return {choice.name: choice.chosen for choice in choices}, tuned and tuned.time
+    choices, tuned = settle(with_choices, ran(), tried, max_error, print)
+    return {choice.site.name: choice.chosen for choice in choices}, tuned.time
 
 
 def times(chosen):
@@ -94,7 +109,7 @@ def test_a_choice_that_breaks_a_later_op_is_dropped_and_the_rest_measured_again(
         )
 
     assert settled(model) == ({"a": EXACT, "c": EXACT}, 220)
-    assert settled(lambda chosen: ran((110, 110, 110))) == ({}, None)
+    assert settled(lambda chosen: ran((110, 110, 110))) == ({}, 300)
 
 
 def test_a_choice_that_moves_the_outputs_too_far_gives_way_to_an_exact_one():
@@ -103,6 +118,78 @@ def test_a_choice_that_moves_the_outputs_too_far_gives_way_to_an_exact_one():
         return ran(times(chosen), errors=errors, distance=max(errors))
 
     assert settled(model, 0.05)[0]["b"] is EXACT
+
+
+L1, DRAM = {"memory_config": "L1"}, {"memory_config": "DRAM"}
+
+
+def flow(*events):
+    """An event is a tensor that is freed, or a call: its key, what it reads and writes, and other fields."""
+    found = Flow()
+    usual = {"size": 10, "to_l1": L1, "to_stay": DRAM, "room": 100, "room_if_moved": 100}
+    for event in events:
+        if isinstance(event, str):
+            found.free([event])
+        else:
+            key, reads, writes, *fields = event
+            found.add(Step(KEYS.get(key, key), list(reads), list(writes), **usual | dict(*fields)))
+    return found
+
+
+@pytest.mark.parametrize(
+    ("middle", "expected"),
+    [
+        ([("b", "x", "y"), "x"], {"a": L1, "b": L1, "c": DRAM}),
+        ([("b", "x", "y", {"to_l1": None}), "x"], {"a": L1, "b": DRAM}),  # it can only read from L1
+        ([("b", "x", "y", {"to_l1": None, "to_stay": None}), "x"], {}),  # nor that
+        ([("b", "x", "y", {"to_l1": {}}), "x"], {"a": L1, "c": DRAM}),  # it follows its input
+        ([("b", "x", "y", {"size": 60}), "x"], {"a": L1, "b": DRAM}),  # too large
+        ([("b", "x", "y", {"room_if_moved": 15}), "x"], {}),  # its buffers leave no room
+        ([("b", "x", "y")], {"b": L1, "c": DRAM}),  # the script keeps x
+        ([("d", "w", "", {"to_l1": None, "room": 15}), ("b", "x", "y"), "x"], {"b": L1, "c": DRAM}),
+    ],
+)
+def test_a_tensor_goes_to_l1_only_if_every_op_in_its_life_can_bear_that(middle, expected):
+    found = flow(("a", "w", "x"), *middle, ("c", "y", "z"), "y")
+    assert found.changes(found.plan()) == {KEYS[name]: changes for name, changes in expected.items()}
+
+
+def test_a_view_moves_with_its_tensor_or_not_at_all():
+    for view, moved in [({}, {KEYS["a"], KEYS["b"]}), ({"to_l1": None}, set())]:
+        found = flow(("a", "w", "x"), ("b", "x", "x", view), ("c", "x", "z"), "x")
+        assert {key for group in found.plan() for key in group.keys} == moved
+
+
+def test_outputs_that_pile_up_stay_in_dram():
+    assert flow(("a", "w", "x"), "x", ("a", "w", "y"), ("a", "w", "z")).plan() == []
+
+
+@pytest.mark.parametrize(
+    "with_b", [{"times": (60, 90, 150)}, {"times": (60, 90, 0), "statuses": ("pass", "pass", "error")}]
+)
+def test_a_placement_that_slows_or_breaks_a_reader_is_dropped(with_b):
+    written, said = ran(flow=flow(("a", "w", "x"), ("b", "x", "y"), "x", ("c", "y", "z"), "y")), []
+
+    def run(changes):
+        return ran(**with_b) if changes[KEYS["b"]] == L1 else ran((70, 100, 100))
+
+    placement, placed = place(run, written, written, None, said.append)
+    assert (placement, placed.time, len(said)) == ({KEYS["a"]: L1, KEYS["b"]: DRAM}, 270, 1)
+
+
+def test_edits_are_printed_in_the_order_of_the_lines():
+    calls = ran().calls
+    for call, line in zip(calls, (10, 9, 9), strict=True):
+        call.row |= {"name": "ttnn.op", "source": f"m.py:{line}"}
+    sites = sites_of(calls)
+    choice = Choice(sites[KEYS["b"]], WRITTEN, Trial({"x": "1", "reshard_output": "M"}, 50))
+    assert list(edits(sites, {KEYS["a"]: DRAM, KEYS["b"]: L1, KEYS["c"]: L1}, [choice])) == [
+        "m.py:9, ttnn.op: memory_config=L1",
+        "m.py:9, ttnn.b(), 1x: 2.00 times as fast with",
+        "    x=1,",
+        "    after it: y = ttnn.to_memory_config(y, M)",
+        "m.py:10, ttnn.op: memory_config=DRAM",
+    ]
 
 
 @pytest.mark.slow  # importing ttnn and torch
@@ -123,8 +210,8 @@ def test_a_tuned_module_changes_only_the_call_that_it_was_made_for(tmp_path, mon
         ["m.py", line, call_of("ttnn.gelu", [x], {}), ""],
         ["m.py", "return ttnn.exp(x)", call_of("ttnn.exp", [x], {}), "wormhole"],
     ]
-    choices = [Choice(json.dumps(key), "", "", "", 1, WRITTEN, EXACT) for key in keys]
-    (tmp_path / "tuned.py").write_text(text := module_text(choices, 'Of """m.py'))
+    choices = [Choice(Site(json.dumps(key), "", "", "", 1), WRITTEN, EXACT) for key in keys]
+    (tmp_path / "tuned.py").write_text(text := module_text({}, choices, 'Of """m.py'))
     (tmp_path / "m.py").write_text(
         f"import tuned, ttnn\ndef own(x, **more):\n    {line}\ndef other(x):\n"
         "    y = ttnn.gelu(x)\n    return y\n"
@@ -144,15 +231,16 @@ def test_a_tuned_module_changes_only_the_call_that_it_was_made_for(tmp_path, mon
     [
         (["a.py"], "tuned.py already exists"),
         (["a.py", "--to", "a.py", "--overwrite"], "is the script itself"),
+        (["a.py", "--to", "mine.py"], "Take that import out"),
         (["a.py", "--to", "a-b.py"], "could not be imported"),
         (["a.py", "--to", "b.py", "--max-error", "2"], "not in the range"),
-        (["a.py", "--to", "b.py", "--jobs", "2"], "--jobs is for probes"),
+        (["a.py", "--to", "b.py", "--problem", "m"], "--problem is for probes"),
         (["matmul.configs", "--to", "b.py"], "are for a script"),
     ],
 )
 def test_a_wrong_call_is_refused_before_anything_runs(tmp_path, monkeypatch, words, said):
     monkeypatch.chdir(tmp_path)
     for name in ("a.py", "tuned.py"):
-        (tmp_path / name).write_text("mine")
+        (tmp_path / name).write_text("import mine")
     outcome = CliRunner().invoke(cli, ["tune", *words])
     assert (outcome.exit_code, said in outcome.output) == (2, True), outcome.output

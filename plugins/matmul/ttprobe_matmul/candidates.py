@@ -11,23 +11,55 @@ from typing import Any
 
 from ttprobe import tt
 from ttprobe_matmul.space import captured, source
-from ttprobe_matmul.space.families import Wanted
-from ttprobe_matmul.space.nouns import INTERLEAVED, Chip, Config, Matmul
+from ttprobe_matmul.space.families import Wanted, subblocks_of
+from ttprobe_matmul.space.nouns import INTERLEAVED, Chip, Config, Matmul, divisors
 from ttprobe_matmul.space.shortlist import shortlist
 
 _SHORTLIST = 200
 
 
 def candidates(call: Any) -> Iterator[dict[str, str]] | None:
-    """None where a tensor is sharded, since its shards fix the config."""
     matmul = captured.matmul_of(call.matmul)
-    if not matmul or {matmul.a_memory, matmul.w_memory, matmul.out_memory} - {*INTERLEAVED}:
+    if not matmul or call.op.kwargs.get("optional_output_tensor") is not None:
         return None
-    return None if call.op.kwargs.get("optional_output_tensor") is not None else _candidates(call, matmul)
+    if {matmul.a_memory, matmul.w_memory, matmul.out_memory} <= {*INTERLEAVED}:
+        return _candidates(call, matmul)
+    config = call.op.kwargs.get("program_config")
+    return None if config is None else _within_shards(call, matmul, config)
+
+
+def _within_shards(call: Any, matmul: Matmul, config: Any) -> Iterator[dict[str, str]]:
+    """Shards fix how the work is split. The blocks that each core takes it in are still free."""
+    a = call.op.tensors[0]
+    kt = a.memory_config().shard_spec.shape[1] // tt.TILE if a.is_sharded() else matmul.tiles[1]
+    k_blocks = sorted(divisors(kt), key=lambda size: abs(math.log(size / (2 * config.in0_block_w))))
+    steps: list[dict[str, int]] = [{"in0_block_w": size} for size in k_blocks if size > config.in0_block_w][
+        :3
+    ]
+    if hasattr(config, "out_subblock_h"):
+        block = [getattr(config, f"out_block_{side}", None) for side in "hw"]
+        rows, columns = block[0] or config.per_core_M, block[1] or config.per_core_N
+        in_order = None if matmul.out_memory in INTERLEAVED else config.per_core_N
+        own = config.out_subblock_h, config.out_subblock_w
+        others = [each for each in subblocks_of(rows, columns, matmul.dst_tiles, in_order) if each != own]
+        steps[1:1] = [
+            {"out_subblock_h": h, "out_subblock_w": w} for h, w in others if h * w >= math.prod(own)
+        ]
+    if hasattr(config, "fused_activation"):  # a batched one takes a shard's whole width
+        steps += [{"in0_block_w": size} for size in reversed(divisors(kt)) if size < config.in0_block_w][:1]
+    best: dict[str, int] = {}
+    for step in steps:
+        yield {"program_config": call.changed("program_config", **best | step)}
+        best = best | step if call.has_won() else best
+    if call.may_lose_accuracy and matmul.fidelity != "LoFi":
+        yield {
+            "program_config": call.changed("program_config", **best),
+            "compute_kernel_config": _compute(replace(matmul, fidelity="LoFi")),
+        }
 
 
 def _candidates(call: Any, matmul: Matmul) -> Iterator[dict[str, str]]:
-    """Longer blocks round more in bfloat16, so float32 sums take turns with the call's own."""
+    """Longer blocks round more in bfloat16, so float32 sums get two turns for each of the call's own."""
     target, free = call.target, tt.free_l1_bytes(call.op.tensors[0].device())
     chip = Chip(target.grid, target.dram_banks, free, math.prod(target.grid))
     # LoFi shrinks a product and bfloat16 sums grow it, so exact sums alone would make LoFi worse.
@@ -45,7 +77,9 @@ def _candidates(call: Any, matmul: Matmul) -> Iterator[dict[str, str]]:
         ]
         for kind in dict.fromkeys(kinds)
     ]
-    for kind, config in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*lists))):
+    exact = iter(lists[0])
+    turns = itertools.zip_longest(exact, *lists[1:-1], exact, *lists[1:][-1:])
+    for kind, config in filter(None, itertools.chain.from_iterable(turns)):
         if kind.fuses(config.family) or not (kind.activation or kind.bias):
             unset = [word for word in ("core_grid", "activation") if call.op.kwargs.get(word) is not None]
             yield {

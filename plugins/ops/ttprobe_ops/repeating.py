@@ -47,11 +47,13 @@ def _with_prepared_weights(op: tt.Op) -> tt.Op:
     return with_arguments(op, dict(zip(WEIGHTS, made, strict=True)))
 
 
-def timed(call: Call, op: tt.Op, read: Callable[[Any], Reading]) -> dict[str, Any] | None:
+def timed(
+    call: Call, op: tt.Op, read: Callable[[Any], Reading], run: Callable[[tt.Op], Any] = lambda op: op.run()
+) -> dict[str, Any] | None:
     """`read` gives what an input holds now. Raises RuntimeError if the op cannot be repeated."""
 
     def alone() -> None:
-        steady.run()
+        run(steady)
 
     is_harmless = op.name in _LEAVE_THEIR_INPUTS and not any(map(DESTINATIONS.fullmatch, op.kwargs))
     kept = [] if is_harmless else [(tensor, read(tensor)) for tensor in op.tensors if is_on_device(tensor)]

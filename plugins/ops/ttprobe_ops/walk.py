@@ -14,7 +14,7 @@ from ttprobe.tt import tensors_in
 from ttprobe_ops import prepared, repeating
 from ttprobe_ops.call_key import call_key
 from ttprobe_ops.conclusion import Step
-from ttprobe_ops.dry_run import DryRun, dry_run
+from ttprobe_ops.dry_run import POOLS, DryRun, dry_run
 from ttprobe_ops.judging import Asked, Judge, Reading
 from ttprobe_ops.scripts.devices import is_mock
 from ttprobe_ops.table import Row, Table
@@ -70,7 +70,7 @@ class Examiner:
             self.judge.forget_freed(self.device)
         asked = self.judge.ask(op) if self.judge else None
         kind, held = self._kind(op, asked), self._l1_bytes()
-        demand = Demand(op) if kind.dry and kind.dry.programs else None
+        demand = Demand(op) if kind.time or (kind.dry and kind.dry.programs) else None
         try:
             result, counted = self.run(op)
         except Exception as error:  # the caller may catch it, and try another way
@@ -89,13 +89,13 @@ class Examiner:
         if dry := kind.dry:
             row["l1_bytes"] = max(held + dry.l1_bytes, self._l1_bytes())
             row |= {name: value for name in ("fidelity", "cores") if (value := getattr(dry, name))}
-            cores = None if self.counts_idle_cores else dry.cores
-            if demand and row["time"]:
-                row["roofline"] = demand.roofline(
-                    result, row["time"], self.call.roofline, dry.fidelity, cores
-                )
         elif op.name in _TRANSFERS:
             row["l1_bytes"] = max(held, self._l1_bytes())
+        if demand and row["time"]:
+            cores = None if self.counts_idle_cores else row.get("cores")
+            row["roofline"] = demand.roofline(
+                result, row["time"], self.call.roofline, row.get("fidelity"), cores
+            )
         return result
 
     def _l1_bytes(self) -> int:
@@ -116,6 +116,8 @@ class Examiner:
         """Before the op runs, while memory is as it will find it."""
         kept = repeating.keeping_inputs(op)
         dry = dry_run(kept) if kind.dry and kind.dry.frees_an_input and kept is not op else kind.dry
+        if dry is None and op.name in POOLS:
+            dry = DryRun(programs=1)
         if dry is None:
             kind.remark = "it is a transfer, or ttnn cannot say what it launches"
         elif dry.frees_an_input:

@@ -102,12 +102,12 @@ def subblocks(matmul: Matmul, config: Config, wanted: Wanted) -> tuple[Pair, ...
     if config.family == "batched":
         height = min(height, matmul.tiles[0])
     in_order = None if matmul.out_memory in INTERLEAVED else config.per_core[1]
-    legal = _subblocks(height, width, matmul.dst_tiles, in_order)
+    legal = subblocks_of(height, width, matmul.dst_tiles, in_order)
     return legal if wanted.subblock is None else tuple(each for each in legal if each == wanted.subblock)
 
 
 @functools.cache
-def _subblocks(height: int, width: int, most: int, shard_width: int | None) -> tuple[Pair, ...]:
+def subblocks_of(height: int, width: int, most: int, shard_width: int | None) -> tuple[Pair, ...]:
     """Tiles are packed into a shard in order, so there a subblock is one row or spans the shard."""
     pairs = itertools.product(divisors(height), divisors(width))
     legal = [(h, w) for h, w in pairs if h * w <= most and (h == 1 or shard_width in (None, w))]

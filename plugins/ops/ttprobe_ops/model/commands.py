@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,14 @@ from ttprobe.commands import Plugins, Run, choose_devices, default_device
 from ttprobe.views import printable
 from ttprobe_ops.capture.saving import Destination
 from ttprobe_ops.model.outcome import profile
-from ttprobe_ops.model.tuning.command import tune
+from ttprobe_ops.model.tuning.command import Request, tune
 from ttprobe_ops.scripts.script import Script
 
 _SHARED = ("probe", "words", "overwrite", "timeout", "python", "device")
-_OPTIONS = {"profile": (*_SHARED, "out", "note", "strict"), "tune": (*_SHARED, "to", "max_error", "budget")}
+_OPTIONS = {
+    "profile": (*_SHARED, "out", "note", "strict"),
+    "tune": (*_SHARED, "to", "max_error", "budget", "jobs"),
+}
 _BUDGET = 60
 
 
@@ -33,7 +37,8 @@ def run_script(context: click.Context) -> int | None:
                 + "Put the script's own arguments after `--`."
             )
     script, arguments, plugins = Script.read(given["probe"]), list(given["words"]), Plugins()
-    device = choose_devices(plugins, given["device"] or default_device(plugins)[0], 1)[0]
+    named = given["device"] or default_device(plugins)[0]
+    device = choose_devices(plugins, named, 1)[0]
     if not device.computes:
         raise UsageError(f"{device.label} computes nothing, and gives no time. Use a card or a simulator.")
     if context.command.name == "profile":
@@ -42,9 +47,16 @@ def run_script(context: click.Context) -> int | None:
     destination.check(script.path)
     if not destination.file.stem.isidentifier():
         raise UsageError(printable(f"--to {destination.file} could not be imported. Name it as a module."))
+    if destination.file.stem in script.imports:
+        raise UsageError(
+            printable(f"{script.name} imports {destination.file.stem}, which would be written anew. ")
+            + "Take that import out while you tune."
+        )
     budget = given["budget"] if _is_typed(context, "budget") else _BUDGET
     where = {name: given[name] for name in ("device", "python", "timeout")}
-    return tune(script, arguments, destination, budget, given["max_error"], device, where)
+    jobs = len(os.sched_getaffinity(0)) if device.simulated else 1
+    devices = choose_devices(plugins, named, given["jobs"] if _is_typed(context, "jobs") else jobs)
+    return tune(Request(script, arguments, budget, given["max_error"], devices, where), destination)
 
 
 def _is_typed(context: click.Context, name: str) -> bool:

@@ -29,7 +29,7 @@ class Called:
     """These name its tensors' memory."""
     follows_transfer: bool = False
     label: str | None = None
-    """Of a call that can be tuned, its key."""
+    """While a script is tuned, its key."""
     path: tuple[str, ...] = ()
     """Its `layers` within its pass. Where one caller calls a function several times, they are numbered."""
 

@@ -110,7 +110,7 @@ class Profiler:
     def _profiled(self, op: tt.Op) -> Any:
         number = next(self._numbers)
         leading, named, _ = as_ttnn_reads(op.operation, op.args, prepared.restored(op).kwargs)
-        inputs = _buffers([named.pop("input_tensor", ()), leading, named])
+        inputs = buffers([named.pop("input_tensor", ()), leading, named])
         self._journal.tell("began", name=op.name, source=op.source)
         row: Row = {"name": op.name, "source": op.source, "status": "unchecked", "message": None}
         once, label = _Once(op), self.label(op)
@@ -122,7 +122,7 @@ class Profiler:
         finally:
             if (in_trace := self._traces.recording) is not None:
                 in_trace[number] += 1
-            outputs = _buffers(prepared.outputs_of(op, once.result))
+            outputs = buffers(prepared.outputs_of(op, once.result))
             call = {"row": row, "layers": layers(), "inputs": inputs, "outputs": outputs, "label": label}
             self._journal.tell("call", number=number, waits=in_trace is not None, call=call)
             self._conclude()
@@ -169,7 +169,7 @@ class Profiler:
             print(f"  profiled {number + 1:,} ops, up to {op.name} at {op.source}", file=sys.__stderr__)
 
 
-def _buffers(value: Any) -> list[Any]:
+def buffers(value: Any) -> list[Any]:
     """A name for each tensor's memory. Only a device's has one that is never used again."""
     return [_buffer(each) for each in tensors_in(value) if isinstance(each, ttnn.Tensor)]
 

@@ -45,6 +45,12 @@ class Script:
         return self.path.name + self.target.removeprefix(str(self.path))
 
     @property
+    def imports(self) -> set[str]:
+        return {
+            name.name for node in ast.walk(self.tree) if isinstance(node, ast.Import) for name in node.names
+        }
+
+    @property
     def is_test(self) -> bool:
         """A test is named, or the file has tests and does not run as a script."""
         tests = [each for each in self.tree.body if re.match("test|Test", getattr(each, "name", ""))]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import linecache
 import os
@@ -17,6 +18,9 @@ CHOICES: dict[tuple[str, str, str, str], Any] = {}
 
 __tracebackhide__ = True
 _WEIGHTS = ("weight_tensor", "bias_tensor")
+_INPUTS = ("input_tensor", "residual_input_tensor")
+RESHARDS = ("reshard_input", "reshard_output")
+"""No op's arguments: the memory configs to move its input to before it, and its output to after it."""
 
 
 def call_of(name: str, args: Any, kwargs: Any) -> str:
@@ -41,9 +45,35 @@ def line_of(file: str, number: int) -> tuple[str, str]:
     return os.path.basename(file), linecache.getline(file, number).strip()
 
 
+def by_name(name: str, args: Any, kwargs: Any) -> tuple[Any, dict[str, Any]]:
+    """So that a choice can replace a memory config that was given by its place."""
+    if name == "ttnn.to_memory_config":
+        return args[:1], {**dict(zip(("memory_config", "dtype"), args[1:], strict=False)), **kwargs}
+    return args, dict(kwargs)
+
+
+def resharded(run: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Makes a call whose arguments may include those of `RESHARDS`."""
+
+    def reshard(tensor: Any, which: str) -> Any:
+        return (
+            ttnn.to_memory_config(tensor, kwargs[which]) if which in kwargs and tensor is not None else tensor
+        )
+
+    leading = [reshard(each, "reshard_input") for each in args[:1]]
+    own = {
+        word: reshard(value, "reshard_input") if word in _INPUTS else value
+        for word, value in kwargs.items()
+        if word not in RESHARDS
+    }
+    return reshard(run(*leading, *args[1:], **own), "reshard_output")
+
+
 def _text(value: Any) -> str:
+    if isinstance(value, ttnn.MemoryConfig) and not value.is_sharded():
+        return "interleaved"  # an earlier choice may have moved it from DRAM to L1
     if isinstance(value, ttnn.Tensor):
-        memory = value.memory_config() if value.storage_type() == ttnn.StorageType.DEVICE else "host"
+        memory = _text(value.memory_config()) if value.storage_type() == ttnn.StorageType.DEVICE else "host"
         return f"{value.shape} {value.dtype} {value.layout} {value.tile} {memory}"
     if isinstance(value, ttnn.MeshDevice):
         return "device"
@@ -87,7 +117,8 @@ def _install() -> None:
                 made[key] = _Choice(CHOICES[key])
             if kwargs.get("return_weights_and_bias"):
                 return made[key].convolve(lambda **changed: original(op, **changed), kwargs)
-            return original(op, *args, **{**kwargs, **made[key].arguments})
+            args, kwargs = by_name(name, args, kwargs)
+            return resharded(functools.partial(original, op), args, kwargs | made[key].arguments)
 
         return call
 
