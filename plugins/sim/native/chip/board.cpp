@@ -155,7 +155,7 @@ Board wormhole(u32 harvesting) {
         .dram = {.bytes_a_cycle = 22.25,
                  .row = 0,
                  .row_bytes = 2048,
-                 .read = 104,
+                 .read = 88,
                  .write = 116,
                  .write_buffer_bytes = 0},
         .riscv = {.predictions = 16,
