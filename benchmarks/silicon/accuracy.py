@@ -29,7 +29,7 @@ CLOSE = 0.15
 NEAR_BEST = 0.03
 MODEL_KERNELS = ("Llama's and Gemma's matmuls", "Llama's other ops", "CLIP's ops", "large matmuls", "convs")
 """These sources are set aside whole."""
-FITTED = ("decode matmuls", "large element-wise ops", "dispatch")
+FITTED = ("DRAM streams", "decode matmuls", "large element-wise ops", "dispatch")
 """Of these, none is."""
 
 

@@ -18,6 +18,7 @@ CASES = {
 CYCLES = {
     3: {"dram.py": [1546, 2674], "noc.py": [400], "subblocks.py": [9538]},
     4: {"dram.py": [1546, 2674], "noc.py": [400], "subblocks.py": [9539], "launches.py": [1301, 5965]},
+    5: {"dram.py": [1546, 2674], "noc.py": [400], "subblocks.py": [9539], "launches.py": [1301, 5965]},
 }
 """By revision. Add one for a new revision, and never edit one."""
 COMPILED_BY = {"ttnn": "0.81.1", "sfpi": "7.87.0"}

@@ -29,7 +29,8 @@ def test_each_point_has_a_probe_a_source_and_a_case_of_its_own(chip):
 
 
 @pytest.mark.parametrize(
-    ("chip", "counts", "digest"), [("blackhole", (30, 38), "869d0530d2e0"), ("wormhole", (0, 0), "WH")]
+    ("chip", "counts", "digest"),
+    [("blackhole", (30, 38), "869d0530d2e0"), ("wormhole", (37, 24), "dea63f982d3a")],
 )
 def test_a_third_is_set_aside_by_the_rule_and_stays_so(chip, counts, digest):
     aside = {point for point in POINTS[chip] if point.set_aside}

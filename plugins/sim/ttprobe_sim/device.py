@@ -24,7 +24,7 @@ from ttprobe.plugin import (
 from ttprobe_sim import build, source_lines, stops
 from ttprobe_sim.boards import UNHARVESTED, Board, board_named
 
-COST_MODEL = 4
+COST_MODEL = 5
 """Its revision. Raise it with every change that moves cycles, or `probe compare` will blame the kernels."""
 
 

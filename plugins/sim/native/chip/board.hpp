@@ -19,6 +19,7 @@ struct NocCosts {
     u32 hop, landing;  // the second is from a packet's last flit until it has had its effect
     u32 buffer_flits;  // what a router holds of one virtual channel
     u32 read_port;     // a core gives so many flits to reads, and then loses a cycle. 0 is no limit
+    u32 open_reads;    // more wait in the routers until the tile has answered one
     u32 reserved_hop, reservation, first_retry, longest_retry;  // of a multicast
 };
 

@@ -85,6 +85,13 @@ void Network::enter(Packet& packet) {
     passed = now + link.carry(packet.cycles, now);
     ++link.packets;
     const bool has_arrived = packet.entered == packet.hops;
+    const bool is_read = request.kind == Request::kRead;
+    if (is_read && !packet.is_answer) {
+        Channel* const channel = packet.route[packet.entered - 1];
+        ++channel->reads;
+        packet.delivery->last_channel = channel - channels_.data();
+        if (packet.entered > 1) lose_read(*packet.route[packet.entered - 2]);
+    }
     if (has_arrived && !packet.is_answer && packet.bytes != 0) {
         passed = std::max(passed, packet.delivery->peer->write_taken(request.remote, packet.bytes, now));
     }
@@ -99,6 +106,8 @@ void Network::enter(Packet& packet) {
         agenda_.at<&Network::free>(packet.tail, *this, *packet.route[packet.freed]);
         if (packet.freed == 0 && !packet.is_answer) {
             agenda_.at<&Interface::sent>(packet.tail, request.sender->interfaces[request.noc], request);
+        } else if (packet.freed == 0 && is_read) {
+            agenda_.at<&Network::lose_read>(packet.tail, *this, channels_[packet.delivery->last_channel]);
         }
     }
     if (has_arrived) {
@@ -111,6 +120,19 @@ void Network::enter(Packet& packet) {
 
 void Network::free(Channel& channel) {
     --channel.link->packets;
+    if (channel.reads != 0) {
+        const bool ends_at_tile = (channel.link - links_.data()) % 4 == kOutOfRouter;
+        channel.is_full = channel.reads >= (ends_at_tile ? costs_.open_reads : costs_.buffer_flits);
+    }
+    if (!channel.is_full) pass_on(channel);
+}
+
+void Network::lose_read(Channel& channel) {
+    --channel.reads;
+    if (std::exchange(channel.is_full, false)) pass_on(channel);
+}
+
+void Network::pass_on(Channel& channel) {
     Packet* const next = channel.first_waiting;
     channel.is_taken = next != nullptr;
     if (next != nullptr) {

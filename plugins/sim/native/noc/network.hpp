@@ -2,7 +2,8 @@
 //
 // A packet holds a virtual channel of each link from its head to its tail, so one that waits blocks those
 // behind it. Packets on different virtual channels of a link share its rate. A multicast reserves its whole
-// tree of links before any data leaves, and a linked one keeps it for the next.
+// tree of links before any data leaves, and a linked one keeps it for the next. A tile takes only a few
+// reads at once, and the rest fill the routers before it.
 #pragma once
 
 #include <array>
@@ -55,7 +56,8 @@ private:
     };
     struct Channel {
         Link* link = nullptr;
-        bool is_taken = false;
+        bool is_taken = false, is_full = false;
+        u32 reads = 0;  // the requests that wait at its far end
         Packet *first_waiting = nullptr, *last_waiting = nullptr;
     };
     struct Packet {
@@ -79,6 +81,8 @@ private:
     void ask(Packet& packet);
     void enter(Packet& packet);
     void free(Channel& channel);
+    void pass_on(Channel& channel);
+    void lose_read(Channel& channel);
     void land(Request::Delivery& delivery, bool is_answer, Cycle cycle);
 
     const Tree& tree_of(const Request& request);

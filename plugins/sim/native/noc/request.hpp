@@ -28,7 +28,8 @@ struct Request {
     struct Delivery {
         Request* request;
         Tile* peer;
-        u32 answer = 0;  // of an atomic
+        u32 answer = 0;        // of an atomic
+        u32 last_channel = 0;  // of a read, which waits there until it is answered
     };
 
     bool has(Flag flag) const { return bit(control, flag); }
