@@ -29,5 +29,6 @@ def cases():
 
 
 @hookimpl
-def requires(case):
-    return {"grid": (2, 2), **OPS[case.op].requires}
+def requires(case, target):
+    needs = {"grid": (2, 2), **OPS[case.op].requires}
+    return needs | {"grid": tuple(map(min, needs["grid"], target.grid))}  # Wormhole has fewer rows

@@ -25,6 +25,11 @@ OPS = [
     "topk",  # swaps that track indices, and uint16
 ]
 WORDS = str(SWEEP), f"op={','.join(OPS)}"
+WORMHOLE_OPS = [
+    "sdpa_causal",  # the matrix unit's address modifiers, each packer's edge masks, and multiply-adds
+    "tilize_to_bfp8",  # four packers that share a tile's exponents
+    "untilize",  # short runs and flushes
+]
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +41,15 @@ def test_everyday_ops_give_torchs_values(plain):
     assert {op: case["status"] for op, case in plain.items()} == dict.fromkeys(OPS, "pass")
 
 
-def test_random_programs_never_crash_the_host():
+def test_wormholes_ops_give_torchs_values(run):
+    cases = run(str(SWEEP), f"op={','.join(WORMHOLE_OPS)}", device="sim:n150").by("op")
+    assert {op: case["status"] for op, case in cases.items()} == dict.fromkeys(WORMHOLE_OPS, "pass")
+
+
+@pytest.mark.parametrize("arch", ["blackhole", "wormhole"])
+def test_random_programs_never_crash_the_host(arch):
     sanitized = runpy.run_path(HERE / "site/sanitized_sim.py")
-    command = sys.executable, "-m", "sim.fuzz", sanitized["library"](), "0", "600"
+    command = sys.executable, "-m", "sim.fuzz", sanitized["library"](), arch, "0", "400"
     subprocess.run(
         command, cwd=HERE.parent, env=os.environ | sanitized["preloading"](), check=True, timeout=600
     )

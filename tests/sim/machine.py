@@ -83,16 +83,32 @@ def counter(number, noc=0):
     return interface(noc) + 0x200 + 4 * number
 
 
-def command(control, peer, size=64, *, source=SOURCE, target=TARGET, operand=0, first=None, own=HOME, noc=0):
+def command(
+    control,
+    peer,
+    size=64,
+    *,
+    source=SOURCE,
+    target=TARGET,
+    operand=0,
+    first=None,
+    own=HOME,
+    noc=0,
+    arch="blackhole",
+):
     """`source` is the far address of a read, an atomic or an inline write. `first` begins a rectangle."""
     far = peer[0] | peer[1] << 6 | ((first[0] | first[1] << 6) << 12 if first else 0)
     near = own[0] | own[1] << 6
     places = (near, far) if control & (WRITE | INLINE) == WRITE else (far, near)
     fields = source, 0, places[0], target, 0, places[1], 0, control, size & MASK, size >> 32, operand
-    words = wait_for(interface(noc) + 0x40, 0)
+    start = interface(noc) + 0x40
+    if arch == "wormhole":
+        fields = source, places[0] << 4, 0, target, places[1] << 4, 0, 0, control, size & MASK, operand
+        start = interface(noc) + 0x28
+    words = wait_for(start, 0)
     for index, value in enumerate(fields):
         words += poke(interface(noc) + 4 * index, value)
-    return words + poke(interface(noc) + 0x40, 1)
+    return words + poke(start, 1)
 
 
 class Stopped(Exception):
@@ -100,7 +116,9 @@ class Stopped(Exception):
 
 
 class Chip:
-    def __init__(self, calls):
+    def __init__(self, calls, arch="blackhole"):
+        """It sets the process's environment, so it belongs in a child."""
+        os.environ["TTPROBE_SIM_ARCH"] = arch
         self.calls = calls
         calls.libttsim_init()
 
@@ -158,12 +176,12 @@ class Memories(dict):
         return list(struct.unpack(f"<{count}I", self.bytes(address, 4 * count, tile)))
 
 
-def run(programs, memory=None, *, tiles=(HOME, NEIGHBOUR), processor=BRISC):
+def run(programs, memory=None, *, tiles=(HOME, NEIGHBOUR), processor=BRISC, arch="blackhole"):
     """Runs HOME's words, or each core's, and returns what those tiles then hold from SOURCE on."""
     calls = library()
 
     def work():
-        chip = Chip(calls)
+        chip = Chip(calls, arch)
         for (tile, address), data in (memory or {}).items():
             chip.write(tile, address, data)
         for core, words in (programs if isinstance(programs, dict) else {HOME: programs}).items():

@@ -1,13 +1,17 @@
 """What Wormhole's Tensix units do differently, against values worked out from the ISA documentation."""
 
+from collections import Counter
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
-from sim import test_matrix, test_packer, test_unpacker
+from sim import machine, test_matrix, test_packer, test_unpacker
+from sim.machine import NOTES, tensix
 from sim.test_matrix import CLEAR_FACE, ELWADD, MOVA2D, MOVB2D, bf16, ieee, in_dst, source
 from sim.test_packer import FLUSH, LAST, PACKER, START, UNTOUCHED, X
 from sim.test_unpacker import UNPACR, A, B
-from sim.units import CONFIG, Format, Stopped, Units, fields
+from sim.units import CONFIG, NOP, Format, Stopped, Units, fields
 from sim.vector_words import INF, LANES, ONE, SIGN, TRUE, ZERO, f32, holding, op, wide
 
 ARCH = "wormhole"
@@ -147,6 +151,14 @@ def test_tilizing_takes_sixteen_values_from_each_row():
     assert core.reads() == [(0, 32), (128, 32)]
 
 
+def test_zeros_may_go_to_srca_in_32_bits_and_read_nothing():
+    core = test_unpacker.Core(ARCH)
+    core.give(bytes(range(64)), Format.FP32)
+    core.src()[:] = 1
+    core.run(UNPACR | 1 << 4)
+    assert (core.src()[:2, 15].tolist(), core.reads()) == ([0, 1], [])
+
+
 def test_the_throttle_is_always_heeded():
     core = test_unpacker.Core(ARCH)
     core.give(bytes(32), Format.BF16)
@@ -222,3 +234,69 @@ def test_each_packer_has_its_own_switch_for_adding_to_l1():
     core.l1[START : START + 64] = 0
     core.pack(3 << 8 | LAST, 3 << 8 | LAST)
     assert core.output(2, 32)[::16] == [0x4000, 0x4180]
+
+
+def on_chip(*program):
+    """The cycles that the first compute RISC-V takes for those words, and the first GPR that they leave."""
+    synchronise = machine.copy(0xFFE80004, NOTES + 16)
+    words = [
+        *machine.copy(machine.CLOCK, NOTES),
+        *program,
+        *synchronise,
+        *machine.copy(machine.CLOCK, NOTES + 4),
+    ]
+    words += machine.copy(0xFFE00000, NOTES + 8)
+    start, end, gpr = machine.run(words, processor=machine.TRISC0, arch=ARCH).words(NOTES, 3)
+    return SimpleNamespace(cycles=end - start, gpr=gpr)
+
+
+def setting(**values):
+    words = Counter()
+    for name, value in values.items():
+        _, word, first, _ = fields(ARCH)[name]
+        words[word] |= value << first
+    return [each for word, value in words.items() for each in machine.poke(CONFIG + 4 * word, value)]
+
+
+def test_an_instruction_that_only_blackhole_has_is_the_programs_fault():
+    with pytest.raises(
+        machine.Stopped, match="program: it pushed 0x97000000, which is no Tensix instruction"
+    ):
+        on_chip(tensix(op("GT")))
+
+
+def test_a_macros_counts_have_seven_bits():
+    add_one = 0x58 << 24 | 1 << 23 | 1 << 6
+    config = 128 + 3, 128 + 2, NOP, NOP, NOP, add_one, NOP, add_one, add_one
+    stores = [
+        each for index, word in enumerate(config) for each in machine.poke(0xFFB80000 + 4 * index, word)
+    ]
+    assert on_chip(*stores, tensix(0x01 << 24 | 1 << 23 | 5)).gpr == 6
+
+
+def unpacking(*unpackers):
+    """The cycles for 2,048 bytes on each of those, at the highest throttle."""
+    words = setting(THCON_SEC0_REG2_Throttle_mode=2, THCON_SEC0_REG2_Out_data_format=Format.BF16)
+    words += setting(THCON_SEC1_REG2_Throttle_mode=2, THCON_SEC1_REG2_Out_data_format=Format.BF16)
+    words += setting(UNP0_ADDR_BASE_REG_1_Base=128)
+    for section in ("THCON_SEC0", "THCON_SEC1"):
+        words += machine.poke(CONFIG + 4 * word_of(f"{section}_REG0_TileDescriptor"), 1 << 4 | Format.BF16)
+    words += [tensix(0xB2030004), tensix(0x5E << 24 | 3 << 21 | 1023 << 10)]
+    return on_chip(*words, *(tensix(0x42 << 24 | each << 23) for each in unpackers)).cycles
+
+
+def test_an_unpacker_reads_64_bytes_a_cycle_alone_and_half_beside_the_other():
+    alone = unpacking(A)
+    assert unpacking(A, A) - alone == 2 + 32
+    assert unpacking(A, B) - alone == 32
+
+
+@pytest.mark.parametrize(("condition", "waits"), [(3, True), (6, True), (7, False)])
+def test_stallwait_has_a_condition_for_each_packer(condition, waits):
+    words = setting(THCON_SEC0_REG1_Disable_zero_compress=1, PCK_DEST_RD_CTRL_Read_32b_data=1)
+    words += [*setting(THCON_SEC0_REG1_L1_Dest_addr=0x2000), tensix(0x5E << 24 | 4 << 21 | 1023 << 10)]
+    words += [tensix(0x41 << 24 | LAST), tensix(0xA2 << 24 | 1 << 20 | 1 << condition)]
+    three_cycles = [tensix(0x58 << 24 | 1 << 23)] * 20
+    assert on_chip(*words, *three_cycles).cycles - on_chip(*words).cycles in (
+        range(55, 65) if waits else range(5)
+    )
