@@ -177,6 +177,16 @@ def test_a_placement_that_slows_or_breaks_a_reader_is_dropped(with_b):
     assert (placement, placed.time, len(said)) == ({KEYS["a"]: L1, KEYS["b"]: DRAM}, 270, 1)
 
 
+def test_no_tensor_is_said_to_stay_in_dram_if_the_script_was_faster_with_it_in_l1():
+    written, said = ran(flow=flow(("a", "w", "x"), ("b", "x", "y"), "x", ("c", "y", "z"), "y")), []
+
+    def run(changes):
+        return ran((40, 90, 120) if changes[KEYS["b"]] == L1 else (70, 100, 100))
+
+    placement, _ = place(run, written, written, None, said.append)
+    assert (placement[KEYS["b"]], said) == (L1, [])
+
+
 def test_edits_are_printed_in_the_order_of_the_lines():
     calls = ran().calls
     for call, line in zip(calls, (10, 9, 9), strict=True):

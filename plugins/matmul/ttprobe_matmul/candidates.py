@@ -90,13 +90,16 @@ def _candidates(call: Any, matmul: Matmul) -> Iterator[dict[str, str]]:
 
 
 def _varied(configs: list[Config]) -> list[Config]:
-    """The estimate is rough, so the best of each way to split the work comes before any second best."""
+    """The estimate is rough, so the best of each way to split the work comes before any second best.
+
+    A transposed split has the readers of the weights in one column, where they share their way to DRAM.
+    """
     ranks: dict[Any, int] = {}
     ranked = []
     for config in configs:
         split = config.family, config.per_core
         ranks[split] = ranks.get(split, -1) + 1
-        ranked.append((ranks[split], config))
+        ranked.append((ranks[split] + (config.family == "2d_transposed"), config))
     return [config for _, config in sorted(ranked, key=lambda pair: pair[0])]
 
 

@@ -17,6 +17,8 @@ from ttprobe_ops.precision.kinds import MATMULS
 
 _MOST_ELEMENTS = 2**18
 """Of a larger op, only the first rows are looked at."""
+_MOST_OF_ATTENTION = 2**22
+"""One head's scores may be ten times those of the others."""
 _MATMUL_ROWS = 32
 _MOST_CONDITION = 1000.0
 """Where a result is all zero, any change of it is infinitely large."""
@@ -40,11 +42,12 @@ class Conditioning:
 def conditioning(op: tt.Op, scale: Scale) -> Conditioning:
     tensors = list(tensors_in([op.args, op.kwargs]))
     values = {id(tensor): read(tensor) for tensor in tensors}
+    most = _MOST_OF_ATTENTION if "dot_product_attention" in op.name else _MOST_ELEMENTS
     if op.name in MATMULS:  # its weights are needed whole
         first = id(operands_of(op)[0])
         if values[first].ndim > 1 and "conv" not in op.name and not op.kwargs.get("transpose_a"):
             values[first] = values[first][..., :_MATMUL_ROWS, :]
-    elif sum(each.numel() for each in values.values()) > _MOST_ELEMENTS:
+    elif sum(each.numel() for each in values.values()) > most:
         rows = max(32, _MOST_ELEMENTS // sum(each.shape[-1] for each in values.values() if each.ndim))
         values = {key: _first_rows(each, rows) for key, each in values.items()}
     values = {key: values_of(each) for key, each in values.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 from collections import defaultdict
@@ -61,6 +62,8 @@ def place(
     """The placement that holds on top of the `chosen` run, and the script's run with both."""
     groups, sites = chosen.flow.plan(), sites_of(written.calls)
     best: tuple[Placement, Ran] = {}, chosen
+    left: list[tuple[str, Placement]] = []
+    """Why outputs were left out, and the placement that still had them."""
     for _ in range(_MOST_PLACEMENTS):
         if not (placement := chosen.flow.changes(groups)):
             break
@@ -73,8 +76,10 @@ def place(
         if not blamed:
             break
         sources = sorted({sites[owner_of(key)[0]].source for group in blamed for key in group.keys})
-        say(f"Left outputs at {', '.join(sources)} in DRAM: in L1, {why}.")
+        left.append((f"Left outputs at {', '.join(sources)} in DRAM: in L1, {why}.", placement))
         groups = [group for group in groups if group not in blamed]
+    for line, _ in itertools.takewhile(lambda each: each[1] is not best[0], left):
+        say(line)
     return best
 
 

@@ -20,6 +20,7 @@ from ttprobe_ops.spelling import spell
 Pair = tuple[int, int]
 _APPROXIMATED = ("ttnn.gelu", "ttnn.exp", "ttnn.erf", "ttnn.tanh", "ttnn.rsqrt")
 _NORMS = ("ttnn.layer_norm", "ttnn.rms_norm")
+_NORM_SPLITS = 4
 _LAYOUTS = ("HEIGHT_SHARDED", "BLOCK_SHARDED", "WIDTH_SHARDED")
 
 
@@ -122,19 +123,26 @@ def _attention(call: Tunable) -> Iterator[Changes]:
         by_fit = sorted(
             (32, 64, 128, 256), key=lambda rows: abs(math.log(rows / even))
         )  # a chunk for each core
-        sizes = itertools.product(by_fit, (256, 128, 512))
+        sizes = itertools.product(by_fit, (512, 128, 256))
         fitting = dict.fromkeys((min(q, queries), min(k, keys)) for q, k in sizes)
         settings = [{"q_chunk_size": q, "k_chunk_size": k} for q, k in fitting]
     if not any(tensor.is_sharded() for tensor in call.op.tensors):
         (columns, rows), own = call.target.grid, config.compute_with_storage_grid_size
         grids = [grid for grid in ((columns, rows), (columns, -(-rows // 2))) if grid != (own.x, own.y)]
-        settings[1:1] = [{"compute_with_storage_grid_size": ttnn.CoreCoord(*grid)} for grid in grids]
+        settings[3:3] = [{"compute_with_storage_grid_size": ttnn.CoreCoord(*grid)} for grid in grids]
+    # Other chunks round a little worse as often as better, and float32 scores more than make up for that.
+    own = compute_config(call.op)
+    exact = _compute(own.math_fidelity.name if own else "HiFi2", True, getattr(own, "math_approx_mode", True))
+    precisions = chosen = [{"compute_kernel_config": exact}, {}]
     for setting in settings:
         candidate = copy_of(config, ttnn.SDPAProgramConfig(**_least(call)))
         for name, value in setting.items():
             setattr(candidate, name, value)
-        yield {"program_config": spell(candidate)}
-        config = candidate if call.has_won() else config
+        for precision in precisions:
+            yield {"program_config": spell(candidate), **precision}
+            if call.has_won():
+                config, chosen = candidate, [precision]
+        precisions = chosen
 
 
 def _least(call: Tunable) -> dict[str, Any]:
@@ -156,7 +164,7 @@ def _norm(call: Tunable) -> Iterator[Changes]:
     """Interleaved, a core takes whole rows of tiles, so few cores work. Shards split each row."""
     *leading, width = _normed(call.op).padded_shape
     height, width = math.prod(leading) // tt.TILE, width // tt.TILE
-    for cores, (rows, columns), is_wide in _norm_splits(height, width, call.target.grid):
+    for cores, (rows, columns), is_wide in _norm_splits(height, width, call.target.grid)[:_NORM_SPLITS]:
         layout = ttnn.TensorMemoryLayout.WIDTH_SHARDED if is_wide else ttnn.TensorMemoryLayout.BLOCK_SHARDED
         over = ttnn.CoreRangeSet(
             [ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(cores[0] - 1, cores[1] - 1))]
