@@ -35,3 +35,17 @@ def test_a_probes_own_trace_runs_on_a_p100a_and_is_not_called_traced(run):
 def test_a_trace_starts_from_the_state_that_reset_makes(run):
     (record,) = run("launching.py", "carried").cases
     assert (record["status"], record["time"]["traced"]) == ("pass", True)
+
+
+def test_an_n300_dispatches_from_its_ethernet_cores_in_any_order_with_the_same_cycles(run):
+    forwards, backwards = (
+        run("launching.py", f"launches={counts}", "dispatch=eth", device="sim:n300").by("launches")
+        for counts in ("1,20", "20,1")
+    )
+    for count, record in forwards.items():
+        assert (record["status"], record["device"]["grid"], record["time"]["traced"]) == (
+            "pass",
+            [8, 8],
+            True,
+        )
+        assert (record["time"]["programs"], record["time"]) == (count, backwards[count]["time"])

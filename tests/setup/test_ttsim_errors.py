@@ -43,7 +43,7 @@ def test_sim_is_offered_only_where_it_can_help(tmp_path):
     macro = explained(tmp_path, "UnsupportedFunctionality: tensix_sfploadmacro: explicitly out of scope")
     wormhole = explained(tmp_path, "UnsupportedFunctionality: tensix_sfpmov: mod=3", "libttsim_wh.so")
     assert macro[1].endswith("A card runs it")
-    assert wormhole[1].endswith("A card runs it")
+    assert wormhole[1].endswith("--device sim:n150 may")
 
 
 def test_an_error_of_someone_else_is_not_put_down_to_ttsim(tmp_path):

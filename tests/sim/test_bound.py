@@ -5,6 +5,7 @@ import types
 import numpy as np
 import pytest
 
+from ttprobe_sim.device import Sim
 from ttprobe_sim.profile.bound import conclude
 from ttprobe_sim.profile.totals import Totals
 
@@ -46,7 +47,7 @@ def profile(*launches, **moved):
     totals = Totals(types.SimpleNamespace(prepare=list, line=line, frames=lambda site: []), np.array(words))
     for each in written:
         totals.add(each)
-    return conclude(totals)
+    return conclude(totals, Sim().target("worker"))
 
 
 def writers(*ends, waits=1, call="noc_async_write_barrier", busy=lambda end: 10):

@@ -23,8 +23,10 @@ from sim.machine import (
     WRITE,
     Stopped,
     command,
+    constant,
     copy,
     counter,
+    interface,
     poke,
     run,
     wait_for,
@@ -129,6 +131,19 @@ def cycles(words, answers=1, of=ACKNOWLEDGED, others=None):
 def test_a_round_trip_costs_nine_cycles_a_hop():
     column, diagonal = (cycles(command(WRITE | ANSWER, peer)) for peer in ((1, 3), (2, 3)))
     assert diagonal - column == pytest.approx(17 * 9, abs=POLL)
+
+
+def test_reads_that_wait_for_a_busy_bank_hold_up_another_cores_on_their_way():
+    def beside(count):
+        flood = (
+            command(READ, BANK, 16384)
+            + (wait_for(interface() + 0x40, 0) + poke(interface() + 0x40, 1)) * count
+        )
+        late = [constant(0, 0)] * 8000 + command(READ, (17, 15), own=NEIGHBOUR) + wait_for(READS_ANSWERED, 1)
+        return run({HOME: flood, NEIGHBOUR: late + copy(CLOCK, NOTES)}).words(NOTES, 1, NEIGHBOUR)[0]
+
+    assert beside(20) == beside(0)
+    assert beside(400) > beside(0) + 5000
 
 
 def test_transfers_that_share_a_link_take_turns():

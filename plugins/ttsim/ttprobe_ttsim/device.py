@@ -66,7 +66,7 @@ class Ttsim(TtnnDevice):
 
     def target(self, dispatch: str) -> Target | None:
         if dispatch == "eth":
-            raise Skip("ttsim has no Ethernet dispatch. Use dispatch=worker, or a card")
+            raise Skip("ttsim has no Ethernet dispatch. Use dispatch=worker, or --device sim:n300")
         return None if self._is_wormhole() else self.blackhole((13, 10))
 
     def environment(self, setup: Setup, scratch: Path) -> dict[str, str | None]:

@@ -41,7 +41,7 @@ _ON_SIM = re.compile(r"SFP(GT|LE) with lreg_dest=9")
 
 
 def reason(log: str, *, blackhole: bool) -> str | None:
-    """Why ttsim ended the process, if it did. `sim` can only stand in for a Blackhole."""
+    """Why ttsim ended the process, if it did."""
     if not (errors := _ERROR.findall(log)):
         return None
     category, function, detail = errors[-1]
@@ -50,12 +50,13 @@ def reason(log: str, *, blackhole: bool) -> str | None:
         return f"ttsim stopped the program, and says that it {_OF_THE_PROGRAM[category]}: {what}"
     if category in _OWN_FAULTS:
         return f"ttsim {_OWN_FAULTS[category]}, at {what}. That says nothing about the op"
-    if not blackhole or "SFPLOADMACRO" in what:
+    sim = "sim" if blackhole else "sim:n150"
+    if "SFPLOADMACRO" in what:
         advice = "A card runs it"
     elif _ON_SIM.fullmatch(what):
-        advice = "A card runs it, and so does --device sim"
+        advice = f"A card runs it, and so does --device {sim}"
     else:
-        advice = "A card runs it, and --device sim may"
+        advice = f"A card runs it, and --device {sim} may"
     return f"ttsim {_LIMITS[category]} {what}. That is the simulator's limit. {advice}"
 
 

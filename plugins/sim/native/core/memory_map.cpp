@@ -110,7 +110,7 @@ void Core::write_register(u32 address, u32 value) {
         follow_reset(value);
     } else if (kControl.has(address)) {
         control_[(address - kControl.start) / 4] = value;
-    } else if (address >= Tdma::kRegisters && address <= Tdma::kCommand && is_wormhole()) {
+    } else if (address >= Tdma::kRegisters && address <= Tdma::kStatus && is_wormhole()) {
         tdma_.write(*this, address, value);
     } else if (kOwnMemories.has(address) && !is_wormhole()) {
         *own_memory_at(address) = value;

@@ -12,6 +12,7 @@ constexpr u64 kLine = 16, kRamToMover = 0x40000;
 }  // namespace
 
 void Tdma::write(Core& core, u32 address, u32 value) {
+    if (address == kStatus) return;  // the compiler stores there in place of a fence
     if (address != kCommand) {
         parameters_[(address - kRegisters) / 4] = value;
         return;

@@ -13,7 +13,7 @@ class Tdma {
 public:
     static constexpr u32 kRegisters = 0xFFB11000, kCommand = kRegisters + 0x10, kStatus = kRegisters + 0x14;
 
-    // An address from the first register up to the command.
+    // Of an address from the first register up to the status.
     void write(Core& core, u32 address, u32 value);
 
     u32 status = kIdle;

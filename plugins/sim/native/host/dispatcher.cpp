@@ -12,7 +12,8 @@ bool Dispatcher::notes(const Request& request) {
     if (fetches && prefetcher_ == nullptr) prefetcher_ = request.sender;
     if (request.actor.processor == nullptr) keep_launch_message(request);
     if (request.sender != prefetcher_) return false;
-    if (request.kind == Request::kAtomic) pages_[request.remote] += request.operand;
+    if (request.kind == Request::kAtomic && !request.deliveries.empty())
+        pages_[{request.deliveries[0].peer, request.remote}] += request.operand;
     return std::exchange(has_fetched_, fetches) && !fetches;
 }
 

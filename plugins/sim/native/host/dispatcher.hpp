@@ -25,7 +25,7 @@ private:
 
     const Tile *prefetcher_ = nullptr, *signaller_ = nullptr;
     bool has_fetched_ = false;
-    std::map<u64, u64> pages_;  // by the address of the semaphore that counts them
+    std::map<std::pair<const Tile*, u64>, u64> pages_;  // by the semaphore that counts them
     std::map<std::pair<Core*, u64>, std::vector<u8>> first_messages_;
 };
 

@@ -77,4 +77,4 @@ class Lines(Instrument):
 
         session: Any = call.session
         if totals := self._totals.pop(call.name, None):
-            yield Detail("profile", conclude(totals, session.measured.get(call.name)))
+            yield Detail("profile", conclude(totals, session.target(), session.measured.get(call.name)))

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
+from ttprobe import Target
 from ttprobe_sim.profile.tables import Row, Tables, coordinates
 from ttprobe_sim.profile.totals import KERNELS, PROCESSORS, Totals
 
 _BOUNDS = ("reader", "compute", "writer")
 _TITLES = {"unpack": "the unpacker's", "math": "math's", "pack": "the packer's"}
 _FEW_IN_FLIGHT = 4
-_FULL_LINK, _FULL_DRAM = 0.75 * 64, 0.75 * 8 * 47.15
-"""Bytes a cycle: three quarters of what one core's link carries, and of what eight banks give."""
+_RATES = {"blackhole": (64, 47.15), "wormhole": (32, 22.25)}
+"""The bytes a cycle that one core's link carries, and that one DRAM bank gives."""
+_FULL = 0.75
 _UNEVEN, _BUSIER = 1.25, 1.1
 _WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
-def conclude(totals: Totals, time: dict[str, Any] | None = None) -> dict[str, Any]:
+def conclude(totals: Totals, target: Target, time: dict[str, Any] | None = None) -> dict[str, Any]:
     """The record's `profile`. Its kernels were seen one program at a time, so the gaps are the `time`'s."""
     totals.launching = time["value"] - time["kernel_cycles"] if time else 0
     tables = Tables(totals)
@@ -35,7 +37,7 @@ def conclude(totals: Totals, time: dict[str, Any] | None = None) -> dict[str, An
         kernel, (summary, advice) = "launch", _launching(totals, parts)
     else:
         summary = _evidence(tables, kernel, line, parts[kernel] / (totals.cycles or 1), engines)
-        advice = _advice(totals, line) or _imbalance(totals, core)
+        advice = _advice(totals, target, line) or _imbalance(totals, core)
     return {
         "bound": kernel,
         "summary": summary,
@@ -90,16 +92,17 @@ def _transfers(line: Row) -> str | None:
     return {"NoC reads": "reads", "NoC writes": "writes"}.get(_reason(line) or "") if line.in_flight else None
 
 
-def _advice(totals: Totals, line: Row) -> str | None:
+def _advice(totals: Totals, target: Target, line: Row) -> str | None:
     """Only where waits for an answer can be merged. A stock kernel is not the user's to change."""
     transfers, path = _transfers(line), totals.paths.get((line.name or "").rpartition(":")[0], "")
     if not transfers or line.in_flight > _FEW_IN_FLIGHT or "/ttnn/cpp/ttnn/" in path:
         return None
     # A flush waits for the bytes to leave, however they are grouped. A polling loop may wait for much else.
     is_barrier = "barrier" in (line.call or "")
+    link, bank = _RATES[target.arch]
     is_full = (
-        totals.bytes["noc"] > _FULL_LINK * totals.core_cycles.total()
-        or totals.bytes["dram"] > _FULL_DRAM * totals.in_kernels
+        totals.bytes["noc"] > _FULL * link * totals.core_cycles.total()
+        or totals.bytes["dram"] > _FULL * bank * target.dram_banks * totals.in_kernels
     )
     if not is_barrier or is_full or totals.most_waits[line.processor, _reason(line)] < 2:
         return None
