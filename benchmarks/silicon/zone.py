@@ -44,6 +44,15 @@ def clocks(device, grid):
     return in_l1(torch.zeros(ALIGNMENT // 4, dtype=torch.int32), device, grid)
 
 
+def core_ranges(cores):
+    """Whole rows of a rectangle, and perhaps a last one that is shorter."""
+    short = [core for core in cores if core[1] > max(cores)[1]]
+    parts = filter(None, [[core for core in cores if core not in short], short])
+    return ttnn.CoreRangeSet(
+        [ttnn.CoreRange(ttnn.CoreCoord(*min(part)), ttnn.CoreCoord(*max(part))) for part in parts]
+    )
+
+
 def variant(kernel, flags, case, tensors, own_arguments, *, noc):
     """The kernel on each core of `own_arguments`: on NCRISC if it reads, else on BRISC.
 
@@ -59,9 +68,7 @@ def variant(kernel, flags, case, tensors, own_arguments, *, noc):
     processor = getattr(ttnn.DataMovementProcessor, "RISCV_1" if case.op == "read" else "RISCV_0")
     descriptor = ttnn.KernelDescriptor(
         kernel_source=str(Path(__file__).parent / "kernels" / kernel),
-        core_ranges=ttnn.CoreRangeSet(
-            [ttnn.CoreRange(ttnn.CoreCoord(*min(own_arguments)), ttnn.CoreCoord(*max(own_arguments)))]
-        ),
+        core_ranges=core_ranges(own_arguments),
         compile_time_args=[int(flag) for flag in flags],
         # Whether the program cache tells NoCs apart by the config is not documented. It does by a define.
         defines=[("ZONE_NOC", str(noc))],
