@@ -79,6 +79,7 @@ SIM_INLINE void accumulate_as(const Arithmetic& work, const Terms& terms) {
     const Block& block = work.block;
     Dst& dst = *block.dst;
     const bool has_two_lanes = work.kind == Arithmetic::kDot, adds_to_dst = work.adds_to_dst;
+    const bool is_wormhole = work.is_wormhole;
     u32* const random_rows = work.random_rows;
 #pragma GCC unroll 1
     for (u32 index = 0, count = block.count; index < count; ++index) {
@@ -105,7 +106,7 @@ SIM_INLINE void accumulate_as(const Arithmetic& work, const Terms& terms) {
         if constexpr (kFormat.is_wide()) {
             // Wormhole takes a total of minus one for minus 2^27, which is why HiFi4 into 32 bits can go
             // wrong.
-            if (work.is_wormhole) total = total == -1 ? I32x16{} - (1 << 27) : total;
+            if (is_wormhole) total = total == -1 ? I32x16{} - (1 << 27) : total;
             const Halves result = wide_result(total, exponent, random_rows);
             write_half(dst, row, U32x16(result.high));
             write_half(dst, row + DstRows::kLowHalf, U32x16(result.low));

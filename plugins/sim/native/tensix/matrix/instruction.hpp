@@ -65,7 +65,7 @@ public:
     bool is_stochastic() const { return kRoundsStochastically.in(shared_) != 0; }
     // Whether moves, and arithmetic on SrcB, take an exponent of 0 for zero.
     bool flushes() const { return kNoZeroFlags.in(shared_) == 0; }
-    u32 phase() const { return (at.phase + kFirstPhase[backend.arch()].in(own_)) & 3; }
+    u32 phase() const { return (at.phase + own(kFirstPhase)) & 3; }
 
     Style style(Operand operand) const { return style_by(operand, bank(operand).format); }
     // Moves between SrcB and Dst go by SrcA's settings, but by SrcB's bank.
@@ -94,7 +94,11 @@ public:
     }
 
 private:
-    bool forces_fp16() const { return kForcesFp16[backend.arch()].in(own_) != 0; }
+    // A branch between two constant places is quicker than a place from a table.
+    SIM_INLINE u32 own(const ByArch<ConfigField>& setting) const {
+        return backend.is_wormhole() ? setting.wormhole.in(own_) : setting.blackhole.in(own_);
+    }
+    bool forces_fp16() const { return own(kForcesFp16) != 0; }
 
     Style style_by(Operand settings, u32 format) const {
         constexpr u32 kTf32Code = 4;

@@ -69,6 +69,39 @@ void step_source(u32& row, u32& mark, u32 step) {
     if (bit(step, 7)) row = mark = 0;
 }
 
+template <Arch kArch>
+u32 modifier_of(const Backend& backend, u32 thread, u32 word) {
+    const u32 opcode = word >> 24;
+    const bool is_vector = opcode >= vector::kSfpload, pools = opcode == kGmpool || opcode == kGapool;
+    if (kArch == Arch::kBlackhole) return field(word, is_vector ? 13 : pools ? 15 : 14, 3);
+    const u32 is_upper = backend.rwcs[thread].bias | kUsesUpperModifiers.in(backend.config.threads[thread]);
+    return field(word, is_vector ? 14 : 15, 2) + (is_upper != 0 ? 4 : 0);
+}
+
+// RWCs.md. Nearly every instruction comes here, so it is compiled for each chip.
+template <Arch kArch>
+void apply_modifier(Backend& backend, u32 thread, u32 word, bool steps_phase) {
+    RowCounters& at = backend.rwcs[thread];
+    const auto& words = backend.config.threads[thread];
+    const u32 modifier = modifier_of<kArch>(backend, thread, word);
+    const u32 sources = words[kSourceSteps[kArch] + modifier * kSourceStepsSpacing[kArch]];
+    const u32 dst = words[kDstSteps[kArch] + modifier];
+    step_source(at.a, at.a_mark, sources);
+    step_source(at.b, at.b_mark, sources >> 8);
+    if (bit(dst, 11)) {
+        at.dst = at.dst_mark = 0;
+    } else if (bit(dst, 12)) {
+        set_counter(at.dst, at.dst_mark, at.dst + dst, kDstMask);
+    } else {
+        step_counter(at.dst, at.dst_mark, dst, bit(dst, 10), kDstMask);
+    }
+    if (steps_phase) at.phase = bit(dst, 15) ? 0 : (at.phase + field(dst, 13, 2)) & 3;
+    if (kArch == Arch::kWormhole) {
+        const u32 bias = words[kBiasSteps + modifier];
+        at.bias = bit(bias, 4) ? 0 : at.bias ^ (field(bias, 0, 2) != 0 ? 1 : 0);
+    }
+}
+
 void step_counters(const Instruction& op) { apply_address_modifier(op.backend, op.thread, op.word, true); }
 
 void flip_banks(const Instruction& op) {
@@ -276,38 +309,13 @@ void execute(const Instruction& op) {
 void execute_matrix(Backend& backend, u32 thread, u32 word) { matrix::execute({backend, thread, word}); }
 
 u32 address_modifier_of(const Backend& backend, u32 thread, u32 word) {
-    using namespace matrix;
-    const u32 opcode = word >> 24;
-    const bool is_vector = opcode >= vector::kSfpload;
-    if (!backend.is_wormhole())
-        return field(word, is_vector ? 13 : opcode == kGmpool || opcode == kGapool ? 15 : 14, 3);
-    const u32 is_upper = backend.rwcs[thread].bias | kUsesUpperModifiers.in(backend.config.threads[thread]);
-    return field(word, is_vector ? 14 : 15, 2) + (is_upper != 0 ? 4 : 0);
+    return backend.is_wormhole() ? matrix::modifier_of<Arch::kWormhole>(backend, thread, word)
+                                 : matrix::modifier_of<Arch::kBlackhole>(backend, thread, word);
 }
 
-// RWCs.md
 void apply_address_modifier(Backend& backend, u32 thread, u32 word, bool steps_phase) {
-    using namespace matrix;
-    RowCounters& at = backend.rwcs[thread];
-    const auto& words = backend.config.threads[thread];
-    const Arch arch = backend.arch();
-    const u32 modifier = address_modifier_of(backend, thread, word);
-    const u32 sources = words[kSourceSteps[arch] + modifier * kSourceStepsSpacing[arch]];
-    const u32 dst = words[kDstSteps[arch] + modifier];
-    step_source(at.a, at.a_mark, sources);
-    step_source(at.b, at.b_mark, sources >> 8);
-    if (bit(dst, 11)) {
-        at.dst = at.dst_mark = 0;
-    } else if (bit(dst, 12)) {
-        set_counter(at.dst, at.dst_mark, at.dst + dst, kDstMask);
-    } else {
-        step_counter(at.dst, at.dst_mark, dst, bit(dst, 10), kDstMask);
-    }
-    if (steps_phase) at.phase = bit(dst, 15) ? 0 : (at.phase + field(dst, 13, 2)) & 3;
-    if (backend.is_wormhole()) {
-        const u32 bias = words[kBiasSteps + modifier];
-        at.bias = bit(bias, 4) ? 0 : at.bias ^ (field(bias, 0, 2) != 0 ? 1 : 0);
-    }
+    backend.is_wormhole() ? matrix::apply_modifier<Arch::kWormhole>(backend, thread, word, steps_phase)
+                          : matrix::apply_modifier<Arch::kBlackhole>(backend, thread, word, steps_phase);
 }
 
 }  // namespace sim
