@@ -21,6 +21,8 @@ CYCLES = {
     5: {"dram.py": [1546, 2674], "noc.py": [400], "subblocks.py": [9539], "launches.py": [1301, 5965]},
 }
 """By revision. Add one for a new revision, and never edit one."""
+WORMHOLE = {5: 2501}
+"""Likewise, of one point."""
 COMPILED_BY = {"ttnn": "0.81.1", "sfpi": "7.87.0"}
 
 
@@ -35,3 +37,14 @@ def test_a_point_is_near_silicon_and_moves_only_with_the_revision(run, name):
     # Other instructions take other cycles. tests/sim pins costs that no compiler can move.
     if COMPILED_BY.items() <= outcome.results.runs[0]["versions"].items():
         assert [each.cycles for each in found] == CYCLES[COST_MODEL][name], "Raise COST_MODEL in device.py"
+
+
+def test_a_wormholes_point_does_too(run):
+    case = CASES["dram.py"][0]
+    outcome = run(FOLDER / "dram.py", "--case", case, device="sim:n150")
+    found = accuracy.estimate(
+        next(each for each in POINTS["wormhole"] if each.case == case), outcome.cases[0]
+    )
+    assert abs(found.error()) <= accuracy.CLOSE, found
+    if COMPILED_BY.items() <= outcome.results.runs[0]["versions"].items():
+        assert found.cycles == WORMHOLE[COST_MODEL], "Raise COST_MODEL in device.py"

@@ -20,7 +20,6 @@ from sim.machine import (
     constant,
     copy,
     counter,
-    interface,
     poke,
     put,
     registers,
@@ -33,15 +32,7 @@ HOME, NEIGHBOUR, ETHERNET, BANKS = (18, 18), (19, 18), (18, 16), (0, 11)
 DATA = bytes(range(1, 256)) * 8
 MOVER, CONFIG, INSTRUCTION_RAM = 0xFFB11000, 0xFFEF0000, 0xFFC00000
 run = functools.partial(machine.run, arch="wormhole", tiles=(HOME, NEIGHBOUR))
-
-
-def command(control, peer, size=64, *, source=SOURCE, target=TARGET, noc=0):
-    near, far = (x << 4 | y << 10 for x, y in (HOME, peer))
-    places = (near, far) if control & WRITE else (far, near)
-    words = wait_for(interface(noc) + 0x28, 0)
-    for index, value in enumerate((source, places[0], 0, target, places[1], 0, 0, control, size, 0, 1)):
-        words += poke(interface(noc) + 4 * index, value)
-    return words
+command = functools.partial(machine.command, arch="wormhole", own=HOME)
 
 
 @pytest.mark.parametrize(("noc", "peer"), [(0, NEIGHBOUR), (1, NEIGHBOUR), (0, (2, 1)), (1, (7, 10))])
