@@ -84,7 +84,6 @@ got = ttnn.to_torch(x).float()
 ttnn.close_device(device)
 
 expected = torch_encoder(embedded)
-print(
-    f"{mood(got)} (torch: {mood(expected)}), relative L2 error {(got - expected).norm() / expected.norm():.2%}"
-)
+error = (got - expected).norm() / expected.norm()
+print(f"{mood(got)} (torch: {mood(expected)}), relative L2 error {error:.2%}")
 assert mood(got) == mood(expected)

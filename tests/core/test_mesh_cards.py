@@ -137,3 +137,14 @@ def test_a_script_sees_just_the_cards_that_are_named_for_it(plug, tmp_path, monk
     ended = run_module("tell", device=device)
     assert (ended.device, ended.fault) == (f"card:{','.join(map(str, seen))}", None)
     assert (tmp_path / "seen").read_text().split(",") == [ADDRESSES[number] for number in seen]
+
+
+def test_a_module_that_a_thread_runs_can_be_stopped(plug, tmp_path, monkeypatch):
+    def prepare(card, python, progress):
+        card.install, card._sfpi = SimpleNamespace(root=tmp_path), SimpleNamespace(environment={})
+
+    plug(T3K)
+    monkeypatch.setattr(TtnnDevice, "prepare", prepare)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (tmp_path / "wait.py").write_text("import time; time.sleep(60)")
+    assert run_module("wait", device="card:0", stop=lambda: True).fault == "was interrupted"

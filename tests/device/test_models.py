@@ -122,11 +122,14 @@ def test_tests_are_profiled_with_their_traces_and_one_may_fail(probe):
 def test_the_gain_that_tuning_prints_is_what_the_script_then_gets(probe):
     script = MODEL.partition("for mean")[0] + (
         "x, w = up(torch.randn(256, 256)), up(torch.randn(256, 256))\n"
-        "ttnn.linear(x, w, core_grid=ttnn.CoreGrid(x=1, y=1))\n"
+        "ttnn.to_torch(ttnn.neg(ttnn.linear(x, w, core_grid=ttnn.CoreGrid(x=1, y=1))))\n"
     )
     tuned = probe("tune", probe.write("m.py", script), "--budget", 1, "--device", "sim:2x2", timeout=600)
     after, before = re.search(r"as fast: ([\d,]+) simulated cycles, against ([\d,]+)", tuned.stdout).groups()
     probe.write("m.py", f"import tuned\n{script}")
     (record,) = probe("profile", "m.py", "--device", "sim:2x2", timeout=600).cases
     assert record["time"]["value"] == int(after.replace(",", "")) < int(before.replace(",", ""))
-    assert [(op["source"], op["status"], op["cores"]) for op in record["ops"]] == [("m.py:12", "pass", 4)]
+    linear, neg = record["ops"]
+    assert (linear["source"], linear["status"], linear["cores"]) == ("m.py:12", "pass", 4)
+    assert (neg["inputs"][0]["placement"], neg["status"]) == ("L1", "pass")
+    assert "m.py:12, ttnn.linear: memory_config=ttnn.L1_MEMORY_CONFIG" in tuned.stdout

@@ -3,12 +3,15 @@
 import json
 import runpy
 import sys
+import threading
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
 from ttprobe._cli import cli
 from ttprobe_ops.model.phases import Called
+from ttprobe_ops.model.tuning import command
 from ttprobe_ops.model.tuning.command import deal, share_out
 from ttprobe_ops.model.tuning.orders import Trial, winner
 from ttprobe_ops.model.tuning.placement import Flow, Step
@@ -37,6 +40,23 @@ def test_each_process_gets_whole_calls_and_about_as_much_work():
     budgets = {"a": 2, "b": 6, "c": 3}
     assert deal(budgets, 2) == [{"b": 6}, {"c": 3, "a": 2}]
     assert len(deal(budgets, 64)) == 3
+
+
+def test_the_parts_of_a_search_run_side_by_side_each_on_its_device(tmp_path, monkeypatch):
+    meeting, seen = threading.Barrier(2, timeout=10), {}
+
+    def run(self, device, budgets, **fields):
+        meeting.wait()
+        seen[device] = budgets
+        return Ran(tried={key: [WRITTEN] for key in budgets})
+
+    monkeypatch.setattr(command.Tuning, "_run", run)
+    monkeypatch.setattr(command.Tuning, "_trials_file", lambda self: tmp_path / "trials")
+    monkeypatch.setattr(command, "note_signals", list)
+    cards = [SimpleNamespace(label=f"card:{number}", simulated=False) for number in (0, 1)]
+    tuning = command.Tuning(command.Request(None, [], 3, None, cards, {}), tmp_path)
+    assert tuning.search(ran(tunable={KEYS["a"], KEYS["b"]})).keys() == {KEYS["a"], KEYS["b"]}
+    assert seen == {"card:0": {KEYS["a"]: 2}, "card:1": {KEYS["b"]: 1}}
 
 
 def test_trials_outlive_a_search_that_was_cut_short(tmp_path):
@@ -234,6 +254,16 @@ def test_a_tuned_module_changes_only_the_call_that_it_was_made_for(tmp_path, mon
     untouched = [model["own"](wide), model["own"](narrow), model["other"](x), model["elsewhere"](x)]
     assert (untouched, model["own"](x, y=2)) == ([{}] * 4, {"y": 2})
     assert "ttprobe" not in text
+
+
+@pytest.mark.slow
+def test_reshards_move_the_inputs_and_the_output_but_no_weight(monkeypatch):
+    from ttprobe_ops.model.tuning import tuned
+
+    monkeypatch.setattr(tuned.ttnn, "to_memory_config", lambda tensor, memory: f"{tensor} in {memory}")
+    given = {"weight": "w", "residual_input_tensor": "r", "reshard_input": "L1", "reshard_output": "DRAM"}
+    result = tuned.resharded(lambda *args, **kwargs: [*args, *kwargs.values()], ["x"], given)
+    assert result == "['x in L1', 'w', 'r in L1'] in DRAM"
 
 
 @pytest.mark.parametrize(

@@ -177,7 +177,9 @@ def tune(request: Request, destination: Destination) -> int:
         made.append(f"the placement of {count_text(len(placement), 'call')}, which gains {more:.2f}x")
     _say(f"Wrote {destination.file}: {', and '.join(made)}.")
     if tuned is not written:
-        _say(f"Add `import {name}` to the script, or make the edits above.")
+        is_beside = destination.file.resolve().parent == script.path.resolve().parent
+        first = "Add" if is_beside else f"Move it beside {script.path}, and add"
+        _say(f"{first} `import {name}` to the script. Or make the edits above.")
     return 0
 
 
