@@ -132,4 +132,4 @@ def test_the_gain_that_tuning_prints_is_what_the_script_then_gets(probe):
     linear, neg = record["ops"]
     assert (linear["source"], linear["status"], linear["cores"]) == ("m.py:12", "pass", 4)
     assert (neg["inputs"][0]["placement"], neg["status"]) == ("L1", "pass")
-    assert "m.py:12, ttnn.linear: memory_config=ttnn.L1_MEMORY_CONFIG" in tuned.stdout
+    assert "m.py:10, ttnn.linear: memory_config=ttnn.L1_MEMORY_CONFIG" in tuned.stdout

@@ -64,6 +64,8 @@ def _candidates(call: Any, matmul: Matmul) -> Iterator[dict[str, str]]:
     chip = Chip(target.grid, target.dram_banks, free, math.prod(target.grid))
     # LoFi shrinks a product and bfloat16 sums grow it, so exact sums alone would make LoFi worse.
     fidelity = "HiFi2" if matmul.fidelity == "LoFi" else matmul.fidelity
+    if (fidelity, target.arch) == ("HiFi4", "wormhole"):  # that chip's float32 sums are faulty at HiFi4
+        fidelity = "HiFi3"
     kinds = [replace(matmul, fidelity=fidelity, fp32=True, l1_acc=True), matmul]
     if call.may_lose_accuracy:
         kinds.insert(1, replace(matmul, fidelity="LoFi", fp32=True, l1_acc=True))

@@ -132,7 +132,10 @@ def _attention(call: Tunable) -> Iterator[Changes]:
         settings[3:3] = [{"compute_with_storage_grid_size": ttnn.CoreCoord(*grid)} for grid in grids]
     # Other chunks round a little worse as often as better, and float32 scores more than make up for that.
     own = compute_config(call.op)
-    exact = _compute(own.math_fidelity.name if own else "HiFi2", True, getattr(own, "math_approx_mode", True))
+    fidelity = own.math_fidelity.name if own else "HiFi2"
+    if (fidelity, call.target.arch) == ("HiFi4", "wormhole"):  # that chip's float32 sums are faulty at HiFi4
+        fidelity = "HiFi3"
+    exact = _compute(fidelity, True, getattr(own, "math_approx_mode", True))
     precisions = chosen = [{"compute_kernel_config": exact}, {}]
     for setting in settings:
         candidate = copy_of(config, ttnn.SDPAProgramConfig(**_least(call)))
