@@ -229,3 +229,24 @@ def test_a_chance_match_does_not_name_a_parameter_while_more_cases_can_tell():
     cases += [ran(3, 4), ran(4, 8), ran(5, 4)]
     assert telling_names(cases, [], names, more_to_come=True) == ["rows"]
     assert (are_alike(cases, []), are_alike([ran(1, 4), ran(2, 4, [2, 4])], [])) == (False, True)
+
+
+def test_a_setting_with_no_cases_is_turned_down_within_its_problem(probe):
+    text = source(
+        parameters="return {'dtype': Param(None, problem=True), 'place': ['near', 'far']}",
+        cases="""
+            if given.place == "far":
+                raise Skip("nothing fits there")
+            return [{"dtype": "short", "block": block} for block in (1, 2)]
+            """,
+        build_op="""
+            def config():
+                device.spend(1000 * case.block)
+                return 2 * tensors
+            return config
+            """,
+    )
+    outcome = tune(probe, text, "--out", "t.jsonl")
+    assert (outcome.code, [each["params"]["block"] for each in lines(outcome, "tune")]) == (0, [1])
+    assert "1 skip: nothing fits there" in outcome.stdout
+    assert "No winner" not in outcome.stdout

@@ -102,7 +102,11 @@ def _outcomes(tuner: Tuner) -> Iterator[tuple[Tuning, Problem | None]]:
     }
     for record in tuner.unlisted:
         params = {name: record["params"].get(name) for name in tuner.names}
-        found.setdefault(key_of(params, tuner.names), (params, []))[1].append(record)
+        # A parameter that the probe's cases would have filled in does not make a problem of its own.
+        given = [name for name, value in params.items() if value is not None]
+        alike = [key for key, each in problems.items() if key_of(each.params, given) == key_of(params, given)]
+        key = alike[0] if len(alike) == 1 else key_of(params, tuner.names)
+        found.setdefault(key, (params, []))[1].append(record)
     for title, (key, (_, records)) in zip(titles([p for p, _ in found.values()]), found.items(), strict=True):
         own = problems.get(key)
         yield Tuning(title, records, own.result if own else None, _leader(tuner, own) if own else None), own
