@@ -34,3 +34,9 @@ def test_every_kind_of_op_is_checked_and_the_exposed_cost_is_reported(run):
     figures = outcome.results.reports[0]["figures"]
     assert (len(figures), figures[0]["value"]) == (5, pair - x - s)
     assert "With worker dispatch, " in outcome.stdout
+
+
+def test_ttnns_own_long_blocks_pass_where_the_columns_of_cores_divide_k(run):
+    outcome = run("matmul.configs", "m=192", "k=5120", "n=1280", "family=2d", "top=1", device="sim:n150")
+    assert outcome.statuses == ["pass", "pass"]
+    assert outcome.by("variant")["default"]["accuracy"]["rel_l2"] > 0.02  # which blocks of 8 tiles stay under

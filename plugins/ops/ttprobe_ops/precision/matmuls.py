@@ -19,7 +19,7 @@ from ttprobe_ops.precision.matrix_engine import SAMPLE, Array, Engine
 _TILE = 32
 _STOCK = ("ttnn.matmul", "ttnn.linear")
 _LIKELY_RUNS = (32, 64, 128, 256)
-"""Where ttnn chooses the program, its blocks are of 1 to 8 tiles."""
+"""Where ttnn chooses the program, its blocks are mostly of 1 to 8 tiles."""
 _BLOCK_FORMATS = {"bfloat8_b", "bfloat4_b"}
 _SPILL = 0.004
 """The gain of keeping a partial sum in a block format once. Its ties round away from zero, unevenly."""
@@ -143,6 +143,16 @@ def _engine(op: tt.Op, made: Precision) -> Engine | None:
     return Engine("HiFi3" if dtypes == {"float32"} else fidelity, float32_sums, _runs(op))
 
 
+def _long_run(first: ttnn.Tensor, second: ttnn.Tensor, terms: int) -> tuple[int, ...]:
+    """Between tensors in DRAM, ttnn's own 2D program has a block for each column of cores, if it can."""
+    for operand in first, second:
+        is_on_device = isinstance(operand, ttnn.Tensor) and ttnn.is_tensor_storage_on_device(operand)
+        if not is_on_device or operand.memory_config() != ttnn.DRAM_MEMORY_CONFIG:
+            return ()
+    tiles, rest = divmod(-(-terms // _TILE), first.device().compute_with_storage_grid_size().x)
+    return () if rest or _TILE * tiles <= max(_LIKELY_RUNS) else (_TILE * tiles,)
+
+
 def _runs(op: tt.Op) -> tuple[int | None, ...]:
     """With `packer_l1_acc`. A program of one or two blocks does without it."""
     first, second, *_ = operands_of(op)
@@ -152,5 +162,5 @@ def _runs(op: tt.Op) -> tuple[int | None, ...]:
     is_sharded = isinstance(first, ttnn.Tensor) and first.is_sharded()
     is_plain = op.name in _STOCK and not is_sharded
     if is_plain and math.prod(tuple(second.shape)[:-2]) == 1 and terms > 2 * max(_LIKELY_RUNS):
-        return _LIKELY_RUNS
+        return (*_LIKELY_RUNS, *_long_run(first, second, terms))
     return (None, *(run for run in _LIKELY_RUNS if run < terms or op.name not in _STOCK))
