@@ -13,8 +13,8 @@ import ttnn
 from ttprobe import Case
 from ttprobe_matmul import cmm_sweep
 
-OPTIONS = {"shape": "fc2", "size": "small", "layout": "out", "defs": (), "lib": True}
-FLAGS = dict.fromkeys(("packed", "rot", "gelu", "v1"), False)
+OPTIONS = {"shape": "fc2", "size": "small", "layout": "out", "defs": (), "lib": True, "packed": True}
+FLAGS = dict.fromkeys(("rot", "gelu", "v1"), False)
 
 opened = time.perf_counter()
 device = ttnn.open_device(device_id=0)

@@ -7,10 +7,11 @@ import sys
 import time
 
 from ttprobe import Experiment, Results
+from ttprobe_matmul.plan import default_kb, default_slots
+from ttprobe_matmul.shapes import SHAPES as LAYERS
 
 MODEL = ["matmul.cmm_sweep", "size=model"]
 SHAPES = "shape=proj,qkv,fc1,fc2"
-RING = "cfgs=4x12"
 SMALL = "sim:2x2"
 SMALL_RING = "cfgs=4x4"
 UNCHECKED = ["--without", "guards,sanitizer"]
@@ -32,6 +33,16 @@ def probe(out, command, *words, device="sim"):
     return results.cases
 
 
+def at_defaults(*words, shapes=("proj", "qkv", "fc1", "fc2"), packed=True):
+    """The layers, each with the ring that cmm_linear takes by default."""
+    cases = []
+    for name in shapes:
+        shape = LAYERS["model"][name]
+        kb = default_kb(shape.kt, is_spread=packed)
+        cases += ["--case", f"{name} cfgs={kb}x{default_slots(shape.kt, shape.nt, kb)}"]
+    return [*MODEL, f"packed={'yes' if packed else 'no'}", *words, *cases]
+
+
 def cycles(record):
     return record["time"]["value"]
 
@@ -40,15 +51,17 @@ def compare(title, records):
     shares, ratios = [], []
     for case in Experiment(records):
         cmm, lib = case.variants["cmm"], case.variants.get("lib")
-        shares.append(cmm["roofline"]["share"])
-        line = f"{title}, {case.params['shape']}: cmm {cycles(cmm):,}, {shares[-1]:.1%} of the roofline"
+        in_kernels = cmm["time"]["kernel_cycles"]
+        shares.append(cmm["roofline"]["share"] * cycles(cmm) / in_kernels)
+        line = f"{title}, {case.params['shape']} {case.params['cfgs']}: cmm {cycles(cmm):,}, "
+        line += f"of which its kernels {in_kernels:,}, at {shares[-1]:.1%} of the roofline"
         if lib:
             ratios.append(cycles(cmm) / cycles(lib))
             line += f"; lib {cycles(lib):,}; cmm / lib {ratios[-1]:.3f}"
         print(line)
     if len(shares) > 1:
         ratio = f"; cmm / lib {statistics.geometric_mean(ratios):.3f}" if ratios else ""
-        print(f"{title}, geometric mean: {statistics.geometric_mean(shares):.1%} of the roofline{ratio}")
+        print(f"{title}, geometric mean: {statistics.geometric_mean(shares):.1%} in kernels{ratio}")
 
 
 def explain(title, record):
@@ -74,19 +87,20 @@ def simulator(folder):
 
 
 def matmul(folder):
-    compare("packed", probe(folder / "packed.jsonl", "run", *MODEL, SHAPES, RING, "packed"))
+    compare("packed", probe(folder / "packed.jsonl", "run", *at_defaults()))
 
 
 def unpacked(folder):
-    compare("unpacked", probe(folder / "unpacked.jsonl", "run", *MODEL, SHAPES, RING, "lib=no", *UNCHECKED))
+    words = at_defaults("lib=no", *UNCHECKED, packed=False)
+    compare("unpacked", probe(folder / "unpacked.jsonl", "run", *words))
 
 
 def gelu(folder):
-    compare("gelu", probe(folder / "gelu.jsonl", "run", *MODEL, "shape=fc2", RING, "packed", "gelu"))
+    compare("gelu", probe(folder / "gelu.jsonl", "run", *at_defaults("gelu", shapes=["fc2"])))
 
 
 def why(folder):
-    (record,) = probe(folder / "proj.jsonl", "profile", *MODEL, "shape=proj", RING, "packed", "lib=no")
+    (record,) = probe(folder / "proj.jsonl", "profile", *at_defaults("lib=no", shapes=["proj"]))
     explain("proj", record)
 
 

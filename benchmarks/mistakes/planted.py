@@ -57,29 +57,31 @@ TEMPLATE = {
 }
 
 CMM = {
-    "push_unlanded": Mistake(
-        "cmm_noc.hpp", " || !ncrisc_noc_read_with_transaction_id_flushed(noc_index, landing_)", "", "buffer 1"
-    ),
-    "slot_not_free": Mistake("cmm_reader.cpp", " || !slot_is_free()", "", "buffer 1"),
+    "push_unlanded": Mistake("cmm_noc.hpp", " || !has_landed(landing_)", "", "buffer 1"),
+    "slot_not_free": Mistake("cmm_ring.hpp", "SLOTS >= BLOCKS || block < SLOTS", "true", "buffer 1"),
     "ring_never_wraps": Mistake(
-        "cmm_reader.cpp", "slot_ + BLOCK_BYTES == start_ + SLOTS * BLOCK_BYTES ? start_ : ", "", "buffer 1"
+        "cmm_ring.hpp", "slot = next_slot(slot);", "slot += BLOCK_BYTES;", "buffer 1"
     ),
-    "receiver_runs_ahead": Mistake("cmm_reader.cpp", "*landed > pushed", "*landed >= pushed", "buffer 1"),
-    "slot_never_freed": without("cmm_reader.cpp", "noc_semaphore_inc(freed, 1);", "semaphore"),
+    "receiver_runs_ahead": Mistake(
+        "cmm_writer.cpp", "latest(landed) == pushed", "latest(landed) + 1 == pushed", "buffer 1"
+    ),
+    "slot_never_freed": Mistake("cmm_writer.cpp", "own_m())), BATCH);", "own_m())), 0);", "semaphore"),
     "chunk_unlanded": Mistake(
         "cmm_writer.cpp",
         "if (chunks_.land())",
         "if (chunks_.landed < chunks_.issued && ++chunks_.landed)",
         "buffer 0",
     ),
-    "sends_without_room": Mistake("cmm_writer.cpp", "return sent_ < with_room_;", "return true;", "buffer 1"),
+    "sends_without_room": Mistake(
+        "cmm_writer.cpp", "SLOTS >= BLOCKS || block < with_room_", "true", "buffer 1"
+    ),
     "no_last_barrier": without(
         "cmm_writer.cpp",
         "noc_async_write_barrier();",
         harmless="its last data was flushed, and the receivers wait for it",
     ),
     "bias_one_past": Mistake("cmm_bias.hpp", "j < WIDTH", "j <= WIDTH", "cmm_bias.hpp"),
-    "zeros_short": Mistake("cmm_bias.hpp", "offset = 0", "offset = MEM_ZEROS_SIZE", "buffer 2"),
+    "bias_unlanded": without("cmm_bias.hpp", "while (!has_landed(BIAS_ID)) {}", "buffer 2"),
     "weights_not_popped": without("cmm_compute.cpp", "cb_pop_front(CB_WEIGHTS, BLOCK_TILES);", "buffer 1"),
     "drops_a_block": Mistake(
         "cmm_compute.cpp", "products.multiply(block);", "if (done) products.multiply(block);"

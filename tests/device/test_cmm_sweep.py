@@ -3,11 +3,11 @@
 import pytest
 
 OPTIONS = {
-    "proj": "proj cfgs=4x1 lib=no",
-    "transposed": "qkv cfgs=1x2 transposed",
-    "fc1": "fc1 cfgs=2x2 packed rot",
+    "proj": "proj cfgs=4x1 packed=no lib=no",
+    "transposed": "qkv cfgs=1x2 packed=no transposed",
+    "fc1": "fc1 cfgs=2x2 rot",
     "v1": "proj cfgs=2x2 v1 gelu lib=no",
-    "defs": "proj cfgs=4x1 defs=CMM_NO_MATH,OTHER=2 lib=no",
+    "defs": "proj cfgs=4x1 packed=no defs=CMM_NO_MATH,OTHER=2 lib=no",
     "kb": "fc2 cfgs=3x2",
     "ring": "fc2 cfgs=16x99",
     "grid": "qkv model cfgs=8x2 transposed",
@@ -26,7 +26,7 @@ def options(module_run):
         words = {word for word in OPTIONS[name].split() if "=" not in word or word.startswith("cfgs")}
 
         def typed(params):
-            flags = {flag for flag in ("packed", "rot", "v1", "gelu") if params[flag]}
+            flags = {flag for flag in ("rot", "v1", "gelu") if params[flag]}
             chosen = {params[name] for name in ("shape", "size", "layout", "dispatch")} - {
                 "small",
                 "out",
@@ -51,9 +51,10 @@ def test_the_small_sweep_beats_the_library(run):
     best = min((cfgs for cfgs, _ in cycles), key=lambda cfgs: cycles[cfgs, "cmm"])
     ratio = cycles[best, "cmm"] / cycles[best, "lib"]
     # Each side has a bound of its own, so that neither a slower kernel nor a weaker baseline passes.
-    assert cycles[best, "cmm"] <= 3714 < cycles[best, "lib"] <= 5610
+    assert cycles[best, "cmm"] <= 3448 < cycles[best, "lib"] <= 5610
     assert (
-        f"the best is cfgs={best}, at {cycles[best, 'cmm']:,} cycles, {ratio:.2f} of lib." in outcome.stdout
+        f"the best is cfgs={best} packed, at {cycles[best, 'cmm']:,} cycles, {ratio:.2f} of lib."
+        in outcome.stdout
     )
     roofline = outcome.cases[0]["roofline"]
     assert (roofline["bound"], roofline["compute_floor"]) == ("compute", 32 * 2 * 16)
@@ -96,10 +97,10 @@ def test_a_misfit_is_a_skip_with_its_numbers(options, name, said):
 
 
 def test_cmm_linear_at_its_edges(run):
-    records = run("cmm_edges.py", device="sim:4x4").by("edge")
+    records = run("cmm_edges.py", device="sim").by("edge")
     refused = records.pop("wrong_dtype")
     assert {edge: record["message"] for edge, record in records.items() if record["status"] != "pass"} == {}
-    assert len(records) == 11
+    assert len(records) == 15
     assert "w must be BFLOAT8_B in tiles, not BFLOAT16" in refused["message"]
 
 
@@ -121,9 +122,15 @@ def test_the_readmes_command_sweeps_the_real_fc2(run):
     assert {record["metrics"]["MxKxN"] for record in outcome.cases} == {"192x5120x1280"}
     cycles = {(r["params"]["cfgs"], r["variant"]): r["time"]["value"] for r in outcome.cases}
     assert len(cycles) == 8
-    assert min(cycles.values()) == cycles["4x12", "cmm"] <= 26415 < cycles["4x12", "lib"] <= 47083
+    assert min(cycles.values()) == cycles["2x80", "cmm"] <= 23067 < cycles["2x80", "lib"] <= 46833
+
+
+def test_the_shortest_layer_keeps_three_quarters_of_its_roofline(run):
+    (record,) = run("matmul.cmm_sweep", "shape=proj", "cfgs=2x24", "lib=no", device="sim").cases
+    assert record["status"] == "pass"
+    assert record["roofline"]["compute_floor"] >= 0.75 * record["time"]["kernel_cycles"]
 
 
 def test_a_baseline_whose_weights_are_in_l1_compiles_at_model_size(probe):
-    outcome = probe("check", "matmul.cmm_sweep", "shape=fc1", "cfgs=4x12", timeout=600)
+    outcome = probe("check", "matmul.cmm_sweep", "shape=fc1", "cfgs=2x80", timeout=600)
     assert (outcome.code, outcome.statuses) == (0, ["compiled"] * 2), outcome.stdout

@@ -25,10 +25,7 @@ def test_cmm_calls_functions_by_the_names_that_ttnn_0_75_has(api, tmp_path, monk
     (folder := tmp_path / "tt_metal/hw/inc/api/compute").mkdir(parents=True)
     with pytest.raises(FileNotFoundError, match="no headers"):
         api.has_compute_api("copy_init")
-    former = {
-        "add_bcast_rows_init": "add_bcast_rows_init_short",
-        "copy_init": "copy_tile_to_dst_init_short",
-    }
+    former = {"copy_init": "copy_tile_to_dst_init_short"}
     # As in 0.75, a comment has a name before any code does.
     declarations = "".join(f"ALWI void {name}(uint32_t cb);\n" for name in former.values())
     (folder / "all.h").write_text(f"/**\n * `copy_init`\n */\n// copy_block()\n{declarations}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,18 +11,16 @@ from typing import Any
 import ttnn
 
 from ttprobe import tt
-from ttprobe_matmul.plan import COUNTERS, TOKEN_BYTES, Misfit, Plan
-from ttprobe_matmul.weights import SpreadWeights, pack_weights, reading, spread_weights
+from ttprobe_matmul.plan import COUNTERS, RELAY_SLOTS, TOKEN_BYTES, Misfit, Plan, default_slots
+from ttprobe_matmul.routes import senders
+from ttprobe_matmul.weights import SpreadWeights, best_kb, pack_weights, reading, spread_weights
 
 __all__ = ["Misfit", "Plan", "cmm_linear", "pack_weights", "spread_weights"]
 
 _KERNELS = Path(__file__).parent / "kernels"
 # In the order of cmm_plan.hpp.
-_CB_ACTIVATIONS, _CB_WEIGHTS, _CB_BIAS, _CB_OUT, _CB_FETCHED, _CB_READY, _CB_COUNT = range(7)
-_FORMER_NAMES = {
-    "add_bcast_rows_init": "add_bcast_rows_init_short",
-    "copy_init": "copy_tile_to_dst_init_short",
-}
+_CB_ACTIVATIONS, _CB_WEIGHTS, _CB_BIAS, _CB_OUT, _CB_FETCHED, _CB_READY, _CB_COUNTS, _CB_RELAY = range(8)
+_FORMER_NAMES = {"copy_init": "copy_tile_to_dst_init_short"}
 """What an older ttnn calls the same functions."""
 
 
@@ -31,8 +30,8 @@ def cmm_linear(
     bias: ttnn.Tensor | None,
     memory_config: ttnn.MemoryConfig,
     *,
-    kb: int,
-    slots: int,
+    kb: int | None = None,
+    slots: int | None = None,
     rotate: bool = False,
     gelu: bool = False,
     multicast: bool = True,
@@ -42,16 +41,20 @@ def cmm_linear(
 
     `a` and `bias` are bf16 and `w` is bfloat8_b, all in tiles; `w` is read fastest from
     `spread_weights`. The output is bf16 in `memory_config`, which is block-sharded from core (0, 0) with
-    one tile row of M to a core; its orientation says whether core rows or core columns carry M. Raises
-    `Misfit` before it launches.
+    one tile row of M to a core; its orientation says whether core rows or core columns carry M. The ring
+    has `slots` blocks of `kb` K tiles, by default as tuned on ViT-H's layers. Raises `Misfit` before it
+    launches.
     """
     device, shard = a.device(), _output_shard(memory_config)
     transposed = shard.orientation == ttnn.ShardOrientation.COL_MAJOR
     grid = shard.grid.bounding_box().grid_size()
     m_cores, n_cores = (grid.x, grid.y) if transposed else (grid.y, grid.x)
-    plan = Plan(m_cores, n_cores, a.shape[-1] // tt.TILE, shard.shape[1] // tt.TILE, kb, slots, gelu)
+    kt, nt = a.shape[-1] // tt.TILE, shard.shape[1] // tt.TILE
+    kb = best_kb(w, kt, nt) if kb is None else kb
+    plan = Plan(m_cores, n_cores, kt, nt, kb, default_slots(kt, nt, kb) if slots is None else slots, gelu)
     _check_operands(a, w, bias, plan)
-    weights = reading(w, plan)
+    weights = reading(w, plan, may_relay=multicast and not rotate and not transposed)
+    weight_senders, activation_senders = senders(weights.columns, m_cores)
     out = ttnn.allocate_tensor_on_device(
         ttnn.Shape([*tuple(a.shape)[:-1], w.shape[-1]]),
         ttnn.bfloat16,
@@ -59,7 +62,7 @@ def cmm_linear(
         device,
         memory_config,
     )
-    plan.check(tt.free_l1_bytes(device))
+    plan.check(tt.free_l1_bytes(device), weights.relayed_tiles)
 
     constants = {
         **vars(plan),
@@ -69,24 +72,28 @@ def cmm_linear(
         "layout": weights.layout,
         "bank_tiles": weights.bank_tiles,
         "runs": weights.most_runs,
+        "relayed_tiles": weights.relayed_tiles,
     }
     constants |= {"multicast": multicast, "rotate": rotate, "bias": bias is not None}
     macros = {name: value or "1" for name, _, value in (define.partition("=") for define in defines)}
     program = tt.Program(shard.grid, constants=constants, defines=_former_names() | macros)
     program.buffer(_CB_ACTIVATIONS, plan.kt)
     program.buffer(_CB_WEIGHTS, plan.ring_tiles, ttnn.bfloat8_b)
-    program.buffer(_CB_BIAS, plan.nt + 1)
+    program.buffer(_CB_BIAS, plan.groups)
+    if weights.relayed_tiles:
+        program.buffer(_CB_RELAY, RELAY_SLOTS * weights.relayed_tiles, ttnn.bfloat8_b)
     program.buffer_over(_CB_OUT, out)
     for tokens in (_CB_FETCHED, _CB_READY) if gelu else (_CB_READY,):
         program.buffer(tokens, plan.tokens, page_bytes=TOKEN_BYTES)
-    program.buffer(_CB_COUNT, 1, page_bytes=TOKEN_BYTES)
-    for _ in range(COUNTERS + m_cores):
+    program.buffer(_CB_COUNTS, plan.counts, page_bytes=TOKEN_BYTES)
+    for _ in range(COUNTERS + m_cores + bool(weights.relayed_tiles)):
         program.semaphore()
 
     columns = [device.worker_core_from_logical_core(ttnn.CoreCoord(x, 0)).x for x in range(grid.x)]
     rows = [device.worker_core_from_logical_core(ttnn.CoreCoord(0, y)).y for y in range(grid.y)]
     operands = [a, weights.tensor, a if bias is None else bias]  # without a bias, its slot is never read
-    arguments = [*operands, *(columns + rows if transposed else rows + columns), *weights.arguments]
+    arguments = [*operands, *(columns + rows if transposed else rows + columns), *activation_senders]
+    arguments += [*itertools.chain.from_iterable(weight_senders), *weights.arguments]
     program.reader(
         _KERNELS / "cmm_reader.cpp", compile_args=[operands[2], weights.tensor], common_args=arguments
     )

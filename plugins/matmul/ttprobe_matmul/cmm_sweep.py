@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,18 +15,18 @@ import torch
 import ttnn
 
 from ttprobe import Case, Experiment, Param, Skip, Target, Variant, combine, hookimpl, tt
-from ttprobe_matmul import library
+from ttprobe_matmul import library, routes
 from ttprobe_matmul.cmm import Misfit, cmm_linear, spread_weights
 from ttprobe_matmul.evaluation import bind, evaluate
-from ttprobe_matmul.plan import Plan
+from ttprobe_matmul.plan import Plan, default_kb, default_slots
 from ttprobe_matmul.shapes import SHAPES, Shape
+from ttprobe_matmul.space.parameters import larger
 from ttprobe_matmul.weights import SpreadWeights
 
 _ABLATIONS = ("CMM_NO_WEIGHT_READS", "CMM_NO_MATH")
 _SMALL_RINGS = ("2x4", "4x2", "4x4", "8x3")
 _MODEL_RINGS = ("2x8", "4x4", "8x3")
-_BEST_RING = "4x12"
-"""At model size and with packed weights, of those that were tried on the simulator."""
+"""These follow the default, to show what it gains."""
 
 
 @dataclass
@@ -59,12 +58,10 @@ def parameters(target: Target) -> dict[str, Param]:
         "size": Param.size(target, "ViT-H's own, or 2x2 cores"),
         "cfgs": Param(
             None,
-            "KBxSLOTS: K tiles in a block, blocks in the ring; none is those that suit the size",
+            "KBxSLOTS: K tiles in a block, blocks in the ring; none is cmm_linear's default and three others",
             parser=_configuration,
         ),
-        "packed": Param(
-            False, "lay the weights out beforehand, so that a block is one or two reads from nearby banks"
-        ),
+        "packed": Param(True, "lay the weights out beforehand, so that each DRAM bank is read in order"),
         "rot": Param(False, "start each column at another K block, to spread the load on DRAM banks"),
         "gelu": Param(False, "apply GELU to the activations: fused in cmm, ttnn.gelu in lib", problem=True),
         "layout": Param("out", "core rows carry M, or core columns do", ["out", "transposed"]),
@@ -85,7 +82,7 @@ def cases(given: Case) -> list[dict[str, Any]] | None:
         return None
     if given.size == "small":
         return [{"cfgs": cfgs} for cfgs in _SMALL_RINGS]
-    return [*({"cfgs": cfgs} for cfgs in _MODEL_RINGS), {"cfgs": _BEST_RING, "packed": True}]
+    return [{"cfgs": cfgs} for cfgs in dict.fromkeys(["{}x{}".format(*_ring(given)), *_MODEL_RINGS])]
 
 
 def _shape(case: Case) -> Shape:
@@ -93,8 +90,16 @@ def _shape(case: Case) -> Shape:
 
 
 def _ring(case: Case) -> tuple[int, int]:
-    kb, slots = (case.cfgs or _BEST_RING).split("x")  # a probe may borrow our hooks without `cases`
-    return int(kb), int(slots)
+    if case.cfgs:
+        kb, slots = map(int, case.cfgs.split("x"))
+        return kb, slots
+    shape = _shape(case)
+    kb = default_kb(shape.kt, is_spread=case.packed)
+    return kb, default_slots(shape.kt, shape.nt, kb)
+
+
+def _baseline(case: Case) -> library.Baseline:
+    return library.baseline(_shape(case), transposed=case.layout == "transposed", gelu=case.gelu)
 
 
 @hookimpl
@@ -104,10 +109,13 @@ def requires(case: Case, target: Target) -> dict[str, Any]:
     # L1 also holds a share of the activations, which the device may spread over no more than this grid,
     # and two outputs while the second call is checked.
     tensors = (-(-shape.kt // shape.n_cores) + 2 * shape.nt) * tt.tile_bytes(ttnn.bfloat16)
-    tensors += library.l1_weight_bytes(shape) if case.lib and case.layout == "out" else 0
+    if case.lib:
+        stock = _baseline(case)
+        tensors, grid = tensors + stock.l1_bytes(), larger(grid, stock.config.cores)
     try:
         plan = Plan(shape.m_cores, shape.n_cores, shape.kt, shape.nt, *_ring(case), case.gelu)
-        plan.check(target.l1_bytes - tensors)
+        shares = routes.divide(plan.n_cores, plan.kb * plan.width, range(target.dram_banks))
+        plan.check(target.l1_bytes - tensors, routes.relayed_tiles(shares) * case.packed)
     except Misfit as misfit:
         raise Skip(str(misfit)) from None
     return {"grid": grid}
@@ -143,31 +151,18 @@ def build_op(device: ttnn.MeshDevice, case: Case, tensors: Tensors) -> dict[str,
 
     if not case.lib:
         return variants
-    linear = _stock_linear(device, shape, tensors, memory, transposed=transposed)
+    stock = _baseline(case)
+    call, operands = stock.call, {"a": tensors.a, "w": tensors.w, "bias": tensors.bias}
+    for name, tensor in operands.items():
+        if (place := evaluate(call.operands[name].memory, device)) != tensor.memory_config():
+            operands[name] = ttnn.to_device(ttnn.from_device(tensor), device, place)
 
     def lib() -> ttnn.Tensor:
-        a = ttnn.gelu(tensors.a, memory_config=ttnn.L1_MEMORY_CONFIG) if case.gelu else tensors.a
-        return linear(a)
+        a = ttnn.gelu(tensors.a, memory_config=ttnn.L1_MEMORY_CONFIG) if case.gelu else operands["a"]
+        return bind(call, device, {**operands, "a": a})()
 
-    if not transposed and library.l1_weight_bytes(shape):
-        work = shape.work(shape.m_cores * shape.n_cores, weights_in_dram=False)
+    work = shape.work(stock.cores, weights_in_dram=stock.matmul.w_memory.startswith("dram"))
     return {**variants, "lib": Variant(lib, baseline=True, work=work)}
-
-
-def _stock_linear(
-    device: ttnn.MeshDevice, shape: Shape, tensors: Tensors, memory: ttnn.MemoryConfig, *, transposed: bool
-) -> Callable[[ttnn.Tensor], ttnn.Tensor]:
-    if not transposed and (call := library.best_with_any_placement(shape)):
-        placed = {
-            name: ttnn.to_device(
-                ttnn.from_device(tensor), device, evaluate(call.operands[name].memory, device)
-            )
-            for name, tensor in (("w", tensors.w), ("bias", tensors.bias))
-        }
-        return lambda a: bind(call, device, {"a": a, **placed})()
-    linear = library.best_linear(shape, memory, transposed=transposed)
-    precision = tt.compute_config(device, "HiFi2", fp32=True)
-    return lambda a: linear(a, tensors.w, bias=tensors.bias, compute_kernel_config=precision)
 
 
 @hookimpl

@@ -115,6 +115,11 @@ def metrics(case: Case, tensors: Tensors, output: torch.Tensor) -> dict[str, Any
     }
 
 
+def _off(error: float) -> str:
+    """A read past the bias meets the guards' poison, whose size says nothing."""
+    return f"{error:.1%} off" if error < 1 else "over 100% off"
+
+
 @hookimpl
 def report(results: list[dict[str, Any]]) -> dict[str, Any]:
     judged = [record for record in results if record["accuracy"] and record["metrics"]]
@@ -125,7 +130,7 @@ def report(results: list[dict[str, Any]]) -> dict[str, Any]:
         records = [record for case in group for record in case.variants.values()]
         wrong = any(record["status"] in ("fail", "xfail") for record in records)
         errors = [record["accuracy"]["rel_l2"] for record in records]
-        size = "not finite" if None in errors else f"{max(errors):.1%} off"
+        size = "not finite" if None in errors else _off(max(errors))
         answers.append(f"{'WRONG' if wrong else 'right'} with bias={group.params['bias']} ({size})")
     intact = all(record["metrics"]["weights intact"] for record in judged)
     weights = "survive" if intact else "do NOT survive"

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-import ttnn
-
-from ttprobe.tt import largest_divisor, tile_bytes
+from ttprobe.tt import largest_divisor
 from ttprobe_matmul.evaluation import evaluate
 from ttprobe_matmul.shapes import SHAPES, Shape
-from ttprobe_matmul.space import source
+from ttprobe_matmul.space import l1, source
 from ttprobe_matmul.space.families import Wanted
-from ttprobe_matmul.space.nouns import Chip, Config, Matmul
+from ttprobe_matmul.space.nouns import Chip, Config, Matmul, pieces
 from ttprobe_matmul.space.shortlist import shortlist
 from ttprobe_matmul.space.source import Call
 
@@ -25,66 +21,60 @@ _BEST_2D = {
     _SMALL["proj"]: Config("2d", (2, 2), (1, 2), True, k_block=8, block=(1, 2), subblock=(1, 1)),
     _SMALL["qkv"]: Config("2d", (2, 2), (1, 6), True, k_block=4, block=(1, 6), subblock=(1, 3)),
     _SMALL["fc1"]: Config("2d", (2, 2), (1, 8), True, k_block=4, block=(1, 8), subblock=(1, 2)),
-    _MODEL["fc2"]: Config("2d", (10, 6), (1, 4), True, k_block=32, block=(1, 4), subblock=(1, 4)),
-    _MODEL["proj"]: Config("2d", (10, 6), (1, 4), True, k_block=16, block=(1, 4), subblock=(1, 4)),
 }
-"""The winners on the simulator. docs/probes/cmm_sweep.md has the searches."""
-_BEST_1D = {
-    _MODEL["qkv"]: Config("1d_in0", (12, 6), (6, 2), True, k_block=10, block=(6, 2), subblock=(2, 2)),
-    _MODEL["fc1"]: Config("1d_in0", (9, 6), (6, 3), True, k_block=8, block=(6, 3), subblock=(1, 3)),
+"""The winners on the simulator, with the operands placed as `cmm_linear` has them."""
+
+
+class Best(NamedTuple):
+    config: Config
+    a_memory: str
+    w_memory: str
+    out_memory: str
+
+
+_BEST = {
+    _MODEL["proj"]: Best(Config("2d", (10, 6), (1, 4), True, 16, (1, 4), (1, 2)), "block", "dram", "block"),
+    _MODEL["fc2"]: Best(Config("2d", (10, 6), (1, 4), True, 32, (1, 4), (1, 2)), "block", "dram", "block"),
+    _MODEL["qkv"]: Best(Config("1d_in0", (12, 6), (6, 2), True, 8, (6, 2), (1, 2)), "width", "l1", "width"),
+    _MODEL["fc1"]: Best(Config("1d_in0", (11, 8), (6, 2), True, 8, (6, 2), (1, 2)), *["width"] * 3),
 }
-"""These beat every 2D config. Their weights, bias and output are width-sharded in L1."""
+"""The winners with any placement, on any cores of the chip. docs/probes/cmm_sweep.md has the searches."""
 _L1_BYTES = 1 << 20
 """Leaves room on any chip for the tensors of the probe's other variants."""
 _DRAM_BANKS = 8
 
 
-def best_linear(
-    shape: Shape, memory: ttnn.MemoryConfig, *, transposed: bool = False
-) -> Callable[..., ttnn.Tensor]:
-    """`ttnn.linear` with the best config that is known for the shape, and its output in `memory`."""
-    config = config_2d(shape, transposed=transposed)
-    return functools.partial(ttnn.linear, program_config=config, memory_config=memory)
+@dataclass(frozen=True)
+class Baseline:
+    matmul: Matmul
+    config: Config
+
+    @property
+    def call(self) -> Call:
+        return source.configured(self.matmul, self.config)
+
+    @property
+    def cores(self) -> int:
+        return math.prod(pieces(self.matmul, self.config))
+
+    def l1_bytes(self) -> int:
+        """What its inputs take on a core, beyond those that `cmm_linear` has in L1."""
+        own = replace(self.matmul, a_memory="dram") if self.matmul.a_memory == "l1" else self.matmul
+        return l1.input_bytes(own, self.config, Chip(self.config.cores, _DRAM_BANKS, _L1_BYTES, self.cores))
 
 
-def best_with_any_placement(shape: Shape) -> Call | None:
-    """The best call, if that needs its weights or its output elsewhere than `best_linear` has them."""
-    config = _BEST_1D.get(shape)
-    return config and source.configured(replace(_matmul(shape), w_memory="width", out_memory="width"), config)
-
-
-def l1_weight_bytes(shape: Shape) -> int:
-    """What that call's weights and bias take on a core."""
-    config = _BEST_1D.get(shape)
-    a_column = shape.kt * tile_bytes(ttnn.bfloat8_b) + tile_bytes(ttnn.bfloat16)
-    return config.per_core[1] * a_column if config else 0
-
-
-def linear_1d(shape: Shape, memory: ttnn.MemoryConfig | None, *, k_block: int) -> Callable[..., ttnn.Tensor]:
-    """A 1D config writes a width-sharded output. Unless `memory` is None, it is then moved there."""
-    config = config_1d(shape, shape.grid(), k_block=k_block)
-
-    def linear(*operands: ttnn.Tensor, **options: Any) -> ttnn.Tensor:
-        out = ttnn.linear(
-            *operands, program_config=config, memory_config=ttnn.L1_WIDTH_SHARDED_MEMORY_CONFIG, **options
-        )
-        return out if memory is None else ttnn.to_memory_config(out, memory)
-
-    return linear
-
-
-def config_2d(
-    shape: Shape, *, transposed: bool = False, k_block: int | None = None, subblock: int | None = None
-) -> Any:
-    """Activations multicast along one side of the grid, and weights along the other."""
-    config = _BEST_2D.get(shape) or _most_promising(shape)
-    if k_block:
-        config = config._replace(k_block=k_block)
-    if subblock:
-        config = config._replace(block=config.per_core, subblock=(1, subblock))
+def baseline(shape: Shape, *, transposed: bool = False, gelu: bool = False) -> Baseline:
+    """The best that is known. Before a GELU the input stays interleaved, so that all cores share that."""
+    matmul, best = _matmul(shape), _BEST.get(shape)
+    if best and not transposed:
+        a_memory = matmul.a_memory if gelu else best.a_memory
+        placed = replace(matmul, a_memory=a_memory, w_memory=best.w_memory, out_memory=best.out_memory)
+        return Baseline(placed, best.config)
+    config = best.config if best and best.config.family == "2d" else _BEST_2D.get(shape)
+    config = config or _most_promising(shape)
     if transposed:
         config = config._replace(family="2d_transposed", cores=shape.grid(transposed))
-    return _program_config(shape, config)
+    return Baseline(matmul, config)
 
 
 def _most_promising(shape: Shape) -> Config:

@@ -13,16 +13,36 @@ from ttprobe.tt import largest_divisor
 COUNTERS = 4
 """The semaphores that do not depend on the grid."""
 TOKEN_BYTES = 16
+RELAY_SLOTS = 7
+"""The parts of other columns' blocks that a core can hold."""
 _MOST_SEMAPHORES = 16
 _HALF_REGISTERS, _ALL_REGISTERS = 4, 8
 """The fp32 tiles that the destination registers hold, with and without double buffering."""
+_RING_TILES = 320
+_TUNED_SLOTS = {(160, 4, 2): 80, (40, 16, 2): 80}
+"""By `kt`, `nt` and `kb`: ViT-H's fc2 and fc1, which are fastest with a larger ring than that."""
 _FEWEST_CHUNK_TILES = 4
 """A shorter multicast takes less time than its acknowledgement."""
+_TURN_TILES = 8
+"""With GELU, a shorter one takes less time than passing the turn on."""
 
 
 def group_width(nt: int) -> int:
     """The output tiles that are summed at once."""
     return nt if nt <= _ALL_REGISTERS else largest_divisor(nt, _HALF_REGISTERS)
+
+
+def default_kb(kt: int, *, is_spread: bool) -> int:
+    """Short blocks start the products sooner, but only spread weights are read quickly enough for them."""
+    return largest_divisor(kt, 2 if is_spread else 4)
+
+
+def default_slots(kt: int, nt: int, kb: int) -> int:
+    """Room for all of a core's blocks, up to `_RING_TILES`."""
+    if (kt, nt, kb) in _TUNED_SLOTS:
+        return _TUNED_SLOTS[kt, nt, kb]
+    width, kb = group_width(nt), max(kb, 1)  # `Plan.check` refuses a wrong kb
+    return max(1, min(nt // width * (kt // kb), max(2, _RING_TILES // (kb * width))))
 
 
 class Misfit(ValueError):
@@ -46,6 +66,14 @@ class Plan:
         return group_width(self.nt)
 
     @property
+    def groups(self) -> int:
+        return self.nt // self.width
+
+    @property
+    def blocks(self) -> int:
+        return self.groups * self.kt // self.kb
+
+    @property
     def needs_all_registers(self) -> bool:
         return self.width > _HALF_REGISTERS
 
@@ -58,16 +86,21 @@ class Plan:
         """The activation tiles of one multicast. With GELU, the most that keeps the cores' shares even."""
         if not self.gelu:
             return min(self.kt, max(self.kb, _FEWEST_CHUNK_TILES))
-        return min(range(self.kb, 0, -1), key=self._share)
+        return min(range(min(self.kt, max(self.kb, _TURN_TILES)), 0, -1), key=self._share)
 
     @property
     def tokens(self) -> int:
         return self.chunk * math.ceil(self.kt / self.chunk)
 
+    @property
+    def counts(self) -> int:
+        """The values, from 0, that a sender's count of tiles or blocks can have."""
+        return 1 + max(self.kt, self.blocks)
+
     def _share(self, chunk: int) -> int:
         return chunk * math.ceil(self.kt / chunk / self.n_cores)
 
-    def check(self, free_l1_bytes: int) -> None:
+    def check(self, free_l1_bytes: int, relayed_tiles: int = 0) -> None:
         if self.kb < 1 or self.slots < 1:
             raise Misfit(f"kb and slots must be 1 or more, not {self.kb} and {self.slots}")
         if self.kt % self.kb:
@@ -76,7 +109,9 @@ class Plan:
         if self.m_cores > _MOST_SEMAPHORES - COUNTERS:
             raise Misfit(f"M has {self.m_cores} tile rows, and {_MOST_SEMAPHORES - COUNTERS} is the most")
         ring = self.ring_tiles * tt.tile_bytes(ttnn.bfloat8_b)
-        others = (self.kt + self.nt + 1) * tt.tile_bytes(ttnn.bfloat16) + (2 * self.tokens + 1) * TOKEN_BYTES
+        others = (self.kt + self.groups) * tt.tile_bytes(ttnn.bfloat16)
+        others += RELAY_SLOTS * relayed_tiles * tt.tile_bytes(ttnn.bfloat8_b)
+        others += (2 * self.tokens + self.counts) * TOKEN_BYTES
         if ring + others > free_l1_bytes:
             raise Misfit(
                 f"a ring of {self.slots} x {self.kb} x {self.width} tiles takes {ring:,} B and the other "

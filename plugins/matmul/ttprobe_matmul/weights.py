@@ -3,32 +3,26 @@
 from __future__ import annotations
 
 import enum
-import itertools
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-import torch
 import ttnn
 
 from ttprobe import tt
-from ttprobe_matmul.plan import Misfit, Plan, group_width
+from ttprobe_matmul import routes
+from ttprobe_matmul.plan import Misfit, Plan, default_kb, group_width
+from ttprobe_matmul.routes import Column, Run, Share
 
 _COLUMN_READ_TILES = 4
 """In a shorter block, setting the NoC up for each column costs more than it saves."""
-_BLACKHOLE_ORDER = (1, 3, 0, 2, 6, 7, 5, 4)
-"""The banks, from the leftmost columns of cores to the rightmost. Answers go rightwards along their bank's
-row, from the left edge or from beside the seventh column. So those of banks 0 and 4 never share a link."""
-_AMONG_THE_CORES = (1, 3, 5, 7)
-"""Their rows are among the first six of cores, and so also carry activations. The places of Blackhole's banks
-are from tt-metal's blackhole_140_arch.yaml."""
-_RELIEF = 0.05
-"""The part of its share that such a bank hands to the others."""
+_RELAY_RING = 8
+"""With fewer slots, a source would wait for those that the other column gives back."""
 
 
 class _Layout(enum.IntEnum):
-    """As in cmm_weights.hpp."""
+    """As in cmm_plan.hpp."""
 
-    TILES, COLUMNS, PACKED, SPREAD = range(4)
+    TILES, COLUMNS, PACKED, SPREAD, RELAYED = range(5)
 
 
 @dataclass(frozen=True)
@@ -39,27 +33,20 @@ class SpreadWeights:
     shape: tuple[int, int]
     n_cores: int
     kb: int
-    shares: tuple[int, ...]
-    """Each bank's tiles of one block for every column of cores."""
+    shares: tuple[Share, ...]
     dtype: ClassVar = ttnn.bfloat8_b
     layout: ClassVar = ttnn.TILE_LAYOUT
-
-
-class _Run(NamedTuple):
-    """Tiles that are read at once."""
-
-    shard: int
-    first: int
-    tiles: int
 
 
 class Reading(NamedTuple):
     tensor: ttnn.Tensor
     layout: int
-    bank_tiles: int
+    columns: list[Column]
+    bank_tiles: int = 0
     """How many tiles further on in its bank the next row of tiles has the same column, if always so."""
-    runs: tuple[list[_Run], ...] = ()
-    """Of spread weights: the parts of each column's blocks."""
+    runs: tuple[tuple[Run, ...], ...] = ()
+    """Of spread weights: what each column reads of a block."""
+    relayed_tiles: int = 0
 
     @property
     def most_runs(self) -> int:
@@ -67,88 +54,105 @@ class Reading(NamedTuple):
 
     @property
     def arguments(self) -> list[int]:
-        padded = ([*runs, *[_Run(0, 0, 0)] * (self.most_runs - len(runs))] for runs in self.runs)
+        padded = ([*runs, *[Run(0, 0, 0)] * (self.most_runs - len(runs))] for runs in self.runs)
         return [word for runs in padded for run in runs for word in run]
 
 
-def pack_weights(weights: Any, device: ttnn.MeshDevice, *, n_cores: int, kb: int) -> ttnn.Tensor:
+def pack_weights(
+    weights: Any, device: ttnn.MeshDevice, *, n_cores: int, kb: int | None = None
+) -> ttnn.Tensor:
     """Upload K x N weights as bfloat8_b, with each block of `kb` K tiles contiguous in a DRAM bank."""
-    k, n, width = _split(weights, n_cores, kb)
-    memory = _in_banks((tt.TILE * kb, tt.TILE * width), _banks(device))
+    k, n, kb, width = _split(weights, n_cores, kb, is_spread=False)
+    memory = _in_banks((tt.TILE * kb, tt.TILE * width), len(_banks(device)))
     return tt.upload(weights.reshape(k, n), device, dtype=ttnn.bfloat8_b, memory=memory)
 
 
-def spread_weights(weights: Any, device: ttnn.MeshDevice, *, n_cores: int, kb: int) -> SpreadWeights:
-    """Upload K x N weights as bfloat8_b, so that all banks are busy, and each serves nearby cores."""
-    k, n, width = _split(weights, n_cores, kb)
+def spread_weights(
+    weights: Any, device: ttnn.MeshDevice, *, n_cores: int, kb: int | None = None
+) -> SpreadWeights:
+    """Upload K x N weights as bfloat8_b, so that all banks are busy, and each is read in order."""
+    k, n, kb, width = _split(weights, n_cores, kb, is_spread=True)
     blocks = weights.reshape(-1, kb, tt.TILE, n_cores, n // n_cores // width // tt.TILE, width * tt.TILE)
-    # A row of tiles is one block for every column of cores, and each bank has a part of it.
-    rows = blocks.permute(4, 0, 2, 3, 1, 5).reshape(-1, n_cores * kb * width * tt.TILE)
-    banks = _BLACKHOLE_ORDER if _has_known_banks(device) else _banks(device)
-    # Activations flow only during a core's first group, so with several the banks have time to catch up.
-    relief = _RELIEF * (_has_known_banks(device) and width * n_cores * tt.TILE == n)
-    shares = _shares(
-        n_cores * kb * width, [1 + (-relief if bank in _AMONG_THE_CORES else relief) for bank in banks]
-    )
-    parts, shard = rows.split([tt.TILE * share for share in shares], dim=1), tt.TILE * max(shares)
-    padded = torch.cat([torch.nn.functional.pad(part, (0, shard - part.shape[1])) for part in parts], dim=1)
-    tensor = tt.upload(padded, device, dtype=ttnn.bfloat8_b, memory=_in_banks((len(rows), shard), banks))
+    # For each column of cores, a row of tiles is a block, in the order in which the kernel takes them.
+    columns = blocks.permute(3, 4, 0, 2, 1, 5).reshape(n_cores, -1, kb * width * tt.TILE)
+    banks = _banks(device)
+    shares = routes.divide(n_cores, kb * width, banks)
+    shard = columns.shape[1], tt.TILE * _bank_tiles(shares)
+    shards = columns.new_zeros(shard[0], len(banks), shard[1])
+    for column, (runs, is_relayed) in zip(columns, shares, strict=True):
+        parts = column.roll(-tt.TILE * is_relayed, dims=0).split([tt.TILE * run.tiles for run in runs], dim=1)
+        for run, part in zip(runs, parts, strict=True):
+            shards[:, run.bank, tt.TILE * run.first : tt.TILE * (run.first + run.tiles)] = part
+    tensor = tt.upload(shards.flatten(1), device, dtype=ttnn.bfloat8_b, memory=_in_banks(shard, len(banks)))
     return SpreadWeights(tensor, (k, n), n_cores, kb, shares)
 
 
-def reading(w: ttnn.Tensor | SpreadWeights, plan: Plan) -> Reading:
+def best_kb(w: ttnn.Tensor | SpreadWeights, kt: int, nt: int) -> int:
+    """That for which the weights were spread or packed, or else the default."""
     if isinstance(w, SpreadWeights):
-        if (w.n_cores, w.kb) != (plan.n_cores, plan.kb):
-            raise Misfit(
-                f"w was spread for n_cores={w.n_cores} and kb={w.kb}, not {plan.n_cores} and {plan.kb}"
-            )
-        return Reading(w.tensor, _Layout.SPREAD, max(w.shares), _runs(w.shares, plan))
+        return w.kb
+    kb, width = _shard_tiles(w) or (0, 0)
+    return kb if width == group_width(nt) and kt % kb == 0 else default_kb(kt, is_spread=False)
+
+
+def reading(w: ttnn.Tensor | SpreadWeights, plan: Plan, *, may_relay: bool) -> Reading:
+    if isinstance(w, SpreadWeights):
+        return _reading_spread(w, plan, may_relay=may_relay)
+    columns = [Column(plan.m_cores - 1)] * plan.n_cores
     # Weights that were packed for another block still work, tile by tile.
-    if w.is_sharded() and _shard_tiles(w) == (plan.kb, plan.width):
-        return Reading(w, _Layout.PACKED, 0)
+    if _shard_tiles(w) == (plan.kb, plan.width):
+        return Reading(w, _Layout.PACKED, columns)
     tiles_in_bank, rest = divmod(plan.n_cores * plan.nt, w.device().dram_grid_size().x)
     if rest or plan.kb < _COLUMN_READ_TILES or w.memory_config() != ttnn.DRAM_MEMORY_CONFIG:
-        return Reading(w, _Layout.TILES, 0)
-    return Reading(w, _Layout.COLUMNS, tiles_in_bank)
+        return Reading(w, _Layout.TILES, columns)
+    return Reading(w, _Layout.COLUMNS, columns, tiles_in_bank)
 
 
-def _shares(tiles: int, portions: list[float]) -> tuple[int, ...]:
-    ends = [round(tiles * end / sum(portions)) for end in itertools.accumulate(portions, initial=0)]
-    return tuple(end - start for start, end in itertools.pairwise(ends))
+def _reading_spread(w: SpreadWeights, plan: Plan, *, may_relay: bool) -> Reading:
+    if (w.n_cores, w.kb) != (plan.n_cores, plan.kb):
+        raise Misfit(f"w was spread for n_cores={w.n_cores} and kb={w.kb}, not {plan.n_cores} and {plan.kb}")
+    bank_tiles, relayed = _bank_tiles(w.shares), routes.relayed_tiles(w.shares)
+    if not (may_relay and relayed and plan.slots >= max(2, min(_RELAY_RING, plan.blocks))):
+        runs = tuple(share.runs for share in w.shares)
+        return Reading(w.tensor, _Layout.SPREAD, routes.reading(w.shares, plan.m_cores), bank_tiles, runs)
+    readers = routes.BLACKHOLE_READERS if _has_known_banks(w.tensor.device()) else {}
+    columns = routes.relaying(w.shares, plan.m_cores, readers)
+    runs = tuple(() if share.is_relayed else share.runs for share in w.shares)
+    return Reading(w.tensor, _Layout.RELAYED, columns, bank_tiles, runs, relayed)
 
 
-def _runs(shares: tuple[int, ...], plan: Plan) -> tuple[list[_Run], ...]:
-    block, runs = plan.kb * plan.width, tuple(list[_Run]() for _ in range(plan.n_cores))
-    for shard, (start, end) in enumerate(itertools.pairwise(itertools.accumulate(shares, initial=0))):
-        for n, own in enumerate(runs):
-            if tiles := range(max(start, n * block), min(end, (n + 1) * block)):
-                own.append(_Run(shard, tiles.start - start, len(tiles)))
-    return runs
+def _bank_tiles(shares: tuple[Share, ...]) -> int:
+    return max(run.first + run.tiles for share in shares for run in share.runs)
 
 
-def _split(weights: Any, n_cores: int, kb: int) -> tuple[int, int, int]:
+def _split(weights: Any, n_cores: int, kb: int | None, *, is_spread: bool) -> tuple[int, int, int, int]:
     k, n = weights.shape[-2:]
+    kb = default_kb(k // tt.TILE, is_spread=is_spread) if kb is None else kb
     if min(n_cores, kb) < 1 or k % (tt.TILE * kb) or n % (tt.TILE * n_cores):
         raise Misfit(f"{k} x {n} weights do not split into blocks of {kb} K tiles on {n_cores} cores")
-    return k, n, group_width(n // n_cores // tt.TILE)
+    return k, n, kb, group_width(n // n_cores // tt.TILE)
 
 
-def _banks(device: ttnn.MeshDevice) -> tuple[int, ...]:
+def _banks(device: ttnn.MeshDevice) -> list[int]:
+    """In the order in which they serve the columns of cores."""
+    return list(routes.BLACKHOLE_READERS if _has_known_banks(device) else range(_bank_count(device)))
+
+
+def _bank_count(device: ttnn.MeshDevice) -> int:
     """ttnn refuses more shards than the grid has cores, even in DRAM. Only a simulator's is that small."""
-    return tuple(range(min(device.dram_grid_size().x, device.core_grid.num_cores)))
+    return int(min(device.dram_grid_size().x, device.core_grid.num_cores))
 
 
 def _has_known_banks(device: ttnn.MeshDevice) -> bool:
-    return device.arch() == ttnn.device.Arch.BLACKHOLE and len(_banks(device)) == len(_BLACKHOLE_ORDER)
-
-
-def _in_banks(shard: tuple[int, int], banks: tuple[int, ...]) -> ttnn.MemoryConfig:
-    places = [ttnn.CoreRange(ttnn.CoreCoord(bank, 0), ttnn.CoreCoord(bank, 0)) for bank in banks]
-    return ttnn.MemoryConfig(
-        ttnn.BufferType.DRAM, ttnn.NdShardSpec(ttnn.Shape(shard), ttnn.CoreRangeSet(places))
+    return device.arch() == ttnn.device.Arch.BLACKHOLE and _bank_count(device) == len(
+        routes.BLACKHOLE_READERS
     )
 
 
+def _in_banks(shard: tuple[int, int], banks: int) -> ttnn.MemoryConfig:
+    return ttnn.MemoryConfig(ttnn.BufferType.DRAM, ttnn.NdShardSpec(ttnn.Shape(shard), tt.cores(banks, 1)))
+
+
 def _shard_tiles(tensor: ttnn.Tensor) -> tuple[int, ...]:
-    shard = tensor.memory_config().nd_shard_spec
+    shard = tensor.memory_config().nd_shard_spec if tensor.is_sharded() else None
     return tuple(size // tt.TILE for size in tuple(shard.shard_shape)[-2:]) if shard else ()

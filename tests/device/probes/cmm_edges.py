@@ -19,6 +19,10 @@ EDGES = {
     "column_reads": (2, 2, 4, 8, {"kb": 4, "slots": 1, "rotate": True}),
     "more_reads_than_an_id_counts": (1, 1, 8, 32, {"kb": 32, "slots": 1}),
     "gelu_alone": (1, 2, 1, 2, {"kb": 1, "slots": 2, "gelu": True}),
+    "spread_relayed_tile": (2, 10, 1, 20, {"kb": 1, "slots": 8}),
+    "spread_relayed_groups": (3, 11, 10, 8, {"kb": 2, "slots": 16}),
+    "spread_relayed_gelu": (1, 9, 3, 6, {"gelu": True}),
+    "spread_unrelayed": (2, 10, 2, 4, {"kb": 2, "slots": 1, "rotate": True}),
     "wrong_dtype": (1, 1, 1, 1, {"kb": 1, "slots": 1}),
 }
 
@@ -29,8 +33,9 @@ def parameters():
 
 
 @hookimpl
-def requires():
-    return {"grid": (4, 4)}
+def requires(case):
+    m, n, *_ = EDGES[case.edge]
+    return {"grid": (n, m)}
 
 
 @hookimpl
@@ -45,7 +50,7 @@ def setup_tensors(device, case):
         tt.upload(a, device, memory=ttnn.L1_MEMORY_CONFIG),
         tt.upload(w, device, dtype=ttnn.bfloat16 if case.edge == "wrong_dtype" else ttnn.bfloat8_b),
         tt.upload(torch.randn(1, w.shape[1]), device) if has_bias else None,
-        lay_out(w, device, n_cores=n, kb=options["kb"]) if lay_out else None,
+        lay_out(w, device, n_cores=n, kb=options.get("kb")) if lay_out else None,
     )
 
 

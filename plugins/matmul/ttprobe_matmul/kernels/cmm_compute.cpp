@@ -1,5 +1,4 @@
 // out = bias + the sum over K blocks of activations @ weights, accumulated in fp32.
-#include "api/compute/bcast.h"
 #include "api/compute/compute_kernel_hw_startup.h"
 #include "api/compute/pack.h"
 #include "api/compute/reconfig_data_format.h"
@@ -29,44 +28,35 @@ inline void apply_gelu() {
     }
 }
 
-// The sum starts from the bias, which saves a pass over the output at the end.
-inline void start_sum(uint32_t step) {
-    const bool is_first = step == 0;
-    if constexpr (BIAS) {
-        if (!is_first) reconfig_data_format_srca(CB_WEIGHTS, CB_BIAS);
-        // Added to zeros, since unary_bcast scrambles bf16 rows in fp32 destination registers.
-        add_bcast_rows_init(CB_BIAS, CB_BIAS);
-        const uint32_t first = 1 + step * WIDTH;
-        cb_wait_front(CB_BIAS, first + WIDTH);
-        for (uint32_t j = 0; j < WIDTH; ++j) add_tiles_bcast_rows(CB_BIAS, CB_BIAS, 0, first + j, j);
-    }
-    if (BIAS || is_first) reconfig_data_format_srca(CB_ACTIVATIONS, CB_WEIGHTS);
-}
-
 // A group's sum stays in the destination registers for all of K, and is packed once.
-inline void sum_group(uint32_t group, uint32_t step) {
+inline void sum_group(uint32_t group, uint32_t step, Products& products) {
     tile_regs_acquire();
-    start_sum(step);
-    [[maybe_unused]] Products products;
+    products.begin();
     for (uint32_t done = 0, block = first_block(); done < K_BLOCKS; ++done, block = next_block(block)) {
         cb_wait_front(CB_ACTIVATIONS, (block + 1) * KB);
         cb_wait_front(CB_WEIGHTS, BLOCK_TILES);
 #ifndef CMM_NO_MATH
         products.multiply(block);
 #endif
+        if (BIAS && done == K_BLOCKS - 1) {
+            cb_wait_front(CB_BIAS, GROUPS);
+            products.add_bias(step);
+        }
         cb_pop_front(CB_WEIGHTS, BLOCK_TILES);
     }
     tile_regs_commit();
     tile_regs_wait();
     for (uint32_t j = 0; j < WIDTH; ++j) pack_tile<true>(j, CB_OUT, group * WIDTH + j);
+    if (step == GROUPS - 1) cb_push_back(CB_OUT, NT);
     tile_regs_release();
 }
 
 void kernel_main() {
     compute_kernel_hw_startup(CB_ACTIVATIONS, CB_ACTIVATIONS, CB_OUT);  // bf16 throughout, until the weights come
     if constexpr (GELU) apply_gelu();
+    reconfig_data_format_srca(CB_ACTIVATIONS, CB_WEIGHTS);
+    Products products;
     for (uint32_t step = 0, group = first_group(); step < GROUPS; ++step, group = next_group(group)) {
-        sum_group(group, step);
+        sum_group(group, step, products);
     }
-    cb_push_back(CB_OUT, NT);
 }

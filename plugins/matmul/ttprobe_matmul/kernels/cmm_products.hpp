@@ -14,6 +14,31 @@
 
 namespace cmm {
 
+#ifdef TRISC_MATH
+inline void go_to_first_tile() { math::set_dst_write_addr<DstTileShape::Tile32x32, UnpackDestination::SrcRegs>(0); }
+
+// An address modifier that moves no counter. Wormhole's instructions can name only those that matmul_block uses.
+#ifdef ARCH_BLACKHOLE
+constexpr uint32_t STAY = ADDR_MOD_7;
+#else
+constexpr uint32_t STAY = ADDR_MOD_0;
+#endif
+
+// SrcA has zeros, and SrcB the bias. Each of its rows is added to two faces, the one above the other.
+template <uint32_t HALF = 0>
+inline void add_bias_rows() {
+    if constexpr (HALF < 2 * WIDTH) {
+        constexpr uint32_t TOP = HALF / 2 * 64 + HALF % 2 * 16, ADDS = 1;
+        TTI_ELWADD(p_setrwc::CLR_NONE, ADDS, p_elwise::SRCB_BCAST_ROW, STAY, TOP);
+        TTI_ELWADD(p_setrwc::CLR_NONE, ADDS, p_elwise::SRCB_BCAST_ROW, STAY, TOP + 8);
+        TTI_ELWADD(p_setrwc::CLR_NONE, ADDS, p_elwise::SRCB_BCAST_ROW, STAY, TOP + 32);
+        TTI_ELWADD(p_setrwc::CLR_NONE, ADDS, p_elwise::SRCB_BCAST_ROW, STAY, TOP + 40);
+        TTI_INCRWC(0, 0, BIAS_ROW_STEP, 0);
+        add_bias_rows<HALF + 1>();
+    }
+}
+#endif
+
 #ifdef CMM_OWN_MATH
 // An MVMUL multiplies 8 rows of SrcB by a face of SrcA. After it, one of these steps says where to go on.
 enum Step : uint32_t { NEXT_HALF, NEXT_COLUMN, NEXT_ROW, NEXT_DEPTH, NEXT_PHASE, NEXT_TILE, FIRST_TILE };
@@ -50,7 +75,7 @@ inline void prepare_own_products() {
     define_step<NEXT_TILE, -48, -56, 8, BACK_TO_PHASE_0>();
     define_step<FIRST_TILE, -48, -56, 8 - 64 * int{WIDTH}, BACK_TO_PHASE_0>();
     load_replay_buf(0, MVMULS - 1, [] { all_but_the_last_mvmul(); });
-    math::set_dst_write_addr<DstTileShape::Tile32x32, UnpackDestination::SrcRegs>(0);
+    go_to_first_tile();
 }
 
 inline void own_products() {
@@ -68,17 +93,19 @@ inline void own_products() {
 inline bool is_throttled() { return *reinterpret_cast<volatile tt_l1_ptr uint32_t*>(MEM_L1_ARC_FW_SCRATCH) & 1; }
 #endif
 
-// For one group.
 class Products {
 public:
-    Products() { prepare_stock_products(); }
+    Products() {
+        prepare_stock_products();
+        choose();
+    }
+
+    // For each group, once it has the destination registers.
+    void begin() { MATH(go_to_first_tile()); }
 
     void multiply(uint32_t block) {
 #ifdef CMM_OWN_MATH
-        if (const bool may_be_own = !is_throttled(); may_be_own != is_own_) {
-            may_be_own ? prepare_own_products() : prepare_stock_products();
-            is_own_ = may_be_own;
-        }
+        choose();
         if (is_own_) return own_products();
 #endif
         for (uint32_t k = 0; k < KB; ++k) {
@@ -86,8 +113,34 @@ public:
         }
     }
 
+    // The bias has the activations' format, so the unpacker stays as it is. Its weight tile is cleared unused.
+    void add_bias([[maybe_unused]] uint32_t page) {
+        UNPACK(llk_unpack_AB_matmul(CB_BIAS, CB_WEIGHTS, page, 0));
+#ifdef TRISC_MATH
+        ckernel::addr_mod_t{}.set(STAY);
+        if (!is_own_) {
+            go_to_first_tile();
+            TTI_SETRWC(p_setrwc::CLR_NONE, 0, 0, 0, 0, p_setrwc::SET_ABD_F);
+        }
+        TTI_STALLWAIT(p_stall::STALL_MATH, p_stall::SRCA_VLD);
+        TTI_ZEROSRC(0, /*the matrix unit's bank*/ 1, 0, /*of SrcA*/ 1);
+        add_bias_rows();
+        TTI_SETRWC(p_setrwc::CLR_AB, 0, 0, 0, 0, p_setrwc::SET_ABD_F);
+        if (!is_own_) prepare_stock_products();
+#endif
+    }
+
 private:
     static void prepare_stock_products() { matmul_block_init(CB_ACTIVATIONS, CB_WEIGHTS, false, WIDTH, 1, KB); }
+
+    void choose() {
+#ifdef CMM_OWN_MATH
+        if (const bool may_be_own = !is_throttled(); may_be_own != is_own_) {
+            may_be_own ? prepare_own_products() : prepare_stock_products();
+            is_own_ = may_be_own;
+        }
+#endif
+    }
 
     [[maybe_unused]] bool is_own_ = false;
 };

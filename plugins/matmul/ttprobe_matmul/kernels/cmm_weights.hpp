@@ -5,29 +5,34 @@
 
 namespace cmm {
 
-enum Layout : uint32_t { TILES, COLUMNS, PACKED, SPREAD };  // as in weights.py
-constexpr auto LAYOUT = static_cast<Layout>(get_named_compile_time_arg_val("layout"));
 constexpr uint32_t BANK_TILES = get_named_compile_time_arg_val("bank_tiles");
 constexpr uint32_t RUNS = get_named_compile_time_arg_val("runs");
 
+constexpr uint32_t ROW_BYTES = BANK_TILES * WEIGHT_TILE_BYTES;
 constexpr uint32_t PARTS = LAYOUT == TILES ? KB : LAYOUT == COLUMNS ? WIDTH : 1;
 
 using Accessor = decltype(TensorAccessor(OPERAND_LAYOUT, 0, 0));
 
+// As in routes.py.
+enum RunField : uint32_t { BANK, FIRST, RUN_TILES, RUN_FIELDS };
+
+inline uint32_t of_run(uint32_t index, RunField field) {
+    return get_common_arg_val<uint32_t>(ARG_RUNS + (own_n() * RUNS + index) * RUN_FIELDS + field);
+}
+
+// Where spread weights start in the bank of that run.
+inline uint64_t row_0(uint32_t index) {
+    return get_noc_addr_from_bank_id<true>(of_run(index, BANK), get_common_arg_val<uint32_t>(ARG_WEIGHTS));
+}
+
 class WeightSource {
 public:
-    // A template, since only a sharded tensor's accessor knows of shards.
-    template <typename Weights = Accessor>
     WeightSource() {
         if constexpr (LAYOUT == SPREAD) {
-            const Weights& weights = weights_;
-            uint32_t argument = ARG_RUNS + own_n() * RUNS * 3;
 #pragma GCC unroll 4
-            for (Run& run : runs_) {
-                const uint32_t shard = get_common_arg_val<uint32_t>(argument++);
-                const uint32_t first = get_common_arg_val<uint32_t>(argument++);
-                const uint32_t tiles = get_common_arg_val<uint32_t>(argument++);
-                run = {weights.get_shard_noc_addr(shard, first * WEIGHT_TILE_BYTES), tiles * WEIGHT_TILE_BYTES};
+            for (uint32_t index = 0; index < RUNS; ++index) {
+                const uint32_t first = of_run(index, FIRST) * WEIGHT_TILE_BYTES;
+                runs_[index] = {row_0(index) + first, of_run(index, RUN_TILES) * WEIGHT_TILE_BYTES};
             }
         }
     }
@@ -38,7 +43,9 @@ public:
 #endif
         const uint32_t corner = block * KB * N_CORES * NT + own_n() * NT + group * WIDTH;
         if constexpr (LAYOUT == SPREAD) {
-            const uint32_t offset = (group * K_BLOCKS + block) * BANK_TILES * WEIGHT_TILE_BYTES;
+            uint32_t row = group * K_BLOCKS + block;
+            if (lies_early_) row = (row == 0 ? BLOCKS : row) - 1;
+            const uint32_t offset = row * ROW_BYTES;
 #pragma GCC unroll 4
             for (const Run& run : runs_) {
                 if (run.bytes > 0) noc_async_read<BLOCK_BYTES>(run.start + offset, slot, run.bytes);
@@ -53,7 +60,7 @@ public:
             for (uint32_t k = 0; k < KB; ++k) {
                 blocks.wait_for_room<BLOCK_TILES>();
                 noc_async_read_one_packet_with_state(
-                    static_cast<uint32_t>(top) + k * BANK_TILES * WEIGHT_TILE_BYTES,
+                    static_cast<uint32_t>(top) + k * ROW_BYTES,
                     slot + (k * WIDTH + part) * WEIGHT_TILE_BYTES);
             }
         } else {
@@ -76,6 +83,7 @@ private:
 
     const Accessor weights_ =
         TensorAccessor(OPERAND_LAYOUT, get_common_arg_val<uint32_t>(ARG_WEIGHTS), WEIGHT_TILE_BYTES);
+    const bool lies_early_ = LAYOUT == SPREAD && of_column(own_n(), SOURCES) > 0;
     Run runs_[RUNS] = {};
 };
 

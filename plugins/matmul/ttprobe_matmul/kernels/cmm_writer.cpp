@@ -1,122 +1,124 @@
-// On NoC 1: fetches this core's share of the activations, and multicasts the weights. The output needs no
-// writing: the compute kernel packs it straight into the shard.
-#include <algorithm>
-
+// On NoC 1: fetches this core's share of the activations, and multicasts or takes in the weights. The output needs
+// no writing: the compute kernel packs it straight into the shard.
 #include "cmm_bias.hpp"
+#include "cmm_sharing.hpp"
 
 using namespace cmm;
 
-// Fetches its own chunks, and hands the compute kernel whatever of the row is present.
-class Activations {
+// This core's own chunks of the activations.
+class Fetching {
 public:
-    bool done() const { return pushed_ == KT; }
-    bool are_all_asked_for() const { return fetching_ >= KT; }
+    bool done() const { return next_ >= KT && chunks_.in_flight() == 0; }
 
-    void fetch() {
-        if (are_all_asked_for() || chunks_.in_flight() == CHUNKS_IN_FLIGHT || !is_due()) return;
+    // Starts a chunk only before K tile `limit`.
+    void step(uint32_t limit) {
+        hand_on();
+        if (next_ >= std::min(limit, KT) || chunks_.in_flight() == CHUNKS_IN_FLIGHT) return;
         const uint32_t address = get_common_arg_val<uint32_t>(ARG_ACTIVATIONS), first = own_m() * KT;
         const auto source = TensorAccessor(OPERAND_LAYOUT, address, BF16_TILE_BYTES);
         chunks_.begin();
-        for (uint32_t k = fetching_; k < chunk_end(fetching_); ++k) {
+        for (uint32_t k = next_; k < chunk_end(next_); ++k) {
             chunks_.wait_for_room<CHUNK>();
             noc_async_read<BF16_TILE_BYTES>(
                 source.get_noc_addr(first + k), row_ + k * BF16_TILE_BYTES, BF16_TILE_BYTES);
         }
         chunks_.end();
-        fetching_ += CHUNK_STRIDE;
+        next_ += CHUNK_STRIDE;
     }
+
+private:
+    static constexpr uint32_t CHUNKS_IN_FLIGHT = 2;
 
     void hand_on() {
         if (chunks_.land()) cb_push_back(GELU ? CB_FETCHED : CB_READY, CHUNK);
-        if (done()) return;
-        invalidate_l1_cache();
-        if (const uint32_t present = *present_; present > pushed_) {
-            cb_push_back(CB_ACTIVATIONS, present - pushed_);
-            pushed_ = present;
-        }
-    }
-
-private:
-    static constexpr uint32_t CHUNKS_IN_FLIGHT = 2, K_TILES_AHEAD = 24;
-
-    // They share links with the weights, which they would hold up by going far ahead.
-    bool is_due() const {
-        if constexpr (GELU || ROTATE) return true;
-        return fetching_ < *counter(SEM_LANDED) * KB + std::max(K_TILES_AHEAD, KB);
     }
 
     const uint32_t row_ = get_write_ptr(CB_ACTIVATIONS);
-    const Counter present_ = counter(SEM_ACTIVATIONS);
     Pieces chunks_;
-    uint32_t fetching_ = first_own_tile(), pushed_ = 0;
+    uint32_t next_ = first_own_tile();
 };
 
-// Forwards each block that the reader has landed, once every other core has a free slot for it.
-//
-// Taking a path and waiting for it to clear cost more than a block's data does. So the path is kept while
-// the next block is sure to come: DRAM has been asked for it, and there is room for it.
-class Weights {
+// How many blocks are sure to be sent: they have been asked for, and every other core has a slot for them.
+class Assurance {
 public:
-    bool done() const { return sent_ == BLOCKS && !is_leaving_; }
-
-    void step(bool may_keep_path) {
-        if (is_leaving_) {
-            if (!all_has_left()) return;
-            *forwarded_ = sent_;
-            is_leaving_ = false;
+    bool covers(uint32_t block) {
+        if (latest(asked_for_) <= block) return false;
+        if (SLOTS >= BLOCKS || block < with_room_) return true;
+        with_room_ = BLOCKS;
+        for (uint32_t m = 0; m < M_CORES; ++m) {
+            if (m != own_m()) with_room_ = std::min(with_room_, *counter(SEM_FREED + m) + SLOTS);
         }
-        invalidate_l1_cache();
-        if (!holds_path() && (!is_coming() || !last_multicast_arrived())) return;
-        if (*landed_ > sent_) {
-            multicast_data<M_CORES - 1>(sharers_, slot_, BLOCK_BYTES);
-            slot_ = slot_ + BLOCK_BYTES == ring_ + SLOTS * BLOCK_BYTES ? ring_ : slot_ + BLOCK_BYTES;
-            ++sent_;
-        } else if (holds_path() || !may_keep_path) {
-            return;
-        }
-        linked_ = may_keep_path && linked_ < MOST_LINKED && is_coming() ? linked_ + 1 : 0;
-        multicast_count<M_CORES - 1>(sharers_, count_, SEM_LANDED, sent_, holds_path());
-        is_leaving_ = true;
+        return block < with_room_;
     }
 
 private:
-    static constexpr uint32_t MOST_LINKED = 16;
-
-    bool holds_path() const { return linked_ > 0; }
-
-    bool is_coming() {
-        if (sent_ == BLOCKS || *asked_for_ <= sent_) return false;
-        if (SLOTS < BLOCKS && sent_ >= with_room_) {
-            with_room_ = BLOCKS;
-            for (uint32_t m = 0; m < M_CORES; ++m) {
-                if (m != own_m()) with_room_ = std::min(with_room_, *counter(SEM_FREED + m) + SLOTS);
-            }
-        }
-        return sent_ < with_room_;
-    }
-
-    const Counter asked_for_ = asked_for_count(), landed_ = counter(SEM_LANDED), forwarded_ = counter(SEM_FORWARDED);
-    const Counter count_ = reinterpret_cast<Counter>(get_write_ptr(CB_COUNT));
-    bool is_leaving_ = false;
-    const uint32_t ring_ = get_read_ptr(CB_WEIGHTS);
-    uint32_t slot_ = ring_, sent_ = WEIGHT_SHARERS > 1 && reads_weights() ? 0 : BLOCKS, linked_ = 0;
-    uint32_t with_room_ = SLOTS;  // the blocks for which every other core is known to have had room
-    const uint64_t sharers_ = done() ? 0 : on_cores(M_CORES - 1, 0, own_n(), own_n());  // NoC 1 runs backwards
+    const Counter asked_for_ = asked_for_count();
+    uint32_t with_room_ = SLOTS;
 };
 
-[[gnu::flatten]] void kernel_main() {
-    Activations activations;
-    activations.fetch();
-    Bias bias(reads_weights());
-    Weights weights;
-    while (!bias.done() || !activations.done() || !weights.done()) {
-        // While it holds a path, this core may send nothing else on this NoC.
-        weights.step(/*may_keep_path=*/activations.are_all_asked_for());
-        activations.hand_on();
-        bias.hand_on();
-        activations.fetch();
+// Forwards each block that the reader has landed. That is busy, so this kernel hands on the activations.
+inline void send_weights() {
+    ActivationRow row;
+    ask_for_bias();
+    if constexpr (!HAS_OWN_SENDERS) {
+        for (Fetching fetching; !fetching.done(); row.hand_on()) fetching.step(KT);
     }
+    if constexpr (WEIGHT_SHARERS == 1) {
+        land_bias();
+    } else {
+        // NoC 1 runs backwards.
+        Multicast<M_CORES - 1> multicast(on_cores(M_CORES - 1, 0, own_n(), own_n()), SEM_LANDED);
+        const Counter landed = counter(SEM_LANDED), forwarded = counter(SEM_FORWARDED);
+        const uint32_t ring = get_read_ptr(CB_WEIGHTS);
+        Assurance assurance;
+        multicast.announce(
+            word_for(0), 0, true);  // the first block needs no leave, so the path is taken while it is read
+        for (uint32_t sent = 0, told = 0, slot = 0; sent < BLOCKS; slot = next_slot(slot)) {
+            if (BIAS && sent == K_BLOCKS - 1) land_bias();
+            const auto meanwhile = [&] {
+                row.hand_on();
+                if (SLOTS < BLOCKS && told < sent && all_has_left()) *forwarded = told = sent;
+            };
+            while (!multicast.holds_path() && !(assurance.covers(sent) && all_has_arrived())) meanwhile();
+            while (latest(landed) <= sent) meanwhile();
+            multicast.send<BLOCK_BYTES>(ring + slot);
+            if (BIAS && sent == K_BLOCKS - 1) multicast.send<BIAS_BYTES>(get_read_ptr(CB_BIAS));
+            ++sent;
+            multicast.announce(word_for(sent), sent, sent < BLOCKS && assurance.covers(sent));
+            row.hand_on();
+        }
+    }
+    while (!row.done()) row.hand_on();
+}
+
+inline void receive_weights() {
+    // Fetched activations share links with the weights' multicasts, which they would hold up by going far ahead.
+    constexpr uint32_t K_TILES_AHEAD = GELU || ROTATE ? KT : std::max<uint32_t>(12, KB);
+    const Counter landed = counter(SEM_LANDED);
+    // The first SLOTS blocks need no leave: the ring is empty when a program starts.
+    uint32_t pushed = 0, allowed = SLOTS;
+    const auto hand_on = [&] {
+        if (latest(landed) == pushed) return;
+        cb_push_back(CB_WEIGHTS, BLOCK_TILES);
+        if (++pushed == K_BLOCKS && BIAS) cb_push_back(CB_BIAS, GROUPS);
+    };
+    const auto give_back = [&] {
+        if (SLOTS >= BLOCKS || allowed >= BLOCKS) return;
+        if (!cb_pages_reservable_at_back(CB_WEIGHTS, (allowed - pushed + BATCH) * BLOCK_TILES)) return;
+        noc_semaphore_inc(on_core(weight_sender_m(), own_n(), get_semaphore(SEM_FREED + own_m())), BATCH);
+        allowed += BATCH;
+    };
+    for (Fetching fetching; !fetching.done(); give_back()) {
+        fetching.step(pushed * KB + K_TILES_AHEAD);
+        hand_on();
+    }
+    for (; pushed < BLOCKS; give_back()) hand_on();
+}
+
+[[gnu::flatten]] void kernel_main() {
+    reads_weights() ? send_weights() : receive_weights();
     noc_async_read_set_trid(0);
     noc_async_write_barrier();
+    noc_async_atomic_barrier();
     cb_wait_front(CB_OUT, NT);  // or a profiler would end the op's time while the packer is still at work
 }
