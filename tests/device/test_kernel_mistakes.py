@@ -114,7 +114,10 @@ def test_a_deadlock_counts_a_pop_that_is_still_queued(compute):
 
 
 def test_right_kernels_pass_with_nothing_said(compute, handshake, stream):
-    styles = [stream["none"], *(handshake[name] for name in ("none", "inline_flag", "atomic_flag"))]
+    styles = [
+        stream["none"],
+        *(handshake[name] for name in ("none", "inline_flag", "atomic_flag", "by_transaction")),
+    ]
     for record in (compute["none"], compute["none_again"], compute["own_sfpi"], *styles):
         assert (record["status"], record["message"]) == ("pass", None)
 

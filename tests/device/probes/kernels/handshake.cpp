@@ -3,7 +3,7 @@
 
 enum { NONE, INLINE_FLAG, ATOMIC_FLAG, NO_READY_WAIT, OTHER_CHANNEL, LATE_RESET, NO_ATOMIC_BARRIER, TWO_READS,
        UNSET_ARGUMENT, SAME_OUTPUT, NO_VALID_WAIT, NEVER_RESET, OTHER_BARRIER, UNSEEN_COUNT, SHORT_WAIT, OVERSHOOT,
-       COUNT_LOW, CORNERS, LOGICAL, ROW_LOGICAL, OTHER_NOC };
+       COUNT_LOW, CORNERS, LOGICAL, ROW_LOGICAL, OTHER_NOC, BY_TRANSACTION };
 using Word = volatile tt_l1_ptr uint32_t*;
 constexpr uint32_t ROUNDS = 3, BYTES = 2048;
 
@@ -39,6 +39,18 @@ void kernel_main() {
                 noc_semaphore_wait((Word)ready, 2);
             } else if (mistake != NO_READY_WAIT) {
                 noc_semaphore_wait_min((Word)ready, 2 * round + 2);
+            }
+            if (mistake == BY_TRANSACTION) {  // the first signal goes while the second write is in flight
+#pragma GCC unroll 0
+                for (uint32_t id = 1; id <= 2; ++id) {
+                    noc_async_write_one_packet_with_trid(page, get_noc_addr(x + id - 1, y + 1, page), BYTES, id);
+                }
+                noc_async_write_set_trid(0);
+                for (uint32_t id = 1; id <= 2; ++id) {
+                    noc_async_write_barrier_with_trid(id);
+                    noc_semaphore_inc(get_noc_addr(x + id - 1, y + 1, valid), 1, noc_index, /*vc=*/2);
+                }
+                continue;
             }
             if (mistake == OTHER_CHANNEL) {
                 for (uint32_t to : {x, x + 1}) noc_async_write(page, get_noc_addr(to, y + 1, page), BYTES);

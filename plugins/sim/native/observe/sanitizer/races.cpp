@@ -26,11 +26,11 @@ void Races::add(const Core& core) {
     ++cores_;
 }
 
-// Accesses by one instruction in one epoch are one, as long as none of them is acknowledged.
-u32 Races::access(const Actor& actor, const Deed& deed, u32 channel) {
+// Accesses by one instruction in one epoch, under one transaction id, are one until any is acknowledged.
+u32 Races::access(const Actor& actor, const Deed& deed, u32 channel, u32 transaction) {
     const Core& core = actor.processor->core;
     Member& own = member(core);
-    const auto [latest, is_first] = own.latest.try_emplace({actor, &deed, channel});
+    const auto [latest, is_first] = own.latest.try_emplace({actor, &deed, channel, transaction});
     if (is_first || accesses_[latest->second].epoch != own.clock[core.number] ||
         accesses_[latest->second].acknowledged != 0) {
         latest->second = accesses_.size();
@@ -112,7 +112,7 @@ void Races::issues(Request& request) {
     if (cores_ < 2 || request.size == 0) return;
     if (request.is_signal()) return signals(request);
     const bool writes = request.kind == Request::kWrite;
-    request.tag = access(request.actor, writes ? kWrites : kReads, channel_of(request));
+    request.tag = access(request.actor, writes ? kWrites : kReads, channel_of(request), request.transaction);
     if (writes && request.unanswered != 0) {
         std::vector<u32>& waiting = member(*request.sender).unacknowledged;
         if (std::ranges::find(waiting, request.tag) == waiting.end()) waiting.push_back(request.tag);

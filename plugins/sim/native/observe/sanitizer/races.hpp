@@ -68,12 +68,12 @@ private:
         // By sender and channel: what it sent up to that epoch was known here to have landed in this one.
         std::map<std::pair<u32, u32>, std::vector<std::pair<i32, i32>>> landed;
         std::vector<u32> unacknowledged;
-        std::map<std::tuple<Actor, const Deed*, u32>, u32> latest;
+        std::map<std::tuple<Actor, const Deed*, u32, u32>, u32> latest;
         Actor last_signal;  // until it next hears of another core
     };
 
     Member& member(const Core& core) { return members_[core.number]; }
-    u32 access(const Actor& actor, const Deed& deed, u32 channel);
+    u32 access(const Actor& actor, const Deed& deed, u32 channel, u32 transaction = 0);
     void check(u32 number, Tile& tile, Extent bytes);
     bool is_known(const Access& earlier, const Core& by, const Tile& where);
     void report(const Access& earlier, const Access& later, Tile& tile, Extent bytes);
