@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import ttnn
@@ -17,6 +17,7 @@ from ttprobe.tt._tensors import tile_bytes
 Arguments = Sequence[Any]
 """Whole numbers, and tensors: see `Program`."""
 PerCore = Mapping[tuple[int, int], Arguments]
+_MOST_BUFFERS = 64
 
 
 class Program:
@@ -118,14 +119,24 @@ class Program:
         fp32: bool = False,
         approx: bool = False,
         full_sync: bool = False,
+        unpack_to_dest: Collection[int] = (),
     ) -> None:
-        """A compute kernel. `full_sync` gives it all of the destination registers at once, not half."""
+        """A compute kernel. `full_sync` gives it all of the destination registers at once, not half.
+
+        `copy_tile` keeps all 32 bits of the float32 buffers in `unpack_to_dest`, and 19 of any other's.
+        """
         config = ttnn.ComputeConfigDescriptor(
             math_fidelity=getattr(ttnn.MathFidelity, fidelity),
             math_approx_mode=approx,
             fp32_dest_acc_en=fp32,
             dst_full_sync_en=full_sync,
         )
+        if unpack_to_dest:
+            modes = ttnn.UnpackToDestMode
+            config.unpack_to_dest_mode = [
+                modes.UnpackToDestFp32 if index in unpack_to_dest else modes.Default
+                for index in range(_MOST_BUFFERS)
+            ]
         self._kernel("compute", source, config, compile_args, common_args, core_args, cores)
 
     def run(self, *tensors: ttnn.Tensor) -> ttnn.Tensor:
