@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from ttprobe import Experiment, Results
 from ttprobe_matmul.plan import default_kb, default_slots
@@ -15,6 +16,7 @@ SHAPES = "shape=proj,qkv,fc1,fc2"
 SMALL = "sim:2x2"
 SMALL_RING = "cfgs=4x4"
 UNCHECKED = ["--without", "guards,sanitizer"]
+RIGS = Path(__file__).parent / "rigs"
 TIMEOUT = 3600
 CALLS = 4
 """Of each variant at model size: two that are checked, and two in the trace."""
@@ -105,13 +107,20 @@ def why(folder):
 
 
 def bevpool(folder):
-    (record,) = probe(folder / "model.jsonl", "profile", "bevpool.kernel", "size=model", "lib=no")
-    roofline = record["roofline"]
-    floors = f"DRAM {roofline['dram_floor']:,.0f}, products {roofline['compute_floor']:,.0f}"
-    print(f"bevpool: {cycles(record):,}, {1 / roofline['share']:.2f} times its floor ({floors})")
-    explain("bevpool", record)
-    kernel, lib = map(cycles, probe(folder / "both.jsonl", "run", "bevpool.kernel"))
-    print(f"bevpool: lib {lib:,}; kernel / lib {kernel / lib:.4f}")
+    """The sample rig, on which it was tuned, and the rigs that are set aside."""
+    (record,) = probe(folder / "n150.jsonl", "run", "bevpool.kernel", "lib=no", device="sim:n150")
+    print(f"bevpool on an n150: {cycles(record):,}, {1 / record['roofline']['share']:.2f} times its floor")
+    for rig in (None, *sorted(RIGS.glob("*.json"))):
+        name, words = (rig.stem, [f"calib={rig}"]) if rig else ("sample", [])
+        kernel, lib = probe(folder / f"{name}.jsonl", "run", "bevpool.kernel", "size=model", *words)
+        roofline = kernel["roofline"]
+        print(
+            f"bevpool, {name}: {cycles(kernel):,}, {1 / roofline['share']:.2f} times its floor of "
+            f"{roofline['dram_floor']:,.0f}; {kernel['metrics']['partials']:,} partial sums; "
+            f"lib {cycles(lib):,}"
+        )
+        out = folder / f"{name}-profile.jsonl"
+        explain(f"bevpool, {name}", *probe(out, "profile", "bevpool.kernel", "size=model", "lib=no", *words))
 
 
 def small(folder):

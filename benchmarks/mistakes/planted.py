@@ -89,24 +89,27 @@ CMM = {
 }
 
 BEVPOOL = {
-    "no_gather_barrier": Mistake(
-        "bevpool_reader.cpp",
-        " && ncrisc_noc_read_with_transaction_id_flushed(noc_index, transaction_of(landed))",
-        "",
+    "no_gather_barrier": without("bevpool_sending.hpp", "noc_async_read_barrier();", "buffer 1"),
+    "half_gathered": without(
+        "bevpool_sending.hpp", "noc_semaphore_wait_min(counter(SEM_GATHERED), block + 1);", "buffer 1"
+    ),
+    "unacknowledged": Mistake(
+        "bevpool_sending.hpp",
+        "signalled < written && has_landed(signalled)",
+        "signalled < written",
         "buffer 0",
     ),
-    "no_flush": without("bevpool_writer.cpp", "noc_async_writes_flushed();", "buffer 3"),
-    "no_last_barrier": without("bevpool_writer.cpp", "noc_async_write_barrier();", "noc_async_write_barrier"),
-    "table_not_pushed": without("bevpool_writer.cpp", "cb_push_back(CB_WRITER_TABLE, 1);", "buffer 5"),
-    "table_unlanded": without("bevpool_reader.cpp", "finish_reads();", "buffer 4"),
-    "no_weights_reserve": Mistake(
-        "bevpool_writer.cpp",
-        " && cb_pages_reservable_at_back(CB_WEIGHTS, 1)",
-        "",
-        harmless="at this size all of a core's tiles are zeroed before that loop",
+    "no_atomic_barrier": without(
+        "bevpool_sending.hpp", "noc_async_atomic_barrier();", "noc_async_atomic_barrier"
     ),
-    "odd_store": Mistake("bevpool_weights.hpp", "at(tile + (word >> 16))", "at(tile + 1 + (word >> 16))"),
-    "no_release": without("bevpool_compute.cpp", "tile_regs_release();", "destination registers"),
+    "no_wave_wait": without(
+        "bevpool_receiving.hpp", "noc_semaphore_wait(counter(wave++), word >> 16);", "buffer 0"
+    ),
+    "no_flush": without("bevpool_receiving.hpp", "noc_async_writes_flushed();", "buffer 5"),
+    "no_last_barrier": without(
+        "bevpool_receiving.hpp", "noc_async_write_barrier();", "noc_async_write_barrier"
+    ),
+    "no_release": without("bevpool_sums.hpp", "tile_regs_release();", "destination registers"),
 }
 
 MISTAKES = {

@@ -67,7 +67,7 @@ SMALL = ttprobe.Target("blackhole", (2, 2), 8, True, 1 << 20)
 HOSTS = {
     "template": Host(template, template, "KERNELS", {"tiles": 6, "depth": 2}),
     "cmm": Host(cmm_sweep, cmm, "_KERNELS", {"cfgs": "2x2", "lib": False}),
-    "bevpool": Host(bevpool, pool, "_KERNELS", {"nb": 1, "lib": False}),
+    "bevpool": Host(bevpool, pool, "_KERNELS", {"lib": False}),
 }
 
 

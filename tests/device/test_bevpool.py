@@ -9,17 +9,18 @@ def edges(module_run):
 
 
 def test_the_kernel_is_exact_and_takes_under_a_third_of_the_library(run):
-    cases = ["nb=4", "nb=1 lib=no", "nb=4 inexact lib=no", "nb=4 defs=BPK_NODEPTH lib=no", "block_cap=0"]
+    cases = ["gap=2", "inexact lib=no", "defs=BPK_NODEPTH lib=no", "receivers=1.0"]
     outcome = run("bevpool.kernel", *(word for case in cases for word in ("--case", case)))
-    assert (outcome.code, outcome.statuses) == (0, ["pass", "pass", "pass", "pass", "unchecked", "skip"])
-    kernel, lib, _, inexact, ablated, _ = outcome.cases
-    assert kernel["metrics"]["terms"] == kernel["metrics"]["points"] >= 512
+    assert (outcome.code, outcome.statuses) == (0, ["pass", "pass", "pass", "unchecked", "skip"])
+    kernel, lib, inexact, ablated, skipped = outcome.cases
+    assert kernel["metrics"]["points"] >= max(512, 6 * kernel["metrics"]["partials"])
     assert kernel["outputs"][0]["shape"][-1] == 64
     assert kernel["accuracy"]["max_ulp"] <= 1
     assert kernel["time"]["value"] <= min(lib["time"]["value"] / 3, 5894)
-    assert inexact["metrics"]["terms"] < kernel["metrics"]["terms"]
+    assert inexact["accuracy"]["differing"] > kernel["accuracy"]["differing"]
     assert ablated["accuracy"]["max_ulp"] > 100
     assert ablated["time"]["value"] < kernel["time"]["value"]
+    assert "between 0 and 1, not 1.0" in skipped["message"]
 
 
 def test_odd_geometry_and_a_second_frame_pass(edges):

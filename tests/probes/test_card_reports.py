@@ -69,10 +69,12 @@ def test_the_ceiling_of_prefetching():
 CMM = {"shape": "fc2", "size": "small", "cfgs": "4x4", "packed": False, "rot": False, "gelu": False}
 CMM |= {"layout": "out", "v1": False, "defs": [], "lib": True}
 BEVPOOL = {
-    "nb": 4,
+    "receivers": 0.37,
+    "early_tiles": 2,
+    "gap": 2,
+    "slack": 0,
     "inexact": False,
     "defs": [],
-    "block_cap": 32,
     "calib": None,
     "size": "small",
     "lib": True,

@@ -54,16 +54,9 @@ class Ranks:
         """Each point's index among its own pixel's depths."""
         return self.depth // self.pixels_per_camera % self.depths
 
-    @property
-    def ray(self) -> Indices:
-        """For each point, a number that is near for pixels of one image column, which look along one ray.
-
-        In BEVDet's layout it counts the columns. A cut numbers its pixels ray by ray, and uses that.
-        """
-        return _ray(self.feat) if self.pixels_per_camera == PIXELS_PER_CAMERA else self.feat
-
 
 def _ray(pixels: Indices) -> Indices:
+    """Each pixel's image column, whose pixels look along one ray of the grid."""
     rays: Indices = pixels // PIXELS_PER_CAMERA * FEATURE_COLUMNS + pixels % FEATURE_COLUMNS
     return rays
 

@@ -19,8 +19,7 @@ from ttprobe import Case, Experiment, Param, Skip, Target, Tolerance, Variant, W
 from ttprobe_bevpool.calibration import load_calibration
 from ttprobe_bevpool.geometry import CHANNELS, Ranks, cut, pool_reference, ranks_from
 from ttprobe_bevpool.library import LibraryPool
-from ttprobe_bevpool.pool import BevPool, Misfit, source_rows
-from ttprobe_bevpool.tables import BLOCK_CAP
+from ttprobe_bevpool.pool import BevPool, Misfit, Schedule, source_rows
 
 _ABLATIONS = ["BPK_NODEPTH", "BPK_NOGATHER", "BPK_NOWRITE"]
 _SMALL_GRID = (2, 2)
@@ -43,10 +42,14 @@ class Tensors:
 @hookimpl
 def parameters(target: Target) -> dict[str, Param]:
     return {
-        "nb": Param(4, "blocks whose reads are in flight together"),
-        "inexact": Param(False, "merge points that share a pixel and a cell first"),
+        "receivers": Param(
+            Schedule.receivers, "the share of the cores that add and write; the rest multiply"
+        ),
+        "early_tiles": Param(Schedule.early_tiles, "tiles of 32 partial sums that a sender finishes first"),
+        "gap": Param(Schedule.gap, "the most empty cells in a row that a write of full ones takes in"),
+        "slack": Param(Schedule.slack, "cycles that a receiver may wait, to get by with fewer signals"),
+        "inexact": Param(False, "send the partial sums as bf16, not float32"),
         "defs": Param((), "ablations, whose results are unchecked", _ABLATIONS, comma_list=True),
-        "block_cap": Param(BLOCK_CAP, "the most blocks of 32 pixels in a group of cells"),
         "calib": Param(
             None, "a JSON file of cameras; none is the six-camera sample", file=True, problem=True
         ),
@@ -76,10 +79,9 @@ def setup_tensors(device: ttnn.MeshDevice, case: Case) -> Tensors:
         source_rows(depth, features), device, layout=ttnn.ROW_MAJOR_LAYOUT, memory=ttnn.L1_MEMORY_CONFIG
     )
     out = tt.upload(torch.zeros(ranks.cells, CHANNELS), device, layout=ttnn.ROW_MAJOR_LAYOUT)
+    schedule = Schedule(case.receivers, case.early_tiles, case.gap, case.slack)
     try:
-        pool = BevPool(
-            ranks, device, nb=case.nb, exact=not case.inexact, block_cap=case.block_cap, defines=case.defs
-        )
+        pool = BevPool(ranks, device, schedule=schedule, exact=not case.inexact, defines=case.defs)
     except Misfit as misfit:
         raise Skip(str(misfit)) from None
     return Tensors(ranks, depth.double().numpy(), features.double().numpy(), source, out, pool)
@@ -120,7 +122,7 @@ def reference(tensors: Tensors) -> NDArray[np.float64]:
 def metrics(tensors: Tensors, variant: str) -> dict[str, Any]:
     ranks = tensors.ranks
     dimensions = {"pixels": ranks.pixels, "cells": ranks.cells, "points": ranks.bev.size}
-    return {**dimensions, **tensors.pool.tables.statistics} if variant == "kernel" else dimensions
+    return {**dimensions, **tensors.pool.statistics} if variant == "kernel" else dimensions
 
 
 @hookimpl
@@ -134,6 +136,6 @@ def report(results: list[dict[str, Any]]) -> dict[str, Any]:
             parts.append(f"{ratio['text']} of lib")
             figures.append({"name": "kernel / lib", "params": case.params, "better": "lower", **ratio})
         parts.append("{differing:,} of {elements:,} values differ from the float64 model".format(**accuracy))
-        name = case.label("nb", "inexact", "defs", "calib", "size")
+        name = case.label("receivers", "early_tiles", "gap", "slack", "inexact", "defs", "calib", "size")
         findings.append(f"{name}: {', '.join(parts)}; max ULP {accuracy['max_ulp']}.")
     return {"findings": findings, "figures": figures}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,21 +12,25 @@ import torch
 import ttnn
 
 from ttprobe import tt
+from ttprobe_bevpool.encoding import MOST_OFFSET
 from ttprobe_bevpool.geometry import CHANNELS, Ranks
-from ttprobe_bevpool.grouping import Misfit
-from ttprobe_bevpool.tables import BLOCK_CAP, DEPTH_WIDTH, ROW_WIDTH, build_tables
+from ttprobe_bevpool.placement import Chip
+from ttprobe_bevpool.receivers import BATCH_TILES, MOST_ZEROS, SLOTS
+from ttprobe_bevpool.runs import Runs, find_runs
+from ttprobe_bevpool.tables import DEPTH_WIDTH, ROW_WIDTH, Schedule, Tables, build_tables
 
-__all__ = ["BevPool", "Misfit", "source_rows"]
+__all__ = ["BevPool", "Misfit", "Schedule", "source_rows"]
 
 _KERNELS = Path(__file__).parent / "kernels"
 # In the order of bevpool_plan.hpp.
-_CB_ROWS, _CB_WEIGHTS, _CB_FEATURES, _CB_OUT, _CB_READER_TABLE, _CB_WRITER_TABLE, _CB_PREFETCHES = range(7)
-_SEMAPHORES = 2
-_OUT_GROUPS = 4
-"""They wait while the writer runs its prefetches."""
+_CB_PARTIALS, _CB_ROWS, _CB_BLOCKS, _CB_PATTERNS, _CB_WEIGHTS, _CB_OUT = range(6)
+_OUT_BATCHES = 4
 _CHANNEL_TILES = CHANNELS // tt.TILE
-_HALF_ROW_BYTES = ROW_WIDTH
-_TILE_BYTES = tt.tile_bytes(ttnn.bfloat16)
+_BLOCK_TILES = ROW_WIDTH // tt.TILE
+
+
+class Misfit(ValueError):
+    """The geometry cannot be laid out within the limits."""
 
 
 def source_rows(depth: Any, features: Any) -> torch.Tensor:
@@ -36,9 +41,10 @@ def source_rows(depth: Any, features: Any) -> torch.Tensor:
 
 
 class BevPool:
-    """Builds and uploads the tables of one calibration. Each call then pools one frame.
+    """Builds the tables of one calibration, and keeps them in L1. Each call then pools one frame.
 
-    `nb` blocks have their reads in flight together. For `exact` and `block_cap`, see `build_tables`.
+    Without `exact`, partial sums travel as bf16. Tables and buffers take at most `l1_bytes` of each core, by
+    default all that is free now. If that is too little for one program, several share the cells out.
     """
 
     def __init__(
@@ -46,75 +52,147 @@ class BevPool:
         ranks: Ranks,
         device: ttnn.MeshDevice,
         *,
-        nb: int = 4,
+        schedule: Schedule | None = None,
         exact: bool = True,
-        block_cap: int = BLOCK_CAP,
+        l1_bytes: int | None = None,
         defines: Iterable[str] = (),
     ) -> None:
-        if nb < 1:
-            raise Misfit(f"nb must be 1 or more, not {nb}")
-        grid = device.compute_with_storage_grid_size()
-        self.grid = grid.x, grid.y
-        columns = (device.worker_core_from_logical_core(ttnn.CoreCoord(x, 0)).x for x in range(grid.x))
-        rows = (device.worker_core_from_logical_core(ttnn.CoreCoord(0, y)).y for y in range(grid.y))
-        self._places = [grid.x, *columns, *rows]
-        self.tables = tables = build_tables(ranks, grid.x * grid.y, exact=exact, block_cap=block_cap)
+        self._chip, self._schedule = _chip_of(device), schedule or Schedule()
+        _check_limits(ranks, self._chip, self._schedule)
+        self._cores = tt.cores(len(self._chip.columns), len(self._chip.rows))
+        self._pixels, self._cells = ranks.pixels, ranks.cells
+        self._partials = ttnn.float32 if exact else ttnn.bfloat16
+        self._slot_bytes = tt.tile_bytes(self._partials) // SLOTS
         self._defines = dict.fromkeys(defines, 1)
-        # A whole group's tiles wait in L1, and the next group may begin behind them.
-        largest_group = max((blocks for core in tables.blocks_by_group for blocks in core), default=0)
-        slots = largest_group + nb + 1
-        self._fidelity = tt.best_fidelity(device)
-        tilized = _CHANNEL_TILES if device.arch() == ttnn.device.Arch.BLACKHOLE else ROW_WIDTH // tt.TILE
-        self._constants = {"nb": nb, "row_slots": 2 * nb, "weight_slots": slots, "tilized": tilized}
-        self._buffers = {  # index -> pages, bytes a page
-            _CB_ROWS: (2 * nb * 2 * tt.TILE, _HALF_ROW_BYTES),
-            _CB_WEIGHTS: (slots, _TILE_BYTES),
-            _CB_FEATURES: (slots * tilized, _TILE_BYTES),
-            _CB_OUT: (_OUT_GROUPS * _CHANNEL_TILES, _TILE_BYTES),
-            _CB_READER_TABLE: (1, tables.reader[0].nbytes),
-            _CB_WRITER_TABLE: (1, tables.writer[0].nbytes),
-            _CB_PREFETCHES: (max(tables.most_prefetches * 2 * tt.TILE, 1), _HALF_ROW_BYTES),
-        }
-        needed, free = sum(pages * size for pages, size in self._buffers.values()), tt.free_l1_bytes(device)
-        if needed > free:
-            raise Misfit(f"the buffers take {needed:,} B, and L1 has {free:,} B free; lower nb or block_cap")
-        self._reader_table, self._writer_table = (
-            tt.upload(table.view(np.int32), device, dtype=ttnn.int32, layout=ttnn.ROW_MAJOR_LAYOUT)
-            for table in (tables.reader, tables.writer)
-        )
+        # See bevpool_products.hpp.
+        self._fidelity = "HiFi2" if device.arch() == ttnn.device.Arch.WORMHOLE_B0 else "HiFi4"
+        self.tables = self._fit(find_runs(ranks), tt.free_l1_bytes(device) if l1_bytes is None else l1_bytes)
+        """Of each program."""
+        self._uploads = [self._upload(tables, device) for tables in self.tables]
+
+    @property
+    def statistics(self) -> dict[str, int]:
+        counts = Counter({"programs": len(self.tables), "table bytes": sum(map(_table_bytes, self.tables))})
+        for tables in self.tables:
+            counts.update(tables.statistics)
+        return dict(counts)
 
     def __call__(self, source: ttnn.Tensor, out: ttnn.Tensor) -> ttnn.Tensor:
         """Write every cell of `out` [cells, 64] from `source` [pixels, 128]. Both are row-major bf16."""
-        _check("source", source, self.tables.pixels, ROW_WIDTH)
-        _check("out", out, self.tables.cells, CHANNELS)
-        program = tt.Program(tt.cores(*self.grid), constants=self._constants, defines=self._defines)
-        for index, (pages, size) in self._buffers.items():
-            program.buffer(index, pages, page_bytes=size)
-        for _ in range(_SEMAPHORES):
-            program.semaphore()
-        places = [(x, y) for y in range(self.grid[1]) for x in range(self.grid[0])]
-        sides = (
-            ("reader", program.reader, self._reader_table),
-            ("writer", program.writer, self._writer_table),
-        )
-        for side, (name, add, table) in enumerate(sides):
-            add(
-                _KERNELS / f"bevpool_{name}.cpp",
-                compile_args=[table, source, out],
-                common_args=[table, table.buffer_aligned_page_size(), source, out, *self._places],
-                core_args={
-                    place: [row, self.tables.used_bytes[row][side], sum(self.tables.blocks_by_group[row])]
-                    for row, place in enumerate(places)
-                },
+        _check("source", source, self._pixels, ROW_WIDTH)
+        _check("out", out, self._cells, CHANNELS)
+        for tables, (words, patterns) in zip(self.tables, self._uploads, strict=True):
+            self._program(tables, words, patterns, source, out).run(source, words, patterns, out)
+        return out
+
+    def _fit(self, runs: Runs, room: int) -> list[Tables]:
+        """More programs have smaller buffers, and more tables. Each takes whole rows of DRAM."""
+        row = SLOTS * len(self._chip.ports)
+        rows, least = -(-self._cells // row), None
+        while True:
+            cells = [
+                range(self._cells)[first : first + rows * row] for first in range(0, self._cells, rows * row)
+            ]
+            parts = [build_tables(runs, each, self._chip, self._schedule, self._slot_bytes) for each in cells]
+            resident = sum(map(_table_bytes, parts))
+            needed = resident + max(
+                sum(tiles * tt.tile_bytes(dtype) for tiles, dtype in self._buffers(part).values())
+                for part in parts
             )
-        groups = {
-            place: [len(blocks), *blocks]
-            for place, blocks in zip(places, self.tables.blocks_by_group, strict=True)
+            if max(part.slot_tiles for part in parts) * SLOTS * self._slot_bytes <= MOST_OFFSET:
+                if needed <= room:
+                    return parts
+                least = min(needed, least or needed)
+            if rows == 1 or (least and resident > room):
+                raise Misfit(
+                    f"the tables and buffers take {least or needed:,} B of each core's L1, "
+                    + (
+                        f"and {room:,} B are free"
+                        if least
+                        else f"and a receiver's slots can take {MOST_OFFSET:,} B"
+                    )
+                )
+            rows = -(-rows // 2)
+
+    def _buffers(self, tables: Tables) -> dict[int, tuple[int, ttnn.DataType]]:
+        """Index -> tiles, format. Partial sums and rows do not go round, so no core waits for room."""
+        buffers = {
+            _CB_PARTIALS: (max(tables.tiles * _CHANNEL_TILES, tables.slot_tiles), self._partials),
+            _CB_ROWS: (tables.blocks * _BLOCK_TILES, ttnn.bfloat16),
+            _CB_BLOCKS: (2 * _BLOCK_TILES, ttnn.bfloat16),
+            _CB_WEIGHTS: (tables.block_layers, ttnn.bfloat16),
+            _CB_OUT: (_OUT_BATCHES * BATCH_TILES, ttnn.bfloat16),
         }
-        program.compute(
-            _KERNELS / "bevpool_compute.cpp", core_args=groups, fidelity=self._fidelity, fp32=True
+        return {index: (max(tiles, 1), dtype) for index, (tiles, dtype) in buffers.items()}
+
+    def _upload(self, tables: Tables, device: ttnn.MeshDevice) -> tuple[ttnn.Tensor, ttnn.Tensor]:
+        def on_each_core(*shape: int) -> ttnn.MemoryConfig:
+            shard = ttnn.ShardSpec(self._cores, shape, ttnn.ShardOrientation.ROW_MAJOR)
+            return ttnn.MemoryConfig(ttnn.TensorMemoryLayout.HEIGHT_SHARDED, ttnn.BufferType.L1, shard)
+
+        memory = on_each_core(1, tables.words.shape[1])
+        words = tt.upload(
+            tables.words.view(np.int32), device, dtype=ttnn.int32, layout=ttnn.ROW_MAJOR_LAYOUT, memory=memory
         )
-        return program.run(source, self._reader_table, self._writer_table, out)
+        bits = (tables.patterns.reshape(-1, 1) >> np.arange(tt.TILE) & 1).astype(np.float32)
+        memory = on_each_core(tables.patterns.shape[1], tt.TILE)
+        return words, tt.upload(bits, device, dtype=ttnn.bfloat4_b, memory=memory)
+
+    def _program(
+        self, tables: Tables, words: ttnn.Tensor, patterns: ttnn.Tensor, source: ttnn.Tensor, out: ttnn.Tensor
+    ) -> tt.Program:
+        constants = {"slot_bytes": self._slot_bytes, "banks": len(self._chip.ports), "most_zeros": MOST_ZEROS}
+        program = tt.Program(self._cores, constants=constants, defines=self._defines)
+        for index, (tiles, dtype) in self._buffers(tables).items():
+            program.buffer(index, tiles, dtype)
+        program.buffer_over(_CB_PATTERNS, patterns)
+        for _ in range(max(tables.waves, 1)):
+            program.semaphore()
+        for side, add in enumerate((program.reader, program.writer)):
+            add(
+                _KERNELS / "bevpool_mover.cpp",
+                compile_args=[side, source, out],
+                common_args=[words, source, out],
+            )
+        program.compute(
+            _KERNELS / "bevpool_compute.cpp",
+            common_args=[words],
+            fidelity=self._fidelity,
+            fp32=True,
+            unpack_to_dest=[_CB_PARTIALS] if self._partials == ttnn.float32 else [],
+        )
+        return program
+
+
+def _table_bytes(tables: Tables) -> int:
+    """On each core."""
+    return int(tables.words[0].nbytes + tables.patterns[0].size // tt.TILE * tt.tile_bytes(ttnn.bfloat4_b))
+
+
+def _chip_of(device: ttnn.MeshDevice) -> Chip:
+    grid = device.compute_with_storage_grid_size()
+    try:
+        beside = device.get_optimal_dram_bank_to_logical_worker_assignment(ttnn.NOC.NOC_1)
+        ports = [core.y * grid.x + core.x for core in beside]
+    except RuntimeError:  # the grid is a part of the chip, and lacks those cores
+        ports = [0] * device.dram_grid_size().x
+    return Chip(
+        [device.worker_core_from_logical_core(ttnn.CoreCoord(x, 0)).x for x in range(grid.x)],
+        [device.worker_core_from_logical_core(ttnn.CoreCoord(0, y)).y for y in range(grid.y)],
+        ports,
+    )
+
+
+def _check_limits(ranks: Ranks, chip: Chip, schedule: Schedule) -> None:
+    if ranks.depths > DEPTH_WIDTH:
+        raise Misfit(f"a source row holds {DEPTH_WIDTH} depth weights, not {ranks.depths}")
+    if chip.cores < 2:
+        raise Misfit("it takes 2 cores or more, a sender and a receiver, and the device has 1")
+    if not 0 < schedule.receivers < 1:
+        raise Misfit(f"receivers is a share of the cores, between 0 and 1, not {schedule.receivers}")
+    for name in ("early_tiles", "gap", "slack"):
+        if (value := getattr(schedule, name)) < 0:
+            raise Misfit(f"{name} must be 0 or more, not {value}")
 
 
 def _check(name: str, tensor: ttnn.Tensor, rows: int, columns: int) -> None:

@@ -32,11 +32,11 @@ def runs_along_a_ray(lengths):
 GEOMETRY = {
     "bevdet": lambda: Ranks(*map(np.array, ([0, 0, 1, 1], [0, 0, 1, 2], [0, 4, 1, 6])), 4, 4, 2, 4),
     "no_points": lambda: ranks_of([], [], [], 3, 5),
-    "crowded": lambda: ranks_of([2] * 161, np.arange(161) % 70, np.arange(161) % 59, 70, 3),
-    "crowded_inexact": lambda: ranks_of([2] * 161, np.arange(161) % 70, np.arange(161) % 59, 70, 3),
+    "crowded": lambda: ranks_of([2] * 261, np.arange(261) % 170, np.arange(261) % 59, 170, 3),
     "runs": lambda: ranks_of(*runs_along_a_ray([1, 3, 4, 5, 8, 9, 13, 21]), 64, 8),
-    "off_tile": lambda: scattered(333, 33, 165),
+    "out_in_l1": lambda: scattered(333, 33, 165),
     "long": lambda: ranks_of(np.arange(800), np.arange(800) % 20, np.arange(800) % 59, 20, 800),
+    "little_l1": lambda: scattered(800, 40, 800),
     "second_frame": lambda: scattered(70, 9, 7),
 }
 
@@ -66,14 +66,15 @@ def setup_tensors(device, case):
 def build_op(device, case, tensors):
     ranks, frames = tensors
     rows = {"layout": ttnn.ROW_MAJOR_LAYOUT}
-    source, out = (
-        tt.upload(source_rows(*frames[0]), device, **rows),
-        tt.upload(torch.zeros(ranks.cells, 64), device, **rows),
-    )
-    exact = case.geometry != "crowded_inexact"
-    pool = BevPool(ranks, device, nb=2, exact=exact, block_cap=6 if "crowded" in case.geometry else 2)
-    # Each core goes round its buffers of weights and of sums, which hold four each.
-    assert case.geometry != "long" or min(map(len, pool.tables.blocks_by_group)) > 4
+    memory = ttnn.L1_MEMORY_CONFIG if case.geometry == "out_in_l1" else ttnn.DRAM_MEMORY_CONFIG
+    source = tt.upload(source_rows(*frames[0]), device, **rows)
+    out = tt.upload(torch.zeros(ranks.cells, 64), device, memory=memory, **rows)
+    pool = BevPool(ranks, device, l1_bytes=200_000 if case.geometry == "little_l1" else None)
+    assert (len(pool.tables) > 1) == (case.geometry == "little_l1")
+    # A sender goes round its transaction ids, and a receiver round its buffer of cells.
+    assert case.geometry != "long" or (pool.tables[0].tiles > 8 and pool.tables[0].slot_tiles > 16)
+    # A batch has more tiles than the destination registers.
+    assert case.geometry != "crowded" or pool.tables[0].slot_tiles > 5
 
     def variant(depth, features):
         def reset():
@@ -81,7 +82,7 @@ def build_op(device, case, tensors):
             tt.poison(out)
 
         floor = pool_reference(depth.double(), features.double().abs(), ranks) / 4
-        tolerance = Tolerance(max_ulp=1, ulp_floor=floor) if exact else None
+        tolerance = Tolerance(max_ulp=1, ulp_floor=floor)
         return Variant(lambda: pool(source, out), reset=reset, tolerance=tolerance)
 
     return {f"frame{index}": variant(*frame) for index, frame in enumerate(frames)}
