@@ -38,4 +38,4 @@ def test_each_failure_says_why(records, variant, said):
 def test_the_arithmetic_is_read_from_ttnns_own_objects(probe):
     outcome = probe("check", Path(__file__).with_name("probes") / "precision.py", timeout=900)
     assert outcome.code == 0, outcome.stdout
-    assert outcome.stdout.count("compiled") >= 3
+    assert outcome.stdout.count("compiled") >= 4

@@ -77,6 +77,16 @@ def each_kind_of_op_has_its_error():
     )
 
 
+def attention_loses_more_where_its_scores_are_large():
+    def of(mean):
+        q, k, v = tensor(1, 2, 64, 64, mean=mean), tensor(1, 2, 64, 64, mean=mean), tensor(1, 2, 64, 64)
+        return precision(lambda: ttnn.transformer.scaled_dot_product_attention(q, k, v, is_causal=False))
+
+    plain, large = of(0), of(5)
+    assert (plain.cause, large.cause) == ("", "keeping its scores in bfloat16")
+    assert plain.noise < 0.035 < 0.1 < large.noise
+
+
 def a_custom_kernel_is_known_while_it_does_plain_arithmetic(folder):
     tensors = tensor(32, 64), tensor(64, 32), tensor(32, 32)
 
@@ -114,5 +124,6 @@ def build_op():
     return {
         "matmul": a_matmul_has_its_config_or_ttnns_default,
         "kinds": each_kind_of_op_has_its_error,
+        "attention": attention_loses_more_where_its_scores_are_large,
         "kernel": in_a_folder,
     }

@@ -22,6 +22,8 @@ _MOST_OF_ATTENTION = 2**22
 _MATMUL_ROWS = 32
 _MOST_CONDITION = 1000.0
 """Where a result is all zero, any change of it is infinitely large."""
+_SCORE_ERROR = 0.75 * 2.0**-7
+"""Most of a step of bfloat16, since its partial sums are rounded too."""
 NUDGE = 2.0**-12
 """Small enough for the answer to be linear, and large enough for a golden function in float32."""
 
@@ -34,6 +36,8 @@ class Conditioning:
     """Of the result's values, as an absolute error is set against them."""
     has_constant: bool = False
     """Whether an operand's values are all alike, so that their rounding does not average out."""
+    of_scores: Precision | None = None
+    """Of attention: what it does to the result if each score is off by `_SCORE_ERROR` of itself."""
 
     def of(self, made: Precision) -> Precision:
         return replace(made, condition=self.condition, uneven=self.uneven)
@@ -42,7 +46,8 @@ class Conditioning:
 def conditioning(op: tt.Op, scale: Scale) -> Conditioning:
     tensors = list(tensors_in([op.args, op.kwargs]))
     values = {id(tensor): read(tensor) for tensor in tensors}
-    most = _MOST_OF_ATTENTION if "dot_product_attention" in op.name else _MOST_ELEMENTS
+    is_attention = "dot_product_attention" in op.name
+    most = _MOST_OF_ATTENTION if is_attention else _MOST_ELEMENTS
     if op.name in MATMULS:  # its weights are needed whole
         first = id(operands_of(op)[0])
         if values[first].ndim > 1 and "conv" not in op.name and not op.kwargs.get("transpose_a"):
@@ -73,8 +78,13 @@ def conditioning(op: tt.Op, scale: Scale) -> Conditioning:
     condition = max(found.noise, found.most_gain) / NUDGE / math.sqrt(len(operands))
     size = NUDGE / (response(exact + NUDGE * signs(exact)).noise or NUDGE)
     uneven = max(Precision.uneven, found.uneven * min(condition, 1.0))
+    of_scores = None
+    if is_attention and len(operands) > 1:  # to scale a key is to scale its score with every query
+        keys = operands[1]
+        scaled = keys * (1 + _SCORE_ERROR * signs(keys[..., :1]))
+        of_scores = response(result(lambda x: scaled if x is keys else x))
     return Conditioning(
-        min(max(condition, 1.0), _MOST_CONDITION), uneven, size, any(map(is_constant, operands))
+        min(max(condition, 1.0), _MOST_CONDITION), uneven, size, any(map(is_constant, operands)), of_scores
     )
 
 

@@ -166,7 +166,14 @@ def _composite(op: tt.Op, made: Precision) -> Precision | None:
         return _within(made, noise, bias=bias)
     # Attention rounds its scores too, and takes a second exponential to rescale its running sums.
     rounds = 1 if "softmax" in op.name else 2
-    return _within(made, math.hypot(rounds * noise, math.sqrt(rounds) * _FAST / 2), bias=max(bias, _FAST))
+    noise = math.hypot(rounds * noise, math.sqrt(rounds) * _FAST / 2)
+    # Large scores lose more by their rounding than the inputs' errors, which average out, would show.
+    if (scores := found.of_scores) and not float32_sums:
+        whole = math.hypot(noise, scores.noise)
+        cause = "keeping its scores in bfloat16" if scores.noise > noise else ""
+        made = replace(made, uneven=max(made.uneven, scores.uneven * scores.noise / whole), cause=cause)
+        noise, bias = whole, bias + scores.most_gain
+    return _within(made, noise, bias=max(bias, _FAST))
 
 
 def _step(made: Precision) -> float:
