@@ -75,11 +75,7 @@ CMM = {
     "sends_without_room": Mistake(
         "cmm_writer.cpp", "SLOTS >= BLOCKS || block < with_room_", "true", "buffer 1"
     ),
-    "no_last_barrier": without(
-        "cmm_writer.cpp",
-        "noc_async_write_barrier();",
-        harmless="its last data was flushed, and the receivers wait for it",
-    ),
+    "no_last_barrier": without("cmm_writer.cpp", "noc_async_write_barrier();", "cmm_noc.hpp"),
     "bias_one_past": Mistake("cmm_bias.hpp", "j < WIDTH", "j <= WIDTH", "cmm_bias.hpp"),
     "bias_unlanded": without("cmm_bias.hpp", "while (!has_landed(BIAS_ID)) {}", "buffer 2"),
     "weights_not_popped": without("cmm_compute.cpp", "cb_pop_front(CB_WEIGHTS, BLOCK_TILES);", "buffer 1"),

@@ -32,8 +32,7 @@ inline void ask_for_bias() {
 
 inline void land_bias() {
     if constexpr (!BIAS) return;
-    while (!has_landed(BIAS_ID)) {
-    }
+    while (!has_landed(BIAS_ID)) {}
     cb_push_back(CB_BIAS, GROUPS);
 }
 

@@ -65,8 +65,7 @@ public:
     void announce(Counter word, uint32_t count, bool more_comes) {
         *word = count;
         holds_path_ = more_comes;
-        while (*word != count) {
-        }  // only reading it back proves that the store is in L1 before the NoC looks
+        while (*word != count) {}  // only reading it back proves that the store is in L1 before the NoC looks
         const auto from = reinterpret_cast<uint32_t>(word);
         noc_async_write_multicast<sizeof(count)>(from, cores_ | semaphore_, sizeof(count), OTHERS, more_comes);
     }
@@ -84,14 +83,12 @@ inline bool has_landed(uint32_t id) { return ncrisc_noc_read_with_transaction_id
 
 // Until then, the last read may not be counted under its id.
 inline void wait_until_issued() {
-    while (!noc_cmd_buf_ready(noc_index, read_cmd_buf)) {
-    }
+    while (!noc_cmd_buf_ready(noc_index, read_cmd_buf)) {}
 }
 
 // An id's count of reads in flight has eight bits, and would wrap to what looks like none.
 inline void wait_for_room_in(uint32_t id) {
-    while (noc_available_transactions(noc_index, id) < NOC_MAX_TRANSACTION_ID_COUNT / 2) {
-    }
+    while (noc_available_transactions(noc_index, id) < NOC_MAX_TRANSACTION_ID_COUNT / 2) {}
 }
 
 class Pieces {

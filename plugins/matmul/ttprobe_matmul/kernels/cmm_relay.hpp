@@ -103,8 +103,7 @@ inline void read_and_relay_blocks(const Chores& meanwhile) {
             noc_async_writes_flushed();  // so the last part's place is free
             noc_async_write<PART_BYTES>(
                 bank.part(turn), target | (place + slot), bank.part_bytes, noc_index, RELAY_CHANNEL);
-            while (!noc_cmd_buf_ready(noc_index, write_cmd_buf)) {
-            }  // or the signal could overtake it
+            while (!noc_cmd_buf_ready(noc_index, write_cmd_buf)) {}  // or the signal could overtake it
             noc_semaphore_inc(signal, increment, noc_index, RELAY_CHANNEL);
         }
         if (parts++ == 0) continue;

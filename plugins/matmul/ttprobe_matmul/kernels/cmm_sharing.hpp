@@ -38,10 +38,8 @@ inline void send_row() {
         const uint32_t end = chunk_end(start);
         cb_wait_front(CB_READY, CHUNK);
         cb_push_back(CB_ACTIVATIONS, end - start);
-        while (!ROTATE && start >= latest(weights) * KB + AHEAD_OF_WEIGHTS) {
-        }
-        while (!ROTATE && start * WIDTH >= *multiplied + AHEAD_OF_PRODUCTS * WIDTH) {
-        }
+        while (!ROTATE && start >= latest(weights) * KB + AHEAD_OF_WEIGHTS) {}
+        while (!ROTATE && start * WIDTH >= *multiplied + AHEAD_OF_PRODUCTS * WIDTH) {}
         multicast.send<CHUNK * BF16_TILE_BYTES>(row + start * BF16_TILE_BYTES, (end - start) * BF16_TILE_BYTES);
         multicast.announce(word_for(end), end, end < KT);
         cb_pop_front(CB_READY, CHUNK);
