@@ -15,7 +15,7 @@ def check(probe):
 
 
 def test_a_case_of_every_bundled_probe_compiles_at_model_size_for_12x10(check):
-    words = "--case", "cfgs=8x3 grid=12x10 op=layer_norm nb=4", "lib=yes", "--board", "P150-12x10"
+    words = "--case", "cfgs=8x3 grid=12x10 op=layer_norm", "lib=yes", "--board", "P150-12x10"
     outcome = check("*", *words)
     assert outcome.code == 0, outcome.stdout
     assert set(outcome.statuses) == {"compiled"}

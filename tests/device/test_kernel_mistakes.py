@@ -70,7 +70,7 @@ def test_a_mistake_in_a_compute_kernel(compute, mistake, kind, line, said):
         ("other_barrier", "other_noc", "== OTHER_BARRIER", "(round), page, BYTES", "the same NoC"),
         ("unseen_count", "multicast_count", "set_multicast", "set_multicast", "num_dests must be 2"),
         ("row_logical", "wrong_core", "== COUNT_LOW", "== COUNT_LOW", "worker_core_from_logical_core"),
-        ("other_channel", "not_landed", "(me - 1) * ROUNDS", "y + 1, page)", "can overtake it"),
+        ("other_channel", "not_landed", "(me - 1) * ROUNDS", "(to, y + 1, page)", "can overtake it"),
         ("late_reset", "late_reset", "== LATE_RESET", "set_multicast", "Set it before the signal"),
         ("same_output", "race", "(me - 1) * ROUNDS", "2 * ROUNDS - 1", "core (1,0)"),
         ("two_reads", "overlapping_reads", "(round), page, BYTES", "== TWO_READS", "either may land last"),
