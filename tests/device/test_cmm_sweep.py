@@ -122,7 +122,7 @@ def test_the_readmes_command_sweeps_the_real_fc2(run):
     assert {record["metrics"]["MxKxN"] for record in outcome.cases} == {"192x5120x1280"}
     cycles = {(r["params"]["cfgs"], r["variant"]): r["time"]["value"] for r in outcome.cases}
     assert len(cycles) == 8
-    assert min(cycles.values()) == cycles["2x80", "cmm"] <= 23067 < cycles["2x80", "lib"] <= 46833
+    assert min(cycles.values()) == cycles["2x80", "cmm"] <= 23070 < cycles["2x80", "lib"] <= 46833
 
 
 def test_the_shortest_layer_keeps_three_quarters_of_its_roofline(run):

@@ -79,7 +79,7 @@ def cmm_linear(
     program = tt.Program(shard.grid, constants=constants, defines=_former_names() | macros)
     program.buffer(_CB_ACTIVATIONS, plan.kt)
     program.buffer(_CB_WEIGHTS, plan.ring_tiles, ttnn.bfloat8_b)
-    program.buffer(_CB_BIAS, plan.groups)
+    program.buffer(_CB_BIAS, plan.bias_pages)
     if weights.relayed_tiles:
         program.buffer(_CB_RELAY, RELAY_SLOTS * weights.relayed_tiles, ttnn.bfloat8_b)
     program.buffer_over(_CB_OUT, out)

@@ -70,6 +70,10 @@ class Plan:
         return self.nt // self.width
 
     @property
+    def bias_pages(self) -> int:
+        return self.groups * -(-self.width // 4)
+
+    @property
     def blocks(self) -> int:
         return self.groups * self.kt // self.kb
 
@@ -109,7 +113,7 @@ class Plan:
         if self.m_cores > _MOST_SEMAPHORES - COUNTERS:
             raise Misfit(f"M has {self.m_cores} tile rows, and {_MOST_SEMAPHORES - COUNTERS} is the most")
         ring = self.ring_tiles * tt.tile_bytes(ttnn.bfloat8_b)
-        others = (self.kt + self.groups) * tt.tile_bytes(ttnn.bfloat16)
+        others = (self.kt + self.bias_pages) * tt.tile_bytes(ttnn.bfloat16)
         others += RELAY_SLOTS * relayed_tiles * tt.tile_bytes(ttnn.bfloat8_b)
         others += (2 * self.tokens + self.counts) * TOKEN_BYTES
         if ring + others > free_l1_bytes:

@@ -39,7 +39,7 @@ inline void sum_group(uint32_t group, uint32_t step, Products& products) {
         products.multiply(block);
 #endif
         if (BIAS && done == K_BLOCKS - 1) {
-            cb_wait_front(CB_BIAS, GROUPS);
+            cb_wait_front(CB_BIAS, BIAS_PAGES);
             products.add_bias(step);
         }
         cb_pop_front(CB_WEIGHTS, BLOCK_TILES);

@@ -36,8 +36,8 @@ constexpr uint32_t BLOCK_TILES = KB * WIDTH;
 constexpr uint32_t BF16_TILE_BYTES = 2048;
 constexpr uint32_t WEIGHT_TILE_BYTES = 1088;
 constexpr uint32_t BLOCK_BYTES = BLOCK_TILES * WEIGHT_TILE_BYTES;
-// A group's bias is one page. Its tile j has rows 4 j and 4 j + 2, since DRAM's reads are aligned to two rows.
-constexpr uint32_t BIAS_ROW_STEP = 2;
+// A page holds the bias of four tiles of a group. Tile j has rows 16 j and 16 j + 8, since ttsim broadcasts only every eighth row.
+constexpr uint32_t BIAS_ROW_STEP = 8, GROUP_BIAS_PAGES = (WIDTH + 3) / 4, BIAS_PAGES = GROUPS * GROUP_BIAS_PAGES;
 constexpr uint32_t ACTIVATION_SHARERS = MULTICAST ? N_CORES : 1;
 constexpr uint32_t WEIGHT_SHARERS = MULTICAST ? M_CORES : 1;
 constexpr bool TAKE_TURNS = GELU && ACTIVATION_SHARERS > 1;

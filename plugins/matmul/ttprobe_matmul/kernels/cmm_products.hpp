@@ -28,12 +28,19 @@ constexpr uint32_t STAY = ADDR_MOD_0;
 template <uint32_t HALF = 0>
 inline void add_bias_rows() {
     if constexpr (HALF < 2 * WIDTH) {
+        if constexpr (HALF % 8 == 0) {  // a new page
+            TTI_STALLWAIT(p_stall::STALL_MATH, p_stall::SRCA_VLD);
+            TTI_ZEROSRC(0, /*the matrix unit's bank*/ 1, 0, /*of SrcA*/ 1);
+        }
         constexpr uint32_t TOP = HALF / 2 * 64 + HALF % 2 * 16, ADDS = 1;
         TTI_ELWADD(p_setrwc::CLR_NONE, ADDS, p_elwise::SRCB_BCAST_ROW, STAY, TOP);
         TTI_ELWADD(p_setrwc::CLR_NONE, ADDS, p_elwise::SRCB_BCAST_ROW, STAY, TOP + 8);
         TTI_ELWADD(p_setrwc::CLR_NONE, ADDS, p_elwise::SRCB_BCAST_ROW, STAY, TOP + 32);
         TTI_ELWADD(p_setrwc::CLR_NONE, ADDS, p_elwise::SRCB_BCAST_ROW, STAY, TOP + 40);
         TTI_INCRWC(0, 0, BIAS_ROW_STEP, 0);
+        if constexpr (HALF % 8 == 7 || HALF == 2 * WIDTH - 1) {
+            TTI_SETRWC(p_setrwc::CLR_AB, 0, 0, 0, 0, p_setrwc::SET_ABD_F);
+        }
         add_bias_rows<HALF + 1>();
     }
 }
@@ -114,18 +121,17 @@ public:
     }
 
     // The bias has the activations' format, so the unpacker stays as it is. Its weight tile is cleared unused.
-    void add_bias([[maybe_unused]] uint32_t page) {
-        UNPACK(llk_unpack_AB_matmul(CB_BIAS, CB_WEIGHTS, page, 0));
+    void add_bias([[maybe_unused]] uint32_t step) {
+        for (uint32_t page = 0; page < GROUP_BIAS_PAGES; ++page) {
+            UNPACK(llk_unpack_AB_matmul(CB_BIAS, CB_WEIGHTS, step * GROUP_BIAS_PAGES + page, 0));
+        }
 #ifdef TRISC_MATH
         ckernel::addr_mod_t{}.set(STAY);
         if (!is_own_) {
             go_to_first_tile();
             TTI_SETRWC(p_setrwc::CLR_NONE, 0, 0, 0, 0, p_setrwc::SET_ABD_F);
         }
-        TTI_STALLWAIT(p_stall::STALL_MATH, p_stall::SRCA_VLD);
-        TTI_ZEROSRC(0, /*the matrix unit's bank*/ 1, 0, /*of SrcA*/ 1);
         add_bias_rows();
-        TTI_SETRWC(p_setrwc::CLR_AB, 0, 0, 0, 0, p_setrwc::SET_ABD_F);
         if (!is_own_) prepare_stock_products();
 #endif
     }

@@ -100,7 +100,7 @@ inline void receive_weights() {
     const auto hand_on = [&] {
         if (latest(landed) == pushed) return;
         cb_push_back(CB_WEIGHTS, BLOCK_TILES);
-        if (++pushed == K_BLOCKS && BIAS) cb_push_back(CB_BIAS, GROUPS);
+        if (++pushed == K_BLOCKS && BIAS) cb_push_back(CB_BIAS, BIAS_PAGES);
     };
     const auto give_back = [&] {
         if (SLOTS >= BLOCKS || allowed >= BLOCKS) return;
