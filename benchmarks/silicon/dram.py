@@ -3,7 +3,7 @@
 import ttnn
 import zone
 
-from ttprobe import Param, hookimpl, tt
+from ttprobe import Param, hookimpl
 
 CORE = (1, 1)
 
@@ -32,11 +32,7 @@ def requires(case, target):
 
 @hookimpl
 def setup_tensors(device, case):
-    packet = zone.packet(case)
-    local = zone.in_l1(packet, device, CORE)
-    pages = tt.upload(packet.repeat(device.dram_grid_size().x, 1), device, **zone.WORDS)
-    source, target = (pages, local) if case.op == "read" else (local, pages)
-    return zone.Tensors(source, target, zone.clocks(device, CORE))
+    return zone.with_dram(case, device, CORE)
 
 
 @hookimpl

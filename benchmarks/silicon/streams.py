@@ -3,7 +3,7 @@
 import ttnn
 import zone
 
-from ttprobe import Param, Skip, hookimpl, tt
+from ttprobe import Param, Skip, hookimpl
 
 BANKS = {8: range(8), 12: (1, 2, 3, 0, 4, 6, 9, 10, 11, 8, 7, 5)}
 """By their coordinates, as the published runs deal them out."""
@@ -38,11 +38,7 @@ def grid_of(device, case):
 
 @hookimpl
 def setup_tensors(device, case):
-    packet, grid = zone.packet(case), grid_of(device, case)
-    local = zone.in_l1(packet, device, grid)
-    pages = tt.upload(packet.repeat(device.dram_grid_size().x, 1), device, **zone.WORDS)
-    source, target = (pages, local) if case.op == "read" else (local, pages)
-    return zone.Tensors(source, target, zone.clocks(device, grid))
+    return zone.with_dram(case, device, grid_of(device, case))
 
 
 @hookimpl

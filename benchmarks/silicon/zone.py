@@ -44,6 +44,15 @@ def clocks(device, grid):
     return in_l1(torch.zeros(ALIGNMENT // 4, dtype=torch.int32), device, grid)
 
 
+def with_dram(case, device, grid):
+    """The packet on each core of the grid, and in a page of each bank."""
+    row = packet(case)
+    local = in_l1(row, device, grid)
+    pages = tt.upload(row.repeat(device.dram_grid_size().x, 1), device, **WORDS)
+    source, target = (pages, local) if case.op == "read" else (local, pages)
+    return Tensors(source, target, clocks(device, grid))
+
+
 def core_ranges(cores):
     """Whole rows of a rectangle, and perhaps a last one that is shorter."""
     short = [core for core in cores if core[1] > max(cores)[1]]
