@@ -16,7 +16,6 @@ from ttprobe_ops.precision.conditioning import is_constant
 from ttprobe_ops.precision.convolutions import patches
 from ttprobe_ops.precision.matrix_engine import SAMPLE, Array, Engine
 
-_TILE = 32
 _STOCK = ("ttnn.matmul", "ttnn.linear")
 _LIKELY_RUNS = (32, 64, 128, 256)
 """Where ttnn chooses the program, its blocks are mostly of 1 to 8 tiles."""
@@ -52,7 +51,7 @@ def matmul_precision(op: tt.Op, made: Precision) -> tuple[Precision, bool] | Non
             found = replace(found, uneven=max(found.uneven, worst / found.noise))
     is_spilled = not (engine.float32_sums or getattr(compute_config(op), "packer_l1_acc", op.name in _STOCK))
     if is_spilled and (*made.makes, *made.operands)[0] in _BLOCK_FORMATS:
-        spills = terms / _TILE / getattr(op.kwargs.get("program_config"), "in0_block_w", 1)
+        spills = terms / tt.TILE / getattr(op.kwargs.get("program_config"), "in0_block_w", 1)
         gain = _SPILL * spills
         found = found.then(Precision(noise=0.75 * gain, gain=(0, gain), offset=gain / 4))
     found = replace(found, name=f"{made.name} {engine}", operands=made.operands, makes=made.makes)
@@ -149,8 +148,8 @@ def _long_run(first: ttnn.Tensor, second: ttnn.Tensor, terms: int) -> tuple[int,
         is_on_device = isinstance(operand, ttnn.Tensor) and ttnn.is_tensor_storage_on_device(operand)
         if not is_on_device or operand.memory_config() != ttnn.DRAM_MEMORY_CONFIG:
             return ()
-    tiles, rest = divmod(-(-terms // _TILE), first.device().compute_with_storage_grid_size().x)
-    return () if rest or _TILE * tiles <= max(_LIKELY_RUNS) else (_TILE * tiles,)
+    tiles, rest = divmod(-(-terms // tt.TILE), first.device().compute_with_storage_grid_size().x)
+    return () if rest or tt.TILE * tiles <= max(_LIKELY_RUNS) else (tt.TILE * tiles,)
 
 
 def _runs(op: tt.Op) -> tuple[int | None, ...]:
@@ -158,7 +157,7 @@ def _runs(op: tt.Op) -> tuple[int | None, ...]:
     first, second, *_ = operands_of(op)
     terms = first.shape[-2 if op.kwargs.get("transpose_a") else -1]
     if tiles := getattr(op.kwargs.get("program_config"), "in0_block_w", None):
-        return (_TILE * tiles if terms > 2 * _TILE * tiles else None,)
+        return (tt.TILE * tiles if terms > 2 * tt.TILE * tiles else None,)
     is_sharded = isinstance(first, ttnn.Tensor) and first.is_sharded()
     is_plain = op.name in _STOCK and not is_sharded
     if is_plain and math.prod(tuple(second.shape)[:-2]) == 1 and terms > 2 * max(_LIKELY_RUNS):
